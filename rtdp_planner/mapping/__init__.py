@@ -1,0 +1,1 @@
+"""Occupancy maps, frames, files, inflation and masks."""

@@ -1,0 +1,1 @@
+"""The model interface, the Bellman backup, tabular models and numba options."""

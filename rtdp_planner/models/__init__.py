@@ -1,0 +1,1 @@
+"""Motion models over a map, and their heuristics."""

@@ -1,0 +1,85 @@
+"""The parameters of the model and the solver."""
+
+from dataclasses import dataclass
+
+from rtdp_planner.settings.declare import Group, parameter
+
+SOLVERS = ("rtdp", "lrtdp", "brtdp", "vi", "pi", "mpi", "prioritized")
+
+
+@dataclass(frozen=True)
+class Settings(Group):
+    """What a `Planner` models, and how it solves it."""
+
+    solver: str = parameter(
+        "auto",
+        "auto is vi up to vi_max_states reachable states, and brtdp above",
+        choices=("auto", *SOLVERS),
+    )
+    vi_max_states: int = parameter(
+        10_000, "The most reachable states for which auto picks vi", limits=(0, 100_000_000)
+    )
+    heuristic: str = parameter(
+        "wave", "The values that a solver starts from", choices=("wave", "distance", "zero")
+    )
+    tolerance: float = parameter(
+        0.01, "Solved means upper - lower <= tolerance x lower at the robot", limits=(1e-8, 1.0)
+    )
+    evaluation_sweeps: int = parameter(
+        10, "Evaluation sweeps in each round of mpi: 0 is vi, many is pi", limits=(0, 100_000)
+    )
+    seed: int = parameter(0, "Seeds the trials' random slips", limits=(0, 2**31 - 1))
+
+    motion: str = parameter("grid8", "The moves that the robot has", choices=("grid8", "grid4"))
+    slip: float = parameter(
+        0.2, "The chance that a move goes in a neighbouring direction", limits=(0.0, 0.9)
+    )
+    bump_cost: float = parameter(
+        0.5, "The extra cost of a slip into a blocked cell", unit="m", limits=(0.0, 1000.0)
+    )
+    clearance_weight: float = parameter(
+        1.0, "The extra cost per metre right beside blocked cells", limits=(0.0, 100.0)
+    )
+    clearance_distance: float = parameter(
+        0.5,
+        "How far beyond robot_radius the clearance cost reaches",
+        unit="m",
+        limits=(0.0, 5.0),
+    )
+    robot_radius: float = parameter(
+        0.22, "Cells this near an obstacle are blocked", unit="m", limits=(0.0, 5.0)
+    )
+    goal_tolerance: float = parameter(
+        0.1, "Cells this near the goal end the trip", unit="m", limits=(0.0, 5.0)
+    )
+    escape_distance: float = parameter(
+        2.0,
+        "The longest way out of inflation or a keepout zone that the robot may take",
+        unit="m",
+        limits=(0.0, 20.0),
+    )
+    allow_unknown: bool = parameter(False, "Treat unknown cells as free")
+    resolution: float = parameter(
+        0.0, "The planning cell size; 0 is the map's own", unit="m", limits=(0.0, 10.0)
+    )
+
+    keepout_mask: str = parameter("", "Map YAML of zones that the robot stays out of")
+    speed_mask: str = parameter("", "Map YAML of speed limits")
+    speed_mask_type: str = parameter(
+        "percent",
+        "Whether speed limits are in percent of max_speed, or in m/s",
+        choices=("percent", "absolute"),
+    )
+    speed_mask_base: float = parameter(
+        100.0, "A speed limit is base + multiplier x mask value", limits=(-1000.0, 1000.0)
+    )
+    speed_mask_multiplier: float = parameter(
+        -1.0, "See speed_mask_base", limits=(-1000.0, 1000.0)
+    )
+    lane_mask: str = parameter("", "Map YAML of one-way aisles")
+    slip_mask: str = parameter("", "Map YAML of slip in percent, where it differs from slip")
+
+    max_speed: float = parameter(0.5, "The robot's top speed", unit="m/s", limits=(0.01, 10.0))
+    max_turn_rate: float = parameter(
+        1.5, "The robot's top turning speed", unit="rad/s", limits=(0.01, 20.0)
+    )
