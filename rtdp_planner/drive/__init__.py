@@ -1,0 +1,1 @@
+"""Turning plans into velocities, without ROS."""
