@@ -1,0 +1,34 @@
+"""Builds the package for pip and for colcon."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "rtdp_planner"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Plans on occupancy maps with RTDP, for robots that slip, with proved cost bounds",
+    license="Apache-2.0",
+    maintainer="rtdp_planner maintainers",
+    maintainer_email="maintainers@users.noreply.rtdpplanner.example",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        *((f"share/{NAME}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "maps")),
+    ],
+    install_requires=["matplotlib", "numba", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
+    extras_require={"test": ["hypothesis", "pytest"]},
+    entry_points={
+        "console_scripts": [
+            "rtdp-planner = rtdp_planner.cli.main:main",
+            "planner_node = rtdp_planner.ros.planner_node:main",
+            "simulator_node = rtdp_planner.ros.simulator_node:main",
+        ]
+    },
+    # numba keeps its compiled kernels beside the source files.
+    zip_safe=False,
+)
