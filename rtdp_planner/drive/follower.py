@@ -1,0 +1,133 @@
+"""Plans in, velocities out."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rtdp_planner.drive.body import Body
+from rtdp_planner.drive.guard import PLANNED_BRAKING, guarded
+from rtdp_planner.drive.motion import REST, Pose, Velocity, wrapped
+from rtdp_planner.drive.route import Route
+from rtdp_planner.drive.steering import ROOM, Steering
+from rtdp_planner.drive.surroundings import Surroundings
+from rtdp_planner.errors import InputError, PoseError
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.plan import STOP, Plan
+from rtdp_planner.settings.driving import DriveSettings
+from rtdp_planner.settings.planning import Settings
+
+__all__ = ["Follower", "Velocity"]
+
+_LOOKAHEAD_SECONDS = 1.2  # a fast robot looks this far ahead, if that is beyond `lookahead`
+_STRAY = 0.25  # metres off its route, or off the goal it has reached, before the robot starts anew
+_NEAR_ENOUGH = 0.02  # metres; no base parks more exactly
+
+
+class Follower:
+    """Follows a planner's policy within the base's limits. Call `command` on every cycle."""
+
+    def __init__(self, drive: DriveSettings, settings: Settings) -> None:
+        self.drive = drive
+        self.settings = settings
+        self.done = False
+        """At the goal, facing as it asks, and at rest."""
+        self.reason = ""
+        """Why the robot is held still although it has a route; empty otherwise."""
+        self._body = Body(settings)
+        self._velocity = REST
+        self._goal: tuple[float, ...] = ()
+        self._route: Route | None = None
+        self._parked = False
+
+    def stop(self) -> Velocity:
+        """Zero at once. The next command starts from rest, on the plan's own route."""
+        self._velocity = REST
+        self._start_anew()
+        return REST
+
+    def command(
+        self, pose: Sequence[float], plan: Plan, goal: Sequence[float], terrain: Terrain, dt: float
+    ) -> Velocity:
+        """The velocity for the next `dt` seconds. The plan may be a few cycles old."""
+        here = self._checked(pose, goal, dt)
+        if tuple(goal) != self._goal:
+            self._goal = tuple(goal)
+            self._start_anew()
+        if not plan.arrived and (plan.action == STOP or len(plan.path) == 0):
+            return self.stop()
+
+        cell_size = terrain.grid.resolution
+        speed = self._velocity.speed + self.drive.max_acceleration * dt
+        lookahead = max(self.drive.lookahead, 2 * cell_size, _LOOKAHEAD_SECONDS * speed)
+        braking = speed * speed / (2 * PLANNED_BRAKING * self.drive.max_deceleration)
+        reach = max(lookahead, braking + speed * (dt + self.drive.reaction_time)) + ROOM
+        around = Surroundings(terrain, self._body, here, reach)
+        wanted = self._wanted(Steering(self.drive, self.settings, around, dt), plan, lookahead)
+        self._velocity = guarded(self._velocity, wanted, around, self.drive, dt)
+
+        held = dt > 0 and wanted.speed > 0 and self._velocity.speed == 0
+        if held and abs(self._velocity.turn) < 0.05:
+            self._route = None
+            # The planner counts this cell as the goal, and the last centimetres are not safe.
+            self._parked = plan.arrived
+        stuck = dt > 0 and wanted != REST and self._velocity == REST
+        self.reason = "an obstacle leaves no room to move along the route" if stuck else ""
+        self.done = self._parked and wanted == REST and self._velocity == REST
+        return self._velocity
+
+    def _wanted(self, steering: Steering, plan: Plan, lookahead: float) -> Velocity:
+        around = steering.around
+        distance = math.dist(around.pose[:2], self._goal[:2])
+        tolerance = self.settings.goal_tolerance
+        if distance > tolerance + around.cell_size + _STRAY:
+            self._parked = False
+            if plan.arrived:  # for another goal, or from before the robot was moved
+                return REST
+        elif plan.arrived and distance <= max(tolerance / 2, _NEAR_ENOUGH):
+            self._parked = True
+        if self._parked:
+            return self._face_goal(steering)
+        return steering.pursue(self._choose_route(plan, around, lookahead), lookahead)
+
+    def _face_goal(self, steering: Steering) -> Velocity:
+        if len(self._goal) < 3 or not self.drive.final_heading:
+            return REST
+        error = wrapped(self._goal[2] - steering.around.pose[2])
+        # Aiming at half the tolerance keeps noise in the pose from starting the turn again.
+        allowed = self.drive.yaw_tolerance * (1.0 if self.done else 0.5)
+        return REST if abs(error) <= allowed else Velocity(turn=steering.turn(error))
+
+    def _choose_route(self, plan: Plan, around: Surroundings, lookahead: float) -> Route:
+        """The route in hand while it is as good as the plan's, and otherwise the plan's."""
+        path = np.array([around.pose[:2], self._goal[:2]]) if plan.arrived else plan.path
+        fresh, kept = Route(path), self._route
+        fresh.advance(around.pose, lookahead)
+        if kept is not None and not plan.escaping:
+            kept.advance(around.pose, lookahead)
+            # Cheaper counts as different too: the planner then sees a risk that this sum does not.
+            difference = abs(kept.cost(around.terrain) - fresh.cost(around.terrain))
+            if (
+                kept.offset <= _STRAY + around.cell_size
+                and difference < self.drive.route_hysteresis
+            ):
+                return kept
+        self._route = fresh
+        return fresh
+
+    def _start_anew(self) -> None:
+        self._route = None
+        self._parked = self.done = False
+        self.reason = ""
+
+    def _checked(self, pose: Sequence[float], goal: Sequence[float], dt: float) -> Pose:
+        if len(pose) != 3 or len(goal) not in (2, 3) or not np.isfinite([*pose, *goal]).all():
+            self.stop()
+            raise PoseError(
+                f"the pose is {tuple(pose)} and the goal {tuple(goal)}; "
+                "give finite x, y and yaw for the pose, and at least x and y for the goal"
+            )
+        if not 0 <= dt <= 10:
+            self.stop()
+            raise InputError(f"dt is {dt!r}; give the length of a cycle, from 0 to 10 s")
+        return float(pose[0]), float(pose[1]), float(pose[2])

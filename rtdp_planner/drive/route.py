@@ -1,0 +1,64 @@
+"""The route that the robot has committed to, and how far along it the robot is."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.motion import Pose
+from rtdp_planner.drive.surroundings import cells_at
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mapping.terrain import Terrain
+
+
+class Route:
+    """A plan's path as a line, measured in metres from its start."""
+
+    def __init__(self, path: Floats) -> None:
+        self.poses = np.zeros((max(len(path), 2), 3))
+        self.poses[:, : path.shape[1]] = path
+        self._places = self.poses[:, 0] + 1j * self.poses[:, 1]
+        self.steps = np.diff(self._places)
+        self.along = np.concatenate(([0.0], np.cumsum(np.abs(self.steps))))
+        self.index = 0
+        """The step that the robot is on."""
+        self.progress = 0.0
+        self.offset = 0.0
+        """Metres from the robot to the line."""
+
+    @property
+    def remaining(self) -> float:
+        return float(self.along[-1]) - self.progress
+
+    def at(self, distances: ArrayLike) -> Floats:
+        """The poses at these distances from the start; the line's ends beyond them."""
+        return np.column_stack([np.interp(distances, self.along, row) for row in self.poses.T])
+
+    def advance(self, pose: Pose, window: float, end: int | None = None) -> None:
+        """Move to the point nearest to the robot in the next `window` metres, before step `end`."""
+        last = int(self.along.searchsorted(self.progress + window)) + 1
+        span = slice(self.index, min(last, end or len(self.steps)))
+        steps, away = self.steps[span], complex(pose[0], pose[1]) - self._places[span]
+        lengths = np.abs(steps)
+        shares = np.minimum(np.maximum((away * steps.conj()).real / (lengths**2 + 1e-18), 0), 1)
+        offsets = np.abs(away - shares * steps)
+        nearest = int(offsets.argmin())
+        self.index += nearest
+        self.progress = float(self.along[self.index] + shares[nearest] * lengths[nearest])
+        self.offset = float(offsets[nearest])
+
+    def cost(self, terrain: Terrain) -> float:
+        """The weighted length of what is left; infinite if it is blocked or against a lane."""
+        cells, inside = cells_at(terrain.grid, self.poses[self.index :])
+        weights = terrain.weight.take(cells[1:])
+        if not inside.all() or not np.isfinite(weights).all():
+            return math.inf
+        if terrain.lanes is not None:
+            moves, lanes = np.diff(cells), terrain.lanes.take(cells[:-1])
+            for bit, (rows, columns) in enumerate(STEPS):
+                if (lanes[moves == rows * terrain.grid.width + columns] & (1 << bit)).any():
+                    return math.inf
+        if terrain.slip is not None:
+            weights = weights * (1 + terrain.slip.take(cells[1:]))
+        return float(weights @ np.diff(self.along[self.index :]))
