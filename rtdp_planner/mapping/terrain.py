@@ -1,0 +1,268 @@
+"""The map, its masks and its live layers, merged into the arrays that models plan on."""
+
+import logging
+import math
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rtdp_planner.errors import MapError
+from rtdp_planner.mapping import masks
+from rtdp_planner.mapping.distance import Inflation, Kind, squared_distances
+from rtdp_planner.mapping.files import load_map
+from rtdp_planner.mapping.occupancy import (
+    MAX_COORDINATE,
+    OCCUPIED_FROM,
+    Box,
+    OccupancyMap,
+    checked_cells,
+)
+from rtdp_planner.mapping.resample import Layer
+from rtdp_planner.mapping.static import StaticMap
+from rtdp_planner.settings.planning import Settings
+
+__all__ = ["Kind", "Terrain"]
+
+# Windows of about this many cells are painted at a time, so that scratch arrays stay in cache.
+_WINDOW_CELLS = 1 << 18
+_log = logging.getLogger(__name__)
+
+
+class Terrain:
+    """C-ordered arrays of the planning grid's shape, kept up to date as the world changes.
+
+    An edit is all or nothing, and returns the box outside which no array changed, or None if
+    none did. It works in place, unless the grid's geometry changes or `slip` or `lanes` comes
+    or goes: then the arrays are new objects, and the box is the whole map.
+    """
+
+    grid: OccupancyMap
+    """The map at the planning resolution: a read-only view that follows edits."""
+    kind: NDArray[np.uint8]
+    """Each cell's `Kind`. The free cells are the states."""
+    weight: NDArray[np.float32]
+    """The cost of a metre from each state, 1 or more; infinite in other cells."""
+    slip: NDArray[np.float32] | None
+    """Each cell's slip; None without a slip mask."""
+    lanes: NDArray[np.uint8] | None
+    """Bit k is set where direction k may not be intended; None without a lane mask."""
+
+    def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
+        self.settings = settings
+        self._sources = {name: _load_mask(name, settings) for name in masks.MASKS}
+        self._points = np.empty((0, 2))
+        self._build(grid)
+
+    def with_settings(self, settings: Settings) -> "Terrain":
+        """A new terrain with the same map and layers. A mask whose path changed is read anew."""
+        other = Terrain.__new__(Terrain)
+        other.settings, other._sources, other._points = settings, dict(self._sources), self._points
+        for name in masks.MASKS:
+            if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
+                other._sources[name] = _load_mask(name, settings)
+        other._build(self._map.given)
+        return other
+
+    def speed_limit(self, x: float, y: float) -> float:
+        """The speed mask's limit at a point, in m/s; infinity where there is none."""
+        mask = self._sources["speed"]
+        cell = mask and mask.cell_at(x, y)
+        return float(self._speed_limits[mask.data[cell]]) if mask and cell else math.inf
+
+    def clearance(self, box: Box, keepout: bool = True) -> NDArray[np.float32]:
+        """Metres from each cell's centre to the nearest obstacle's, or keepout cell's.
+
+        Exact up to robot_radius + clearance_distance; larger values are lower bounds. The box
+        may leave the map, where the answer is 0.
+        """
+        reach = self._inflation.clearance_reach
+        outer = box.grown(reach)
+        sources = np.ones(outer.shape, np.uint8)
+        if inside := outer.overlap(self.grid.box):
+            least = Kind.KEEPOUT if keepout else Kind.UNKNOWN
+            sources[inside.within(outer)] = self.kind[inside.slices] >= least.value
+        cells = np.sqrt(squared_distances(sources, reach), dtype=np.float32)
+        return cells * np.float32(self.grid.resolution)
+
+    def update_map(self, grid: OccupancyMap) -> Box | None:
+        """Replace the map, which may have another size, origin or resolution."""
+        if grid.geometry != self._map.given.geometry:
+            return self._build(grid)
+        return self._repaint(self._map.write(0, 0, grid.data), self._inflation.reach)
+
+    def patch_map(self, row: int, column: int, data: ArrayLike) -> Box | None:
+        """Overwrite a rectangle of the map, in the cells of the map as it was given."""
+        boxes = self._map.write(operator.index(row), operator.index(column), checked_cells(data))
+        return self._repaint(boxes, self._inflation.reach)
+
+    def set_costmap(self, grid: OccupancyMap | None) -> Box | None:
+        """Replace the Nav2 costmap, which is in the map frame and is not inflated again."""
+        return self._repaint(self._set_layer("costmap", grid), 0)
+
+    def set_mask(self, name: str, grid: OccupancyMap | None) -> Box | None:
+        """Replace or remove the keepout, speed, lane or slip mask."""
+        masks.check_mask(name, grid)
+        boxes = self._set_layer(name, grid)
+        if name in ("keepout", "speed"):
+            return self._repaint(boxes, self._inflation.reach if name == "keepout" else 0)
+        attribute = "slip" if name == "slip" else "lanes"
+        old, new = getattr(self, attribute), self._cell_rule(name)
+        if old is None or new is None:
+            setattr(self, attribute, new)
+            return None if old is new else self.grid.box
+        changed = Box.of(old != new)
+        old[...] = new
+        return changed
+
+    def set_obstacles(self, points: ArrayLike) -> Box | None:
+        """Replace the sensed obstacles with rows of x, y in metres."""
+        self._points = _checked_points(points)
+        before, self._sensed = self._sensed, self.grid.cells_under(self._points)
+        cells = np.setxor1d(before, self._sensed, assume_unique=True)
+        # Most of a scan hits walls that the map already has.
+        cells = cells[self.grid.data.ravel()[cells] < OCCUPIED_FROM]
+        reach = self._inflation.reach
+        return self._repaint(_clusters(*np.divmod(cells, self.grid.width), 2 * reach + 32), reach)
+
+    def _build(self, grid: OccupancyMap) -> Box:
+        static = StaticMap(grid, self.settings.resolution)
+        inflation = Inflation(self.settings, static.planning.resolution)
+        self._map, self.grid, self._inflation = static, static.planning, inflation
+        self._speed_limits = masks.speed_limits(self.settings)
+        self._sensed = self.grid.cells_under(self._points)
+        self._layers: dict[str, Layer | None] = {}
+        for name, source in self._sources.items():
+            self._place(name, source)
+        self.slip, self.lanes = self._cell_rule("slip"), self._cell_rule("lane")
+        self.kind = np.empty(self.grid.data.shape, np.uint8)
+        self.weight = np.empty(self.grid.data.shape, np.float32)
+        for box in self._strips(self.grid.box):
+            self.kind[box.slices], self.weight[box.slices] = self._paint(box)
+        return self.grid.box
+
+    def _place(self, name: str, source: OccupancyMap | None) -> None:
+        self._layers[name] = source and masks.place(name, source, self.grid, self.settings)
+        if source and not self._layers[name] and name in masks.MASKS:
+            _log.warning("the %s mask lies wholly off the map; check its origin", name)
+
+    def _set_layer(self, name: str, source: OccupancyMap | None) -> list[Box]:
+        """Keep a copy of a mask or costmap, and say where it may differ from the last."""
+        old = self._layers.get(name)
+        self._sources[name] = source and replace(source, data=source.data.copy())
+        self._place(name, self._sources[name])
+        new = self._layers[name]
+        if old and new and old.box == new.box:
+            changed = Box.of(old.data != new.data)
+            return [changed.moved(new.box.row0, new.box.column0)] if changed else []
+        if old and new and old.box.overlap(new.box):
+            return [old.box.union(new.box)]
+        return [layer.box for layer in (old, new) if layer]
+
+    def _window(self, name: str, box: Box) -> tuple[tuple[slice, slice], NDArray[np.int8]] | None:
+        layer = self._layers.get(name)
+        return layer.window(box) if layer else None
+
+    def _cell_rule(self, name: str) -> NDArray | None:  # type: ignore[type-arg]
+        """The `slip` or `lanes` array."""
+        source = self._sources[name]
+        if source is None:
+            return None
+        turn = source.origin[2] - self.grid.origin[2]
+        table = masks.slips(self.settings) if name == "slip" else masks.forbidden_moves(turn)
+        cells = np.full(self.grid.data.shape, table[0])
+        if window := self._window(name, self.grid.box):
+            cells[window[0]] = table[window[1]]
+        return cells
+
+    def _strips(self, box: Box) -> Iterator[Box]:
+        rows = max(_WINDOW_CELLS // box.shape[1], 2 * self._inflation.reach, 1)
+        for row in range(box.row0, box.row1, rows):
+            yield box._replace(row0=row, row1=min(row + rows, box.row1))
+
+    def _repaint(self, boxes: Iterable[Box], margin: int) -> Box | None:
+        changed = None
+        for edited in boxes:
+            for box in self._strips(edited.grown(margin).overlap(self.grid.box) or edited):
+                kind, weight = self._paint(box)
+                old_kind, old_weight = self.kind[box.slices], self.weight[box.slices]
+                if differs := Box.of((kind != old_kind) | (weight != old_weight)):
+                    old_kind[...], old_weight[...] = kind, weight
+                    changed = differs.moved(box.row0, box.column0).union(changed)
+        return changed
+
+    def _paint(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        """The kinds and weights that the layers give to a box."""
+        kind, weight = self._inflation.apply(self._to_inflate(box.grown(self._inflation.reach)))
+        if window := self._window("costmap", box):
+            where, costs = window
+            blocked = _where(costs == masks.INSCRIBED, Kind.INFLATED)
+            kind[where] = np.maximum(kind[where], blocked | _where(costs == 100, Kind.OCCUPIED))
+            # The larger, not the product: both are the price of being near the same obstacles.
+            graded = masks.costmap_weights(self.settings).take(costs)
+            np.maximum(weight[where], graded, out=weight[where])
+        if window := self._window("keepout", box):
+            weight[window[0]] *= masks.KEEPOUT_FACTORS.take(window[1])
+        if window := self._window("speed", box):
+            slowdown = np.maximum(self.settings.max_speed / self._speed_limits, 1)
+            weight[window[0]] *= slowdown.astype(np.float32).take(window[1])
+        return kind, weight
+
+    def _to_inflate(self, box: Box) -> NDArray[np.uint8]:
+        """The kinds of all that the robot's body keeps clear of, in a box that may leave the map."""
+        kind = np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
+        inside = box.overlap(self.grid.box) or box
+        data, on_map = self.grid.data[inside.slices], kind[inside.within(box)]
+        on_map[...] = _where(data >= OCCUPIED_FROM, Kind.OCCUPIED)
+        if not self.settings.allow_unknown:
+            on_map |= _where(data < 0, Kind.UNKNOWN)
+        if window := self._window("keepout", box):
+            zones = _where(window[1] == masks.LETHAL, Kind.KEEPOUT)
+            np.maximum(kind[window[0]], zones, out=kind[window[0]])
+        if self._sensed.size:
+            width = self.grid.width
+            first, last = self._sensed.searchsorted((box.row0 * width, box.row1 * width))
+            rows, columns = np.divmod(self._sensed[first:last], width)
+            near = (columns >= box.column0) & (columns < box.column1)
+            kind[rows[near] - box.row0, columns[near] - box.column0] = Kind.OCCUPIED
+        return kind
+
+
+def _where(flags: NDArray[np.bool_], kind: Kind) -> NDArray[np.uint8]:
+    return flags.view(np.uint8) * np.uint8(kind)
+
+
+def _clusters(rows: NDArray[np.int64], columns: NDArray[np.int64], gap: int) -> Iterator[Box]:
+    """Boxes that cover some cells, split wherever over `gap` rows or columns hold none."""
+    if not rows.size:
+        return
+    lines = np.unique(rows), np.unique(columns)
+    for along, used in zip((rows, columns), lines, strict=True):
+        starts = used[1:][np.diff(used) > gap]
+        if starts.size:
+            low = along < starts[len(starts) // 2]
+            yield from _clusters(rows[low], columns[low], gap)
+            yield from _clusters(rows[~low], columns[~low], gap)
+            return
+    yield Box(int(lines[0][0]), int(lines[0][-1]) + 1, int(lines[1][0]), int(lines[1][-1]) + 1)
+
+
+def _load_mask(name: str, settings: Settings) -> OccupancyMap | None:
+    path = getattr(settings, f"{name}_mask")
+    mask = load_map(path) if path else None
+    masks.check_mask(name, mask)
+    return mask
+
+
+def _checked_points(points: ArrayLike) -> NDArray[np.float64]:
+    try:
+        array = np.array(points, np.float64)
+    except (TypeError, ValueError) as error:
+        raise MapError(f"the obstacles are not numbers ({error}); give rows of x, y") from error
+    if array.size and (array.ndim != 2 or array.shape[1] != 2):
+        raise MapError(f"the obstacles have the shape {array.shape}; give rows of x, y")
+    if not (np.abs(array) <= 2 * MAX_COORDINATE).all():
+        raise MapError(f"an obstacle is at {np.abs(array).max()} m; give finite positions")
+    return array.reshape(-1, 2)

@@ -1,0 +1,102 @@
+"""YAML as people type it. Scalars stay text until it is known which type they should have."""
+
+import math
+import reprlib
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rtdp_planner.errors import InputError
+
+MAX_YAML_BYTES = 256 * 1024
+MAX_YAML_DEPTH = 32
+
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class _Loader(yaml.BaseLoader):
+    """Bounds the nesting, and refuses a repeated key, on which YAML readers disagree."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_YAML_DEPTH:
+            raise yaml.YAMLError(f"it is nested more than {MAX_YAML_DEPTH} deep")
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
+        seen: dict[str, Any] = {}
+        for key, value in node.value:
+            if seen.setdefault(key.value, value) is not value:
+                line = key.start_mark.line + 1
+                raise yaml.YAMLError(f"line {line} sets {key.value!r} a second time")
+        return mapping
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A regular file's content, or an `InputError` if it has more than `limit` bytes."""
+    check_file(path, limit)
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"the file cannot be read ({error.strerror}); check its rights") from error
+
+
+def check_file(path: Path, limit: int) -> None:
+    """Raise an `InputError` unless the path is a regular file of at most `limit` bytes."""
+    try:
+        size = path.stat().st_size
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"the file cannot be opened ({cause}); check the path") from error
+    if not path.is_file():
+        raise InputError("this is not a regular file; check the path")
+    if size > limit:
+        raise InputError(f"the file has {size:,} bytes, and the limit is {limit:,}; check the path")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML file's top-level mapping, as dictionaries, lists and strings."""
+    content = read_bytes(path, MAX_YAML_BYTES)
+    try:
+        document = yaml.load(content, _Loader)
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"the file is not text at position {error.position} ({error.reason}); "
+            "give a YAML file saved as UTF-8"
+        ) from error
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"the YAML is malformed{line} ({error.problem}); correct it") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{error}; correct the YAML") from error
+    if not isinstance(document, dict):
+        found = "nothing" if document is None else reprlib.repr(document)
+        raise InputError(f"the file holds {found}; write lines of the form 'name: value'")
+    return document
+
+
+def number(name: str, text: object) -> float:
+    """A finite number from its text, quoted or not."""
+    try:
+        value = float(text)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        value = math.nan
+    if not math.isfinite(value):
+        comma = isinstance(text, str) and "," in text
+        remedy = "write it with a decimal point, not a comma" if comma else "give a finite number"
+        raise InputError(f"{name} is {reprlib.repr(text)}; {remedy}")
+    return value
+
+
+def flag(name: str, text: object) -> bool:
+    """True or false from the words that YAML has for them, or from 1 or 0."""
+    word = text.strip().lower() if isinstance(text, str) else ""
+    if word not in (*_FLAGS, "0", "1", "0.0", "1.0"):
+        raise InputError(f"{name} is {reprlib.repr(text)}; set it to true or false")
+    return _FLAGS.get(word, word.startswith("1"))
