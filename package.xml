@@ -24,6 +24,8 @@
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>ros_gz_bridge</exec_depend>
+  <exec_depend>ros_gz_sim</exec_depend>
   <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
@@ -31,7 +33,7 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- The node runs without these, less the feature that each one brings. -->
-  <exec_depend>bondpy</exec_depend>
+  <exec_depend>bond</exec_depend>
   <exec_depend>map_msgs</exec_depend>
   <exec_depend>nav2_msgs</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>

@@ -5,6 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "rtdp_planner"
+SHARED = ("config", "launch", "maps", "worlds")
 
 setup(
     name=NAME,
@@ -18,7 +19,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        *((f"share/{NAME}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "maps")),
+        *((f"share/{NAME}/{name}", glob(f"{name}/*.*")) for name in SHARED),
     ],
     install_requires=["matplotlib", "numba", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
     extras_require={"test": ["hypothesis", "pytest"]},

@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.22)
+project(nav2_msgs)
+include(../generate.cmake)
