@@ -1,0 +1,59 @@
+"""The Bellman backup, written once for every model and every way of holding values."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.core import types
+from numba.extending import overload
+
+from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
+
+Values = Any
+"""A 1-D array indexed by state, or a NamedTuple with a method `value(state)`."""
+
+NO_ACTION = -1
+
+
+def value(values: Values, state: int) -> float:
+    """The cost to go that `values` holds for a state."""
+    return float(values[state] if isinstance(values, np.ndarray) else values.value(state))
+
+
+def _element(values: Any, state: int) -> Any:
+    # An unsigned index spares the test for wrapping round.
+    return values[np.uint64(state)]
+
+
+@overload(value, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+def _pick(values: Any, state: Any) -> Any:
+    return _element if isinstance(values, types.Array) else values.instance_class.value
+
+
+@inline
+def q_value(model: Model, values: Values, state: int, action: int) -> float:
+    """The cost of taking an action and then paying `values`; infinity if it is not offered."""
+    cost = action_cost(model, state, action)
+    if cost == math.inf:
+        return math.inf
+    ahead = 0.0
+    for index in range(outcome_count(model, state, action)):
+        successor, probability = outcome(model, state, action, index)
+        ahead += probability * value(values, successor)
+    return cost + model.discount * ahead
+
+
+@inline
+def backup(model: Model, values: Values, state: int) -> tuple[float, int]:
+    """The least Q value and the first action that has it.
+
+    The action is `NO_ACTION` in a terminal state, and where every Q value is infinite.
+    """
+    count = action_count(model, state)
+    best, choice = math.inf if count else 0.0, NO_ACTION
+    for action in range(count):
+        cost = q_value(model, values, state, action)
+        if cost < best:
+            best, choice = cost, action
+    return best, choice

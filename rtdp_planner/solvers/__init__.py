@@ -1,0 +1,1 @@
+"""Dynamic programming, one algorithm a file, written against the model interface."""

@@ -1,0 +1,23 @@
+"""When a solver has to give up."""
+
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import Literal
+
+
+class Budget:
+    """A deadline in seconds from now, and a callable that says when to stop early."""
+
+    def __init__(
+        self, deadline: float | None = None, cancel: Callable[[], bool] | None = None
+    ) -> None:
+        self._end = math.inf if deadline is None else monotonic() + deadline
+        self._cancel = cancel
+        self.limited = deadline is not None or cancel is not None
+
+    def spent(self) -> Literal["deadline", "cancelled"] | None:
+        """Why work must stop now, if it must."""
+        if self._cancel is not None and self._cancel():
+            return "cancelled"
+        return "deadline" if monotonic() >= self._end else None

@@ -1,0 +1,223 @@
+"""What the solvers that back up every state share, and how their bounds are proved.
+
+Suppose that one more backup would change every value V by between `low` and `high`. With a
+discount, the optimum and the greedy policy's cost both lie between V + low / (1 - discount)
+and V + high / (1 - discount) (MacQueen, 1966). Without one, and with no action cheaper than c,
+they lie between V / (1 - low / c) and V / (1 - high / c): backing up the first of these cannot
+lower it, and backing up the second cannot raise it.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.model import Heuristic, Model, action_cost, action_count, lower, upper
+from rtdp_planner.solvers.base import Floats, Solver, States, Stop
+from rtdp_planner.solvers.budget import Budget
+
+Actions = NDArray[np.int32]
+
+FUEL = 32_768
+"""Backups in one call of a kernel."""
+WORKING, CONVERGED, STALLED = range(3)
+_STOPS: tuple[Stop | None, ...] = (None, "converged", "precision")
+_ROUNDING = 2 * float(np.finfo(float).eps)
+
+LEDGER = np.dtype(
+    [
+        # Facts about the model.
+        ("discount", "f8"),
+        ("cheapest", "f8"),
+        ("terminals", "i8"),
+        # What the last finished step proved; `least` and `most` span the values.
+        ("low", "f8"),
+        ("high", "f8"),
+        ("least", "f8"),
+        ("most", "f8"),
+        ("change", "f8"),
+        ("touched", "i8"),
+        # The step under way.
+        ("phase", "i8"),
+        ("position", "i8"),
+        ("fall", "f8"),
+        ("rise", "f8"),
+    ],
+    align=True,
+)
+
+Aim = tuple[int, float, float, float, float]
+"""The start or -1, the bounds known there already, and the relative and absolute tolerance."""
+
+
+class Swept(NamedTuple):
+    """The solver's own values where it has them and they prove more, else the heuristic's."""
+
+    values: Floats
+    heuristic: Heuristic
+    own: bool
+
+    def value(self, state: int) -> float:
+        if self.own and self.values[state] < math.inf:
+            return self.values[state]
+        return upper(self.heuristic, state)
+
+
+@inline
+def bracket(book: Any, cost: Any) -> tuple[Any, Any]:
+    """The bounds that the ledger proves for a value, or for an array of them."""
+    low, high, discount = book["low"], book["high"], book["discount"]
+    if discount < 1.0:
+        return cost + low / (1.0 - discount), cost + high / (1.0 - discount)
+    cheapest = book["cheapest"]
+    above = cost / (1.0 - high / cheapest) if high < cheapest else cost + math.inf
+    return cost / (1.0 - low / cheapest), above
+
+
+@inline
+def prove(book: Any, low: float, high: float) -> None:
+    """Record the range of the residuals, which includes 0 if any state is terminal."""
+    if book["terminals"] or book["discount"] == 1.0:
+        low, high = min(low, 0.0), max(high, 0.0)
+    book["low"], book["high"] = low, high
+
+
+@inline
+def verdict(book: Any, values: Floats, aim: Aim) -> int:
+    """Whether the last finished step met the aim, or can get no nearer to it."""
+    start, known_low, known_high, relative, absolute = aim
+    met = True
+    for extreme in (book["least"], book["most"]):
+        low, high = bracket(book, extreme if start < 0 else values[start])
+        low, high = max(low, known_low), min(high, known_high)
+        met = met and high - low <= absolute + relative * low
+    if met:
+        return CONVERGED
+    noise = _ROUNDING * max(abs(book["least"]), abs(book["most"]))
+    return STALLED if book["high"] - book["low"] <= noise else WORKING
+
+
+class SweepSolver(Solver):
+    """Holds a value for every listed state, and proves bounds from all their residuals."""
+
+    def __init__(self, model: Model, heuristic: Heuristic, states: Callable[[], States]) -> None:
+        self._values = self._proved = np.empty(0)
+        self._order: States | None = None
+        super().__init__(model, heuristic, states)
+
+    def reset(self, model: Model, heuristic: Heuristic) -> None:
+        self.model, self.heuristic = model, heuristic
+        if len(self._values) != model.state_count():
+            self._values = np.empty(model.state_count())
+            self._values.fill(math.inf)
+            self._policy: Actions = np.empty(len(self._values), np.int32)
+        elif self._order is not None:
+            self._values[self._order] = math.inf
+        self._order, self._proved, self._own = None, self._values, False
+        self._ledger = np.zeros(1, LEDGER)
+        self._book = self._ledger[0]
+
+    def policy_values(self) -> Swept:
+        return Swept(self._proved, self.heuristic, self._own)
+
+    def bounds(self, states: States) -> tuple[Floats, Floats]:
+        self._listed()
+        rows = np.empty((2, len(states)))
+        _bounds(self.model, self.heuristic, self._proved, self._ledger, states, rows)
+        return rows[0], rows[1]
+
+    def estimates(self, states: States) -> Floats:
+        return self._proved[states]
+
+    def visited(self) -> States:
+        if self._order is None:
+            return np.empty(0, np.int64)
+        return self._order[: self._book["touched"]]
+
+    def _listed(self) -> States:
+        if self._order is None:
+            self._order = self._states()
+            _begin(self.model, self.heuristic, self._order, self._values, self._ledger)
+            self._fresh = True
+            self._prepare(self._order)
+        return self._order
+
+    def _prepare(self, order: States) -> None:
+        """Set up what the algorithm needs beside the first values."""
+
+    def _open(self, start: int | None, relative: float, absolute: float, budget: Budget) -> None:
+        order = self._listed()
+        self._start = int(order[-1] if start is None else start)
+        self._known = self.heuristic.lower(self._start), self.heuristic.upper(self._start)
+        self._aim: Aim = (-1, -math.inf, math.inf, relative, absolute)
+        if start is not None:
+            self._aim = (self._start, *map(float, self._known), relative, absolute)
+        self._interruptible, self._opening = budget.limited, True
+
+    def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
+        if not steps or (self._opening and not self._fresh):
+            self._opening = False
+            return _STOPS[verdict(self._book, self._proved, self._aim)], 0, 0
+        if self._interruptible and self._proved is self._values and not self._fresh:
+            # Values caught in mid-step prove nothing, so the last proved ones are kept.
+            self._proved = self._values.copy()
+        outcome, finished, backups = self._work(self._listed(), steps)
+        self._opening = False
+        if finished:
+            self._proved, self._fresh = self._values, False
+        return _STOPS[outcome], finished, backups
+
+    @abstractmethod
+    def _work(self, order: States, steps: int) -> tuple[int, int, int]:
+        """The verdict, steps and backups made. A call that finishes a step begins no other."""
+
+    def _report(self) -> tuple[float, float, int]:
+        low, high = -math.inf, math.inf
+        if self.model.action_count(self._start) == 0:
+            low = high = 0.0
+        elif (cost := self._proved[self._start]) < math.inf:
+            low, high = bracket(self._book, cost)
+        known_low, known_high = self._known
+        self._own = bool(high <= known_high or (self._aim[0] < 0 and high < math.inf))
+        low = float(max(low, known_low))
+        return low, max(low, float(high if self._own else known_high)), int(self._book["touched"])
+
+    def _change(self) -> float:
+        return float(self._book["change"])
+
+
+@kernel
+def _begin(model: Model, heuristic: Heuristic, order: States, values: Floats, ledger: Any) -> None:
+    book = ledger[0]
+    book["discount"], book["cheapest"] = model.discount, 1e300
+    book["low"], book["high"] = -math.inf, math.inf
+    for state in order:
+        count = action_count(model, state)
+        if count == 0:
+            book["terminals"] += 1
+            values[state] = 0.0
+            continue
+        # From above, a sweep outward from the goal never builds on values not yet reached.
+        above = upper(heuristic, state)
+        values[state] = above if above < math.inf else lower(heuristic, state)
+        if model.discount == 1.0:
+            for action in range(count):
+                book["cheapest"] = min(book["cheapest"], action_cost(model, state, action))
+
+
+@kernel
+def _bounds(
+    model: Model, heuristic: Heuristic, values: Floats, ledger: Any, states: States, rows: Floats
+) -> None:
+    for index, state in enumerate(states):
+        low, high = lower(heuristic, state), upper(heuristic, state)
+        if action_count(model, state) == 0:
+            low = high = 0.0
+        elif values[state] < math.inf:
+            own_low, own_high = bracket(ledger[0], values[state])
+            low, high = max(low, own_low), min(high, own_high)
+        rows[0, index], rows[1, index] = low, max(low, high)

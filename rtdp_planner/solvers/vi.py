@@ -1,0 +1,89 @@
+"""Value iteration with in-place (Gauss-Seidel) sweeps.
+
+Bellman, "Dynamic Programming", 1957; Puterman, "Markov Decision Processes", 1994, 6.3.
+
+Since a state's backup, no successor has moved by more than the sweep's largest change. That
+bounds every residual without another pass.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rtdp_planner.mdp.bellman import backup
+from rtdp_planner.mdp.jit import inline, kernel, subroutine
+from rtdp_planner.mdp.model import Model
+from rtdp_planner.solvers.base import Floats, States
+from rtdp_planner.solvers.sweeps import FUEL, WORKING, Actions, Aim, SweepSolver, prove, verdict
+
+
+@subroutine
+def sweep(
+    model: Model,
+    order: States,
+    source: Floats,
+    target: Floats,
+    policy: Actions,
+    book: Any,
+    fuel: int,
+) -> int:
+    """Back up the next `fuel` states of the sweep, noting greedy actions; returns how many."""
+    first = book["position"]
+    last = min(first + fuel, len(order))
+    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
+    for position in range(first, last):
+        state = order[np.uint64(position)]
+        index = np.uint64(state)
+        cost, policy[index] = backup(model, source, state)
+        change = cost - source[index]
+        fall, rise = min(fall, change), max(rise, change)
+        target[index] = cost
+    book["position"], book["fall"], book["rise"] = last, fall, rise
+    book["touched"] = max(book["touched"], last)
+    return last - first
+
+
+@inline
+def close_sweep(book: Any, order: States, values: Floats, in_place: bool) -> None:
+    """Record what a finished sweep proves."""
+    fall, rise, discount = book["fall"], book["rise"], book["discount"]
+    book["position"], book["change"] = 0, max(-fall, rise)
+    if in_place:
+        fall, rise = min(fall, 0.0), max(rise, 0.0)
+    prove(book, discount * fall, discount * rise)
+    least, most = math.inf, -math.inf
+    for state in order:
+        cost = values[np.uint64(state)]
+        least, most = min(least, cost), max(most, cost)
+    book["least"], book["most"] = least, most
+
+
+@kernel
+def _iterate(
+    model: Model, order: States, values: Floats, policy: Actions, ledger: Any, aim: Aim, steps: int
+) -> tuple[int, int, int]:
+    book = ledger[0]
+    finished = backups = 0
+    while True:
+        backups += sweep(model, order, values, values, policy, book, FUEL)
+        if book["position"] < len(order):
+            return WORKING, finished, backups
+        close_sweep(book, order, values, True)
+        finished += 1
+        outcome = verdict(book, values, aim)
+        if outcome != WORKING or finished == steps or backups + len(order) > FUEL:
+            return outcome, finished, backups
+
+
+class ValueIteration(SweepSolver):
+    """Sweeps the states in the listed order."""
+
+    def _work(self, order: States, steps: int) -> tuple[int, int, int]:
+        return _iterate(
+            self.model, order, self._values, self._policy, self._ledger, self._aim, steps
+        )
+
+    def _bound(self, change: float, gap: float) -> float:
+        discount = self.model.discount
+        return 2.0 * discount * change / (1.0 - discount) if discount < 1.0 else gap
