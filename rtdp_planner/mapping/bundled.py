@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rtdp_planner.errors import MapError
 
-DEMO_START = (23.5, 3.0, 1.57)
+DEMO_START = (29.5, 3.0, 1.57)
 """In a dock of the bundled warehouse."""
 DEMO_GOAL = (31.0, 29.0, 3.14)
 """Beyond the bulk storage, which has a narrow short cut and a wide aisle."""

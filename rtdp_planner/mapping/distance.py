@@ -65,7 +65,9 @@ def squared_distances(sources: NDArray[np.uint8], reach: int) -> NDArray[np.int3
     """
     height, width = sources.shape
     squares = np.empty((height - 2 * reach, width - 2 * reach), np.int32)
-    _transform(sources, reach, np.empty(sources.shape, np.int16), np.empty(width, np.int32), squares)
+    _transform(
+        sources, reach, np.empty(sources.shape, np.int16), np.empty(width, np.int32), squares
+    )
     return squares
 
 

@@ -122,6 +122,11 @@ class OccupancyMap:
         """The x and y of a cell's centre."""
         return self.to_world(column + 0.5, row + 0.5)
 
+    def corners(self, box: Box) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The x and y of a box's four outer corners."""
+        columns = np.array([box.column0, box.column1] * 2, np.float64)
+        return self.to_world(columns, np.repeat(np.array(box[:2], np.float64), 2))
+
     def cell_at(self, x: float, y: float) -> tuple[int, int] | None:
         """The (row, column) under a point; None off the map, which starts at its far edges."""
         u, v = self.to_grid(float(x), float(y))

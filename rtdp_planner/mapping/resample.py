@@ -30,9 +30,7 @@ class Layer(NamedTuple):
 
 def cover(source: OccupancyMap, box: Box, target: OccupancyMap) -> Box | None:
     """A box of the target's cells outside which none overlaps `box` of the source."""
-    columns = np.array([box.column0, box.column1] * 2, float)
-    rows = np.array([box.row0, box.row0, box.row1, box.row1], float)
-    u, v = target.to_grid(*source.to_world(columns, rows))
+    u, v = target.to_grid(*source.corners(box))
     return target.box.overlap(
         Box(math.floor(v.min()), math.ceil(v.max()), math.floor(u.min()), math.ceil(u.max()))
     )

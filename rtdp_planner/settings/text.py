@@ -15,12 +15,19 @@ MAX_YAML_DEPTH = 32
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class _Loader(yaml.BaseLoader):
-    """Bounds the nesting, and refuses a repeated key, on which YAML readers disagree."""
+class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
+    """Bounds the nesting. Refuses aliases, as ROS does, and repeated keys, which are ambiguous."""
 
-    depth = 0
+    def __init__(self, content: bytes) -> None:
+        # libyaml parses, because it takes tabs where map_server does.
+        yaml.CBaseLoader.__init__(self, content)
+        yaml.composer.Composer.__init__(self)
+        self.depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            line = self.peek_event().start_mark.line + 1
+            raise yaml.YAMLError(f"line {line} has an alias (*) where a value is needed")
         self.depth += 1
         if self.depth > MAX_YAML_DEPTH:
             raise yaml.YAMLError(f"it is nested more than {MAX_YAML_DEPTH} deep")

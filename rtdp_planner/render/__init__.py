@@ -1,0 +1,1 @@
+"""Pictures of maps, values, policies, trips and convergence. None needs a display."""

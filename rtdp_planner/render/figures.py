@@ -1,0 +1,66 @@
+"""The look that all figures share, and writing them to files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from rtdp_planner.errors import InputError
+
+INK = "#22262e"
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+
+FilePath = str | os.PathLike[str]
+
+
+def new_figure(width: float, height: float, dpi: int = 130) -> Figure:
+    """A figure of so many inches that leaves pyplot's global state alone."""
+    figure = Figure(figsize=(width, height), dpi=dpi, constrained_layout=True, facecolor="white")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib prints as it is, and does not typeset as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def style_chart(axes: Axes, x_label: str, y_label: str) -> None:
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid(color="#e4e6ea", linewidth=0.7)
+    axes.set_axisbelow(True)
+    for side in ("top", "right"):
+        axes.spines[side].set_visible(False)
+
+
+def checked_output(path: FilePath, suffixes: tuple[str, ...] = PICTURE_SUFFIXES) -> Path:
+    """The path, if a figure can go there. Call it before the work that the figure shows."""
+    file = Path(os.path.expanduser(path))
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {file}; end its name with {' or '.join(suffixes)}")
+    if not os.path.isdir(file.parent):
+        raise InputError(f"cannot write {file}; create the folder {file.parent} first")
+    return file
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A temporary path that takes the file's place once it is whole."""
+    partial = file.with_name(f".partial-{os.getpid()}{file.suffix}")
+    try:
+        yield partial
+        partial.replace(file)
+    except OSError as error:
+        raise InputError(f"cannot write {file} ({error.strerror}); choose another path") from error
+    finally:
+        if os.path.exists(partial):
+            partial.unlink()
+
+
+def save_figure(figure: Figure, path: FilePath) -> None:
+    with replacing(checked_output(path)) as partial:
+        figure.savefig(partial, bbox_inches="tight", pad_inches=0.15)

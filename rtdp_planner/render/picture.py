@@ -1,0 +1,177 @@
+"""A picture of a map with its values, policy, route and driven trail."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, to_rgba_array
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
+from matplotlib.quiver import Quiver
+from matplotlib.transforms import Affine2D, ScaledTranslation
+from numpy.typing import ArrayLike, NDArray
+
+from rtdp_planner.mapping.distance import Kind
+from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap
+from rtdp_planner.render.figures import INK, FilePath, literal, new_figure, save_figure
+from rtdp_planner.render.scene import Scene, arrow_stride, rows
+
+ROUTE, TRAIL, VISITED = "#e8362d", INK, "#ff9d00"
+VALUE_COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.06, 0.72, 256)))
+
+_KIND_COLOURS = {
+    Kind.FREE: "#ffffff",
+    Kind.INFLATED: "#e9e9ee",
+    Kind.KEEPOUT: "#eeb1cf",
+    Kind.UNKNOWN: "#b4b8c0",
+    Kind.OCCUPIED: INK,
+}
+_KIND_PIXELS = (to_rgba_array(list(_KIND_COLOURS.values())) * 255).astype(np.uint8)
+_OUTLINE = [patheffects.withStroke(linewidth=4, foreground="white")]
+
+
+def save_picture(path: FilePath, scene: Scene, title: str = "") -> None:
+    """Write a PNG, JPEG, SVG or PDF, as the path's suffix says."""
+    view = scene.view()
+    width, height = panel_inches(scene.grid, view, 9.0)
+    figure = new_figure(max(width, 5.5) + 1.9, height + 1.4)
+    panel = MapPanel(figure.add_subplot(), scene, view)
+    if scene.values is not None and np.isfinite(scene.values).any():
+        panel.show_values(panel.thin(scene.values), float(np.nanmax(scene.values)))
+    if scene.visited is not None:
+        panel.show_visited(panel.pool(scene.visited))
+    panel.show_arrows(scene.arrows)
+    panel.axes.set_title(literal(title), loc="left")
+    panel.add_legend()
+    save_figure(figure, path)
+
+
+def panel_inches(grid: OccupancyMap, view: Box, longest: float) -> tuple[float, float]:
+    width, height = (float(np.ptp(corners)) for corners in grid.corners(view))
+    scale = longest / max(width, height)
+    return max(width * scale, 1.5), max(height * scale, 1.5)
+
+
+class MapPanel:
+    """Axes in metres that show a scene's map and trip. Its other layers can be redrawn."""
+
+    def __init__(self, axes: Axes, scene: Scene, view: Box, pixels: int = 1100) -> None:
+        self.axes, self._grid, self._view = axes, scene.grid, view
+        self._stride = math.ceil(max(view.shape) / pixels)
+        self._values: AxesImage | None = None
+        self._visited: AxesImage | None = None
+        self._arrows: Quiver | None = None
+        self._keys: list[Any] = []
+
+        kind = self.pool(_map_kinds(scene.grid) if scene.kind is None else scene.kind)
+        colours = _KIND_PIXELS[kind]
+        colours[kind <= Kind.INFLATED.value, 3] = 0  # Walls stay on top of thinned values.
+        self._image(_KIND_PIXELS[kind], zorder=0)
+        self._image(colours, zorder=3)
+        if (kind == Kind.KEEPOUT.value).any():
+            self._keys.append(Patch(color=_KIND_COLOURS[Kind.KEEPOUT], label="keepout"))
+        self._draw_trip(scene)
+        x, y = scene.grid.corners(view)
+        axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), xlabel="x (m)", ylabel="y (m)")
+        axes.set_facecolor(_KIND_COLOURS[Kind.UNKNOWN])
+
+    def thin(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """A copy of the cells in view, about one for each pixel."""
+        return cells[self._view.slices][:: self._stride, :: self._stride].copy()
+
+    def pool(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """Like `thin`, but keeps each pixel's largest value, so that thin lines survive."""
+        shown = cells[self._view.slices]
+        for axis, length in enumerate(shown.shape):
+            shown = np.maximum.reduceat(shown, np.arange(0, length, self._stride), axis=axis)
+        return shown
+
+    def show_values(self, thinned: NDArray[Any], top: float) -> None:
+        """Colour from 0 to `top` metres; the first call fixes the scale."""
+        if self._values is None:
+            self._values = self._image(thinned, 1, cmap=VALUE_COLOURS, vmin=0, vmax=top or 1)
+            bar = self.axes.inset_axes((1.02, 0.0, 0.025, 1.0))
+            self.axes.figure.colorbar(self._values, cax=bar, label="expected cost to go (m)")
+        self._values.set_data(thinned)
+
+    def show_visited(self, pooled: NDArray[np.bool_]) -> None:
+        """Mark the cells that trials backed up."""
+        if self._visited is None and pooled.any():
+            colour = ListedColormap([(0, 0, 0, 0), (*to_rgba_array(VISITED)[0, :3], 0.55)])
+            self._visited = self._image(pooled, 2, cmap=colour, vmin=0, vmax=1)
+            self._keys.append(Patch(color=VISITED, alpha=0.55, label="trials"))
+        if self._visited is not None:
+            self._visited.set_data(pooled)
+
+    def show_arrows(self, arrows: ArrayLike, colours: Any = "#37404d") -> None:
+        """Rows of x, y, yaw, of which at most one is drawn in each square of the view's stride."""
+        if self._arrows is not None:
+            self._arrows.remove()
+            self._arrows = None
+        table, stride = rows(arrows, 3), arrow_stride(self._view)
+        if len(table):
+            u, v = self._grid.to_grid(table[:, 0], table[:, 1])
+            kept = np.unique(u // stride + 1j * (v // stride), return_index=True)[1]
+            x, y, yaw = table[kept].T
+            length = 0.62 * stride * self._grid.resolution
+            self._arrows = self.axes.quiver(
+                *(x, y, np.cos(yaw), np.sin(yaw)),
+                color=colours if isinstance(colours, str) else np.asarray(colours)[kept],
+                units="xy",
+                scale=1 / length,
+                width=length * 0.085,
+                headwidth=4.5,
+                pivot="middle",
+                alpha=0.8,
+                zorder=4,
+            )
+
+    def add_legend(self) -> None:
+        handles = [*self.axes.get_legend_handles_labels()[0], *self._keys]
+        if handles:
+            below = self.axes.figure.dpi_scale_trans  # A fixed distance, whatever the map's shape.
+            self.axes.legend(
+                handles=handles,
+                loc="upper center",
+                bbox_to_anchor=(0.5, 0),
+                bbox_transform=self.axes.transAxes + ScaledTranslation(0, -0.42, below),
+                ncol=len(handles),
+                frameon=False,
+                columnspacing=1.2,
+            )
+
+    def _draw_trip(self, scene: Scene) -> None:
+        route, trail = rows(scene.route, 2), rows(scene.trail, 2)
+        if len(route):
+            style = {"linewidth": 2.2, "path_effects": _OUTLINE, "zorder": 5}
+            self.axes.plot(*route.T, color=ROUTE, label="likeliest route", **style)
+        if len(trail):
+            self.axes.plot(*trail.T, color=TRAIL, linewidth=1.1, label="driven", zorder=6)
+        ends = (("start", scene.start, "o", 9, "#1a9850"), ("goal", scene.goal, "*", 17, ROUTE))
+        for label, pose, marker, size, colour in ends:
+            if pose is not None:
+                style = {"color": colour, "markersize": size, "markeredgecolor": "white"}
+                self.axes.plot(pose[0], pose[1], marker, label=label, zorder=7, **style)
+
+    def _image(self, pixels: NDArray[Any], zorder: int, **style: Any) -> AxesImage:
+        grid, view = self._grid, self._view
+        height, width = (length * self._stride for length in pixels.shape[:2])
+        to_world = Affine2D().scale(grid.resolution).rotate(grid.origin[2])
+        return self.axes.imshow(
+            pixels,
+            origin="lower",
+            extent=(view.column0, view.column0 + width, view.row0, view.row0 + height),
+            transform=to_world.translate(*grid.origin[:2]) + self.axes.transData,
+            interpolation="nearest",
+            zorder=zorder,
+            **style,
+        )
+
+
+def _map_kinds(grid: OccupancyMap) -> NDArray[np.uint8]:
+    kind = np.zeros(grid.data.shape, np.uint8)
+    kind[grid.data < 0] = Kind.UNKNOWN
+    kind[grid.data >= OCCUPIED_FROM] = Kind.OCCUPIED
+    return kind

@@ -1,0 +1,87 @@
+"""What a picture shows, and which part of the map it looks at."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+
+if TYPE_CHECKING:
+    from rtdp_planner.plan import Plan
+    from rtdp_planner.planner import Planner
+
+ARROWS_ACROSS = 44
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A map and what to draw on it. Arrays have the map's shape; positions are in metres."""
+
+    grid: OccupancyMap
+    kind: NDArray[np.uint8] | None = None
+    """A terrain's kinds, to show inflation, zones and sensed obstacles too."""
+    values: NDArray[np.float32] | None = None
+    """The cost to go; NaN where there is none."""
+    visited: NDArray[np.bool_] | None = None
+    arrows: ArrayLike = ()
+    """Rows of x, y, yaw."""
+    route: ArrayLike = ()
+    """Rows of x, y, as planned."""
+    trail: ArrayLike = ()
+    """Rows of x, y, as driven."""
+    start: Sequence[float] | None = None
+    goal: Sequence[float] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        planner: "Planner",
+        plan: "Plan",
+        *,
+        trail: ArrayLike = (),
+        start: Sequence[float] | None = None,
+        goal: Sequence[float] | None = None,
+    ) -> "Scene":
+        """A plan with the planner's present values. The ends default to the route's."""
+        if len(plan.path):
+            start = plan.path[0] if start is None else start
+            goal = plan.path[-1] if goal is None else goal
+        values = planner.values()
+        view = cls(planner.grid, values=values, route=plan.path, start=start, goal=goal).view()
+        arrows = planner.arrows(arrow_stride(view))
+        kind = planner.terrain.kind.copy()
+        return cls(
+            planner.grid, kind, values, planner.visited(), arrows, plan.path, trail, start, goal
+        )
+
+    def view(self) -> Box:
+        """The cells that hold the values and the trip, with a margin, within the known map."""
+        grid = self.grid
+        known = Box.of(grid.data >= 0) or grid.box
+        shown = None if self.values is None else Box.of(np.isfinite(self.values))
+        ends = [end[:2] for end in (self.start, self.goal) if end is not None]
+        points = np.concatenate([rows(part, 2) for part in (self.route, self.trail, ends)])
+        row, column = np.divmod(grid.cells_under(points), grid.width)
+        if row.size:
+            trip = Box(int(row[0]), int(row[-1]) + 1, int(column.min()), int(column.max()) + 1)
+            shown = trip.union(shown)
+        if shown is None or self.values is None or not len(rows(self.route, 2)):
+            shown = known.union(shown)
+        margin = max(max(shown.shape) // 8, 20)
+        limit = known.union(shown).grown(max(known.shape) // 60)
+        return (shown.grown(margin).overlap(limit) or shown).overlap(grid.box) or grid.box
+
+
+def arrow_stride(view: Box) -> int:
+    """Cells between arrows, for a view to be readable."""
+    return math.ceil(max(view.shape) / ARROWS_ACROSS)
+
+
+def rows(table: ArrayLike, columns: int) -> NDArray[np.float64]:
+    """The first columns of a table that may be empty."""
+    array = np.asarray(table, np.float64)
+    return array[:, :columns] if array.size else np.empty((0, columns))
