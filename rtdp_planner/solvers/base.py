@@ -111,6 +111,15 @@ class Solver(ABC):
                 lower, upper, touched = self._report()
                 return Result(stop, lower, upper, backups, touched, perf_counter() - began, steps)
 
+    def bounds(self, states: States) -> tuple[Floats, Floats]:
+        """Proved lower and upper bounds on the optimal cost of these states."""
+        _, lower, upper = self.read(states)
+        return lower, upper
+
+    def estimates(self, states: States) -> Floats:
+        """The values that the algorithm itself holds for these states."""
+        return self.read(states)[0]
+
     def _step(self, index: int, seconds: float) -> Step:
         lower, upper, touched = self._report()
         change = self._change()
@@ -133,12 +142,8 @@ class Solver(ABC):
         """
 
     @abstractmethod
-    def bounds(self, states: States) -> tuple[Floats, Floats]:
-        """Proved lower and upper bounds on the optimal cost of these states."""
-
-    @abstractmethod
-    def estimates(self, states: States) -> Floats:
-        """The values that the algorithm itself holds for these states."""
+    def read(self, states: States) -> Floats:
+        """Three rows for these states: the solver's estimates, lower bounds and upper bounds."""
 
     @abstractmethod
     def visited(self) -> States:

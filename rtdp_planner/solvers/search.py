@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mdp.bellman import backup, value
 from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.mdp.model import Heuristic, Model, lower, outcome, outcome_count
+from rtdp_planner.mdp.model import Heuristic, Model, action_count, lower, outcome, outcome_count
 from rtdp_planner.solvers.store import Store, Stored, claim, spare_pages
 
 IDLE, FORWARD, BACKWARD, CHECKING, LABELLING, MENDING = range(6)
@@ -44,6 +44,7 @@ CURSOR = np.dtype(
         ("depth", "i8"),
         ("floor", "i8"),
         ("random", "i8"),
+        ("scale", "f8"),
         ("relative", "f8"),
         ("absolute", "f8"),
         # The check under way.
@@ -214,10 +215,13 @@ def _choose_start(
             cursor["relative"], cursor["absolute"] = relative, absolute
             if search.model.discount == 1.0:
                 # Without a discount, residuals prove only a gap in proportion to the value.
-                cursor["relative"] += absolute / max(low, abs(absolute), 1e-300)
+                # The scale rises in jumps, because each rise undoes the labels.
+                if 1.25 * low > cursor["scale"]:
+                    cursor["scale"] = 2.0 * low
+                cursor["relative"] += absolute / cursor["scale"]
                 cursor["absolute"] = 0.0
             cursor["phase"], cursor["state"], cursor["patrol"] = FORWARD, start, proved
-            cursor["depth"], cursor["floor"], cursor["change"] = 0, 0, 0.0
+            cursor["depth"], cursor["floor"], cursor["change"], cursor["share"] = 0, 0, 0.0, 0.0
             return
         if not proved:
             return
@@ -232,4 +236,5 @@ def report(search: Search, starts: NDArray[np.int64]) -> Report:
     trials, backups = cursor["trials"], cursor["backups"]
     cursor["trials"], cursor["backups"] = 0, 0
     low = best_lower(search, start)
-    return cursor["converged"], trials, backups, low, max(low, bound(search, start, False))
+    high = bound(search, start, False) if action_count(search.model, start) else 0.0
+    return cursor["converged"], trials, backups, low, max(low, high)

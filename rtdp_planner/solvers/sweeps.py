@@ -16,7 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, kernel
-from rtdp_planner.mdp.model import Heuristic, Model, action_cost, action_count, lower, upper
+from rtdp_planner.mdp.model import (
+    Heuristic,
+    Model,
+    action_cost,
+    action_count,
+    lower,
+    outcome_count,
+    upper,
+)
 from rtdp_planner.solvers.base import Floats, Solver, States, Stop
 from rtdp_planner.solvers.budget import Budget
 
@@ -26,7 +34,9 @@ FUEL = 32_768
 """Backups in one call of a kernel."""
 WORKING, CONVERGED, STALLED = range(3)
 _STOPS: tuple[Stop | None, ...] = (None, "converged", "precision")
-_ROUNDING = 2 * float(np.finfo(float).eps)
+_ROUNDING = 64 * float(np.finfo(float).eps)
+_PATIENCE = 200
+"""How many steps may end with residuals as small as rounding before a solver gives up."""
 
 LEDGER = np.dtype(
     [
@@ -34,6 +44,7 @@ LEDGER = np.dtype(
         ("discount", "f8"),
         ("cheapest", "f8"),
         ("terminals", "i8"),
+        ("room", "i8"),
         # What the last finished step proved; `least` and `most` span the values.
         ("low", "f8"),
         ("high", "f8"),
@@ -41,6 +52,7 @@ LEDGER = np.dtype(
         ("most", "f8"),
         ("change", "f8"),
         ("touched", "i8"),
+        ("idle", "i8"),
         # The step under way.
         ("phase", "i8"),
         ("position", "i8"),
@@ -68,13 +80,15 @@ class Swept(NamedTuple):
 
 
 @inline
-def bracket(book: Any, cost: Any) -> tuple[Any, Any]:
-    """The bounds that the ledger proves for a value, or for an array of them."""
+def bracket(book: Any, cost: float) -> tuple[float, float]:
+    """The bounds that the ledger proves for a value."""
     low, high, discount = book["low"], book["high"], book["discount"]
+    if high == math.inf:
+        return -math.inf, math.inf
     if discount < 1.0:
         return cost + low / (1.0 - discount), cost + high / (1.0 - discount)
     cheapest = book["cheapest"]
-    above = cost / (1.0 - high / cheapest) if high < cheapest else cost + math.inf
+    above = cost / (1.0 - high / cheapest) if high < cheapest else math.inf
     return cost / (1.0 - low / cheapest), above
 
 
@@ -84,6 +98,27 @@ def prove(book: Any, low: float, high: float) -> None:
     if book["terminals"] or book["discount"] == 1.0:
         low, high = min(low, 0.0), max(high, 0.0)
     book["low"], book["high"] = low, high
+    noise = _ROUNDING * max(abs(book["least"]), abs(book["most"]))
+    book["idle"] = book["idle"] + 1 if high - low <= noise else 0
+
+
+@inline
+def note_extremes(book: Any, order: States, values: Floats) -> None:
+    least, most = math.inf, -math.inf
+    for state in order:
+        cost = values[np.uint64(state)]
+        least, most = min(least, cost), max(most, cost)
+    book["least"], book["most"] = least, most
+
+
+@inline
+def widest_action(model: Model, state: int) -> int:
+    """The most outcomes that an offered action has."""
+    widest = 0
+    for action in range(action_count(model, state)):
+        if action_cost(model, state, action) < math.inf:
+            widest = max(widest, outcome_count(model, state, action))
+    return widest
 
 
 @inline
@@ -97,12 +132,14 @@ def verdict(book: Any, values: Floats, aim: Aim) -> int:
         met = met and high - low <= absolute + relative * low
     if met:
         return CONVERGED
-    noise = _ROUNDING * max(abs(book["least"]), abs(book["most"]))
-    return STALLED if book["high"] - book["low"] <= noise else WORKING
+    return STALLED if book["idle"] > _PATIENCE else WORKING
 
 
 class SweepSolver(Solver):
     """Holds a value for every listed state, and proves bounds from all their residuals."""
+
+    reported: int | None = None
+    """The state that a run without a start reports, in place of the last."""
 
     def __init__(self, model: Model, heuristic: Heuristic, states: Callable[[], States]) -> None:
         self._values = self._proved = np.empty(0)
@@ -124,14 +161,16 @@ class SweepSolver(Solver):
     def policy_values(self) -> Swept:
         return Swept(self._proved, self.heuristic, self._own)
 
-    def bounds(self, states: States) -> tuple[Floats, Floats]:
+    def read(self, states: States) -> Floats:
         self._listed()
-        rows = np.empty((2, len(states)))
-        _bounds(self.model, self.heuristic, self._proved, self._ledger, states, rows)
-        return rows[0], rows[1]
+        rows = np.empty((3, len(states)))
+        _read(self.model, self.heuristic, self._proved, self._ledger, states, rows)
+        return rows
 
-    def estimates(self, states: States) -> Floats:
-        return self._proved[states]
+    def start_from(self, values: Floats) -> None:
+        """Before the first run: begin with these values, indexed by state, whatever they are."""
+        order = self._listed()
+        self._values[order] = values[order]
 
     def visited(self) -> States:
         if self._order is None:
@@ -151,7 +190,8 @@ class SweepSolver(Solver):
 
     def _open(self, start: int | None, relative: float, absolute: float, budget: Budget) -> None:
         order = self._listed()
-        self._start = int(order[-1] if start is None else start)
+        shown = self.reported if start is None else start
+        self._start = int(order[-1] if shown is None else shown)
         self._known = self.heuristic.lower(self._start), self.heuristic.upper(self._start)
         self._aim: Aim = (-1, -math.inf, math.inf, relative, absolute)
         if start is not None:
@@ -186,6 +226,12 @@ class SweepSolver(Solver):
         low = float(max(low, known_low))
         return low, max(low, float(high if self._own else known_high)), int(self._book["touched"])
 
+    def _bound(self, change: float, gap: float) -> float:
+        if self._aim[0] >= 0:
+            return gap
+        low, high = bracket(self._book, self._book["most"])
+        return float(high - low)
+
     def _change(self) -> float:
         return float(self._book["change"])
 
@@ -204,20 +250,24 @@ def _begin(model: Model, heuristic: Heuristic, order: States, values: Floats, le
         # From above, a sweep outward from the goal never builds on values not yet reached.
         above = upper(heuristic, state)
         values[state] = above if above < math.inf else lower(heuristic, state)
+        book["room"] += widest_action(model, state)
         if model.discount == 1.0:
             for action in range(count):
                 book["cheapest"] = min(book["cheapest"], action_cost(model, state, action))
 
 
 @kernel
-def _bounds(
+def _read(
     model: Model, heuristic: Heuristic, values: Floats, ledger: Any, states: States, rows: Floats
 ) -> None:
     for index, state in enumerate(states):
         low, high = lower(heuristic, state), upper(heuristic, state)
+        own = values[state]
         if action_count(model, state) == 0:
-            low = high = 0.0
-        elif values[state] < math.inf:
-            own_low, own_high = bracket(ledger[0], values[state])
+            own = low = high = 0.0
+        elif own < math.inf:
+            own_low, own_high = bracket(ledger[0], own)
+            # Only after Jacobi sweeps can the values lie outside what they prove.
+            own = min(max(own, own_low), own_high)
             low, high = max(low, own_low), min(high, own_high)
-        rows[0, index], rows[1, index] = low, max(low, high)
+        rows[0, index], rows[1, index], rows[2, index] = own, low, max(low, high)

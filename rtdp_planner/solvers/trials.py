@@ -46,17 +46,10 @@ class TrialSolver(Solver):
         unproved = self._task is not None and self._upper == math.inf
         return Stored(self._store, self.heuristic, unproved)
 
-    def bounds(self, states: States) -> tuple[Floats, Floats]:
-        _, low, high = self._read(states)
-        return low, high
-
-    def estimates(self, states: States) -> Floats:
-        return self._read(states)[0]
-
     def visited(self) -> States:
         return backed_up(self._store)
 
-    def _read(self, states: States) -> Floats:
+    def read(self, states: States) -> Floats:
         rows = np.empty((3, len(states)))
         _read(self.model, self._store, self.heuristic, states, rows)
         return rows
@@ -70,6 +63,7 @@ class TrialSolver(Solver):
             self._tolerance = relative, absolute
             cursor["phase"], cursor["next_start"], cursor["tail"] = IDLE, 0, 0
             cursor["converged"], cursor["patrol"] = False, start is not None
+            cursor["scale"] = max(abs(absolute), 1e-300)
 
     def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
         cursor = self._cursor

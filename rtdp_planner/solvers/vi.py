@@ -15,7 +15,16 @@ from rtdp_planner.mdp.bellman import backup
 from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.solvers.base import Floats, States
-from rtdp_planner.solvers.sweeps import FUEL, WORKING, Actions, Aim, SweepSolver, prove, verdict
+from rtdp_planner.solvers.sweeps import (
+    FUEL,
+    WORKING,
+    Actions,
+    Aim,
+    SweepSolver,
+    note_extremes,
+    prove,
+    verdict,
+)
 
 
 @subroutine
@@ -51,12 +60,8 @@ def close_sweep(book: Any, order: States, values: Floats, in_place: bool) -> Non
     book["position"], book["change"] = 0, max(-fall, rise)
     if in_place:
         fall, rise = min(fall, 0.0), max(rise, 0.0)
+    note_extremes(book, order, values)
     prove(book, discount * fall, discount * rise)
-    least, most = math.inf, -math.inf
-    for state in order:
-        cost = values[np.uint64(state)]
-        least, most = min(least, cost), max(most, cost)
-    book["least"], book["most"] = least, most
 
 
 @kernel
@@ -86,4 +91,8 @@ class ValueIteration(SweepSolver):
 
     def _bound(self, change: float, gap: float) -> float:
         discount = self.model.discount
-        return 2.0 * discount * change / (1.0 - discount) if discount < 1.0 else gap
+        return (
+            2.0 * discount * change / (1.0 - discount)
+            if discount < 1.0
+            else super()._bound(change, gap)
+        )

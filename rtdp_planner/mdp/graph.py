@@ -1,0 +1,113 @@
+"""Questions about a model that depend only on which outcomes are possible.
+
+Baier and Katoen, "Principles of Model Checking", 2008, 10.6, covers both sure arrival and
+end components.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.mdp.rows import Indices, Rows
+
+Mask = NDArray[np.bool_]
+
+
+def outward(rows: Rows, targets: Mask) -> Indices:
+    """The states that may reach a target, fewest steps first."""
+    count, (sources, successors) = rows.state_count, _edges(rows)
+    roots = np.flatnonzero(targets)
+    graph = _graph(
+        np.append(successors, np.full(len(roots), count)), np.append(sources, roots), count + 1
+    )
+    return csgraph.breadth_first_order(graph, count, return_predecessors=False)[1:].astype(np.int64)
+
+
+def approach(rows: Rows, targets: Mask) -> Indices:
+    """Each state's row that is likeliest to lead nearer to a target, or -1 without rows."""
+    order = outward(rows, targets)
+    rank = np.full(rows.state_count, rows.state_count)
+    rank[order] = np.arange(len(order))
+    sources, successors = _edges(rows)
+    nearer = rows.matrix.data * (rank[successors] < rank[sources])
+    return rows.least(-_row_sums(rows, nearer))
+
+
+def sure_rows(rows: Rows, targets: Mask) -> Mask:
+    """The rows that keep a target reachable with probability 1."""
+    loops = _loops(rows)
+    kept = ~loops
+    while True:
+        alive = np.zeros(rows.state_count, bool)
+        alive[outward(rows.take(kept), targets)] = True
+        safe = kept & alive[rows.owners]
+        if np.array_equal(safe, kept) and not (rows.matrix @ ~alive)[kept].any():
+            return kept | (loops & alive[rows.owners])
+        kept = _closed(rows, safe, targets)
+
+
+def end_components(rows: Rows, allowed: Mask) -> tuple[Mask, Indices]:
+    """The allowed rows that a policy can repeat for ever, and a component for each state."""
+    loops = allowed & _loops(rows)
+    kept, nowhere = allowed & ~loops, np.zeros(rows.state_count, bool)
+    sources, successors = _edges(rows)
+    while True:
+        kept = _closed(rows, kept, nowhere)
+        graph = _graph(*_edges(rows.take(kept)), rows.state_count)
+        _, components = csgraph.connected_components(graph, connection="strong")
+        leaving = _row_sums(rows, components[sources] != components[successors]) > 0
+        if not (kept & leaving).any():
+            return kept | loops, components
+        kept &= ~leaving
+
+
+def _edges(rows: Rows) -> tuple[Indices, Indices]:
+    return np.repeat(rows.owners, np.diff(rows.matrix.indptr)), rows.matrix.indices
+
+
+def _graph(sources: Indices, successors: Indices, count: int) -> Any:
+    return sparse.csr_matrix((np.ones(len(sources)), (sources, successors)), (count, count))
+
+
+def _row_sums(rows: Rows, entries: NDArray[Any]) -> NDArray[np.float64]:
+    return np.add.reduceat(entries.astype(float), rows.matrix.indptr[:-1])
+
+
+def _loops(rows: Rows) -> Mask:
+    """The rows that always stay put. Set apart, they cannot hold up `_closed`."""
+    sources, successors = _edges(rows)
+    return _row_sums(rows, sources != successors) == 0
+
+
+def _closed(rows: Rows, kept: Mask, targets: Mask) -> Mask:
+    """Drop rows that may lead to a state with none left, unless it is a target."""
+    kept, users = kept.copy(), rows.matrix.tocsc()
+    left = np.bincount(rows.owners[kept], minlength=rows.state_count) + targets
+    first, users = users.indptr.astype(np.int64), users.indices.astype(np.int64)
+    _cascade(first, users, rows.owners, kept, left, np.empty_like(left))
+    return kept
+
+
+@kernel
+def _cascade(
+    first: Indices, users: Indices, owners: Indices, kept: Mask, left: Indices, stack: Indices
+) -> None:
+    size = 0
+    for state in range(len(left)):
+        if left[state] == 0:
+            stack[size] = state
+            size += 1
+    while size:
+        size -= 1
+        state = stack[size]
+        for row in users[first[state] : first[state + 1]]:
+            if kept[row]:
+                kept[row] = False
+                left[owners[row]] -= 1
+                if left[owners[row]] == 0:
+                    stack[size] = owners[row]
+                    size += 1

@@ -1,0 +1,180 @@
+"""Modified policy iteration.
+
+Puterman and Shin, "Modified policy iteration algorithms for discounted Markov decision
+problems", Management Science 24, 1978.
+
+A round is some sweeps that evaluate the last greedy policy, then one sweep of full backups.
+With no evaluation sweeps it is value iteration, and with many it is policy iteration.
+
+Sweeps are in place if the model has an end to spread values from. If not, all values are off
+by nearly the same amount, which the bounds remove for free, but only from Jacobi sweeps.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.model import Heuristic, Model, action_cost, outcome, outcome_count
+from rtdp_planner.solvers.base import Floats, States
+from rtdp_planner.solvers.sweeps import (
+    FUEL,
+    WORKING,
+    Actions,
+    Aim,
+    SweepSolver,
+    verdict,
+    widest_action,
+)
+from rtdp_planner.solvers.vi import close_sweep, sweep
+
+_BATCH = 512
+
+
+class Chain(NamedTuple):
+    """A compact copy of the policy's actions, by place in the order, for fast evaluation.
+
+    A place has room for its widest action, so a change of action moves nothing else.
+    """
+
+    actions: Actions
+    costs: Floats
+    first: States
+    successors: NDArray[np.uint32]
+    probabilities: Floats
+
+
+@inline
+def _follow(
+    model: Model, order: States, policy: Actions, chain: Chain, places: range, fresh: bool
+) -> None:
+    """Copy the actions that changed, while the sweep has left them in the cache."""
+    for place in places:
+        state = order[place]
+        action = policy[state]
+        if fresh:
+            chain.first[place + 1] = chain.first[place] + widest_action(model, state)
+        elif action == chain.actions[place]:
+            continue
+        chain.actions[place], chain.costs[place], count = action, 0.0, 0
+        if action >= 0:
+            chain.costs[place] = action_cost(model, state, action)
+            count = outcome_count(model, state, action)
+        for index in range(chain.first[place + 1] - chain.first[place]):
+            entry = np.uint64(chain.first[place] + index)
+            taken = outcome(model, state, action, index) if index < count else (state, 0.0)
+            chain.successors[entry], chain.probabilities[entry] = taken
+
+
+@inline
+def _evaluate(order: States, chain: Chain, source: Floats, target: Floats, book: Any) -> int:
+    """Like `sweep`, for the chain's one action."""
+    first, discount = book["position"], book["discount"]
+    last = min(first + FUEL, len(order))
+    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
+    for place in range(np.uint64(first), np.uint64(last)):
+        ahead = 0.0
+        for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[1:][place])):
+            ahead += chain.probabilities[entry] * source[chain.successors[entry]]
+        state, cost = np.uint64(order[place]), chain.costs[place] + discount * ahead
+        change = cost - source[state]
+        fall, rise = min(fall, change), max(rise, change)
+        target[state] = cost
+    book["position"], book["fall"], book["rise"] = last, fall, rise
+    return last - first
+
+
+@inline
+def _evaluated(book: Any, aim: Aim, in_place: bool) -> bool:
+    """Whether further sweeps would only be more exact than the aim needs."""
+    relative, absolute = aim[3:]
+    fall, rise = book["fall"], book["rise"]
+    spread = max(rise, 0.0) - min(fall, 0.0) if in_place else rise - fall
+    if book["discount"] < 1.0:
+        return spread <= absolute * (1.0 - book["discount"])
+    return spread <= book["cheapest"] * (relative + absolute / book["most"]) / 2.0
+
+
+@kernel
+def _iterate(
+    model: Model,
+    order: States,
+    values: Floats,
+    target: Floats,
+    policy: Actions,
+    chain: Chain,
+    ledger: Any,
+    aim: Aim,
+    evaluation_sweeps: int,
+    steps: int,
+) -> tuple[int, int, int]:
+    """The ledger's phase is the number of evaluation sweeps still to make."""
+    book = ledger[0]
+    in_place = book["terminals"] > 0
+    finished = backups = 0
+    while backups < FUEL:
+        if book["phase"]:
+            backups += _evaluate(order, chain, values, target, book)
+        else:
+            first, fresh = book["position"], book["touched"] < len(order)
+            backups += sweep(model, order, values, target, policy, book, _BATCH)
+            _follow(model, order, policy, chain, range(first, book["position"]), fresh)
+        if book["position"] < len(order):
+            continue
+        if not in_place:
+            for state in range(len(values)):
+                values[state] = target[state]
+        if book["phase"]:
+            book["position"] = 0
+            book["phase"] = 0 if _evaluated(book, aim, in_place) else book["phase"] - 1
+            continue
+        close_sweep(book, order, values, in_place)
+        book["phase"] = evaluation_sweeps
+        finished += 1
+        result = verdict(book, values, aim)
+        next_round = (1 + evaluation_sweeps) * len(order)
+        if result != WORKING or finished == steps or backups + next_round > FUEL:
+            return result, finished, backups
+    return WORKING, finished, backups
+
+
+class ModifiedPolicyIteration(SweepSolver):
+    """`evaluation_sweeps` is the most in a round; it ends sooner once they change nothing."""
+
+    def __init__(
+        self,
+        model: Model,
+        heuristic: Heuristic,
+        states: Callable[[], States],
+        evaluation_sweeps: int = 10,
+    ) -> None:
+        self._evaluation_sweeps = evaluation_sweeps
+        super().__init__(model, heuristic, states)
+
+    def _prepare(self, order: States) -> None:
+        places, room = len(order), self._book["room"]
+        self._target = self._values if self._book["terminals"] else self._values.copy()
+        self._chain = Chain(
+            np.empty(places, np.int32),
+            np.empty(places),
+            np.zeros(places + 1, np.int64),
+            np.empty(room, np.uint32),
+            np.empty(room),
+        )
+
+    def _work(self, order: States, steps: int) -> tuple[int, int, int]:
+        return _iterate(
+            self.model,
+            order,
+            self._values,
+            self._target,
+            self._policy,
+            self._chain,
+            self._ledger,
+            self._aim,
+            self._evaluation_sweeps,
+            steps,
+        )
