@@ -35,7 +35,7 @@ class Plan:
     lower: float
     upper: float
     action: str
-    """The greedy action. `stop` at the goal, and while no policy is proved to reach it."""
+    """The greedy action. `stop` at the goal, and while the policy has no route to it."""
     next_pose: tuple[float, float, float]
     """Where the action leads: x, y, yaw."""
     path: NDArray[np.float64]

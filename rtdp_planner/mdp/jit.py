@@ -52,6 +52,11 @@ def subroutine(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
+def vectorised(function: F) -> F:
+    """Like `inline`, for arithmetic that never meets NaN and may fuse multiplies with adds."""
+    return cast(F, register_jitable(**_INLINED, fastmath={"contract", "nnan", "nsz"})(function))
+
+
 def dispatched(function: F) -> F:
     """Make `name(owner, ...)` compile to the method `name` of the owner's NamedTuple class."""
 

@@ -1,0 +1,215 @@
+"""The wave's kernels: which tile to settle next, and what each tile holds."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mdp.heap import Heap, pop, push
+from rtdp_planner.mdp.jit import inline, kernel, vectorised
+from rtdp_planner.models.lines import LINE, Run, at, least, put
+from rtdp_planner.models.tiles import ALL_LINES, Sheet, settle, spread
+
+TILE = np.dtype(
+    [
+        # The rows and columns whose neighbours have moved since they were backed up.
+        ("rows", "i8"),
+        ("columns", "i8"),
+        # The finite values of the tile with its border, and how many of its own cells have one.
+        ("low", "f8"),
+        ("high", "f8"),
+        ("count", "i4"),
+        ("surveyed", "?"),
+    ],
+    align=True,
+)
+_NONE = np.float32(math.inf)
+
+
+class Front(NamedTuple):
+    """The tiles, row by row. A tile is pending while its key is finite."""
+
+    keys: NDArray[np.float64]
+    """The least value that has moved on the tile's border."""
+    opened: NDArray[np.bool_]
+    tiles: NDArray[Any]
+    width: int
+
+    @classmethod
+    def of(cls, height: int, width: int) -> "Front":
+        count = height * width
+        return cls(np.full(count, math.inf), np.zeros(count, bool), np.zeros(count, TILE), width)
+
+    def wake(self, which: NDArray[Any], key: float | NDArray[np.float64]) -> None:
+        """Have every line of some tiles backed up."""
+        self.keys[which] = key
+        self.tiles["rows"][which] = self.tiles["columns"][which] = ALL_LINES
+
+    def drop(self, which: NDArray[Any]) -> None:
+        self.keys[which] = math.inf
+        self.tiles["rows"][which] = self.tiles["columns"][which] = 0
+
+
+class Undo(NamedTuple):
+    """Copies of tiles as they were when first opened. `tiles[0]` is their number plus one."""
+
+    tiles: NDArray[np.int64]
+    values: NDArray[Any]
+
+
+@kernel
+def advance(
+    sheet: Sheet, front: Front, heap: Heap, undo: Undo, watch: int, margin: float, fuel: int
+) -> tuple[bool, int]:
+    """Settle pending tiles in order of value, opening none that is `margin` beyond `watch`.
+
+    Returns whether all opened tiles are at rest, and how many lines were backed up.
+    """
+    for tile, key in enumerate(front.keys):
+        if key < math.inf:
+            push(heap, tile, key)
+    backups = 0
+    at_rest = True
+    while heap.items[0]:
+        tile = pop(heap)
+        key, record = front.keys[tile], front.tiles[tile]
+        if not front.opened[tile] and key >= sheet.values[watch] + margin:
+            continue
+        if backups >= fuel:
+            at_rest = False
+            continue
+        corner = _corner(sheet, front, tile)
+        if not front.opened[tile] and len(undo.values):
+            _save(sheet, undo, tile, corner)
+        rows, columns, settled, made = settle(sheet, corner, record["rows"], record["columns"])
+        backups += made
+        front.opened[tile], front.keys[tile] = True, math.inf
+        record["rows"], record["columns"], record["surveyed"] = 0, 0, False
+        if not settled:
+            _wake(front, heap, tile, ALL_LINES, ALL_LINES, key)
+        if rows:
+            _wake_neighbours(sheet, front, heap, tile, rows, columns)
+    return at_rest, backups
+
+
+@inline
+def _corner(sheet: Sheet, front: Front, tile: int) -> int:
+    row, column = divmod(tile, front.width)
+    return (row * LINE + 1) * sheet.model.stride + column * LINE + 1
+
+
+@inline
+def _wake(front: Front, heap: Heap, tile: int, rows: int, columns: int, key: float) -> None:
+    front.tiles[tile]["rows"] |= rows
+    front.tiles[tile]["columns"] |= columns
+    front.keys[tile] = min(front.keys[tile], key)
+    push(heap, tile, front.keys[tile])
+
+
+@inline
+def _wake_neighbours(
+    sheet: Sheet, front: Front, heap: Heap, tile: int, rows: int, columns: int
+) -> None:
+    """Wake each tile beside an edge or a corner on which values may have moved."""
+    stride, last = sheet.model.stride, LINE - 1
+    corner = _corner(sheet, front, tile)
+    for up, right in STEPS:
+        other = tile + up * front.width + right
+        row, column = last * (up > 0), last * (right > 0)
+        edge_rows = rows & (1 << row) if up else rows
+        edge_columns = columns & (1 << column) if right else columns
+        on_map = 0 <= other < len(front.keys) and 0 <= tile % front.width + right < front.width
+        if not (edge_rows and edge_columns and on_map):
+            continue
+        edge = Run(sheet.values, corner + row * stride + column)
+        moved, step = (edge_rows, stride) if not up else (1, 0) if right else (edge_columns, 1)
+        key = _NONE
+        for index in range(LINE if step else 1):
+            key = least(key, at(edge, index * step) if moved >> index & 1 else _NONE)
+        if key < math.inf:
+            dirty_rows = 1 << (last - row) if up else spread(edge_rows)
+            dirty_columns = 1 << (last - column) if right else spread(edge_columns)
+            _wake(front, heap, other, dirty_rows, dirty_columns, key)
+
+
+@kernel
+def survey(sheet: Sheet, front: Front) -> tuple[float, int]:
+    """Bring the opened tiles' records up to date. Returns the largest value, and their number."""
+    highest, total = 0.0, 0
+    for tile, opened in enumerate(front.opened):
+        if opened:
+            record = front.tiles[tile]
+            if not record["surveyed"]:
+                _measure(sheet, _corner(sheet, front, tile), record)
+            highest, total = max(highest, record["high"]), total + record["count"]
+    return highest, total
+
+
+@vectorised
+def _measure(sheet: Sheet, corner: int, record: Any) -> None:
+    stride = sheet.model.stride
+    low, high, count = _NONE, np.float32(0.0), 0
+    for row in range(-1, LINE + 1):
+        line = Run(sheet.values, corner + row * stride)
+        finite = np.int32(0)
+        # A count that the compiler cannot see keeps it from unrolling this into scalar code.
+        for x in range(len(sheet.scratch.cells)):
+            low, high = _widened(low, high, at(line, x))
+            finite = np.int32(finite + (at(line, x) < _NONE))
+        low, high = _widened(low, high, at(line, -1))
+        low, high = _widened(low, high, at(line, LINE))
+        count += finite if 0 <= row < LINE else 0
+    record["low"], record["high"], record["count"], record["surveyed"] = low, high, count, True
+
+
+@vectorised
+def _widened(low: Any, high: Any, value: Any) -> tuple[Any, Any]:
+    finite = value if value < _NONE else np.float32(0.0)
+    return least(low, value), finite if finite > high else high
+
+
+@kernel
+def erase(sheet: Sheet, front: Front, tiles: NDArray[np.int64], level: float) -> None:
+    """Forget these tiles' values from `level` up."""
+    for tile in tiles:
+        corner = _corner(sheet, front, tile)
+        for row in range(LINE):
+            line = Run(sheet.values, corner + row * sheet.model.stride)
+            for x in range(len(sheet.scratch.cells)):
+                put(line, x, at(line, x) if at(line, x) < level else _NONE)
+        front.tiles[tile]["surveyed"] = False
+
+
+@inline
+def _save(sheet: Sheet, undo: Undo, tile: int, corner: int) -> None:
+    slot = undo.tiles[0]
+    undo.tiles[0], undo.tiles[slot] = slot + 1, tile
+    for row in range(LINE):
+        line = Run(sheet.values, corner + row * sheet.model.stride)
+        copy = Run(undo.values, (slot * LINE + row) * LINE)
+        for x in range(len(sheet.scratch.cells)):
+            put(copy, x, at(line, x))
+
+
+@kernel
+def restore(sheet: Sheet, front: Front, undo: Undo) -> float:
+    """Put the saved tiles back, and return the least value that differed from its copy."""
+    lowest = _NONE
+    for slot in range(1, undo.tiles[0]):
+        corner = _corner(sheet, front, undo.tiles[slot])
+        for row in range(LINE):
+            line = Run(sheet.values, corner + row * sheet.model.stride)
+            lowest = least(lowest, _restore_line(sheet, line, undo, (slot * LINE + row) * LINE))
+    undo.tiles[0] = 1
+    return float(np.float64(lowest))
+
+
+@vectorised
+def _restore_line(sheet: Sheet, line: Run, undo: Undo, first: int) -> Any:
+    lowest, copy = _NONE, Run(undo.values, first)
+    for x in range(len(sheet.scratch.cells)):
+        lowest = least(lowest, at(line, x) if at(line, x) != at(copy, x) else _NONE)
+        put(line, x, at(copy, x))
+    return lowest

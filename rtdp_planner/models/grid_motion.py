@@ -1,0 +1,156 @@
+"""`grid4` and `grid8` as the planner sees them."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.errors import InputError
+from rtdp_planner.mapping.directions import NAMES, STEPS
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Kind, Terrain
+from rtdp_planner.models.bounds import Distance, GridBounds
+from rtdp_planner.models.motion import Entry, Outcome, States
+from rtdp_planner.models.places import Pose, goal_cells, start_cell, way_out
+from rtdp_planner.models.space import GridSpace
+from rtdp_planner.models.wave import NOWHERE, Wave
+from rtdp_planner.settings import Settings
+from rtdp_planner.solvers.budget import Budget
+
+_NO_POSES = np.empty((0, 2))
+
+
+class GridMotion:
+    """A `Motion` whose states are cells."""
+
+    def __init__(self, terrain: Terrain, settings: Settings) -> None:
+        self._terrain, self._settings = terrain, settings
+        self._space = GridSpace(terrain, settings)
+        self.model = self._space.model
+        self._wave = Wave(self._space, settings.tolerance) if settings.heuristic == "wave" else None
+        self.heuristic = GridBounds(Distance(self.model.stride, 0, 0, 0.0, 0.0, 0.0))
+        self._reached: NDArray[np.bool_] | None = None
+
+    @property
+    def backups(self) -> int:
+        return self._wave.backups if self._wave else 0
+
+    @property
+    def touched(self) -> int:
+        return self._wave.touched if self._wave else 0
+
+    def warm_up(self) -> None:
+        self._space.at_most(0)
+        if self._wave:
+            self._wave.warm_up()
+
+    def edit(self, box: Box) -> bool:
+        if not self._space.fits(self._terrain):
+            return False
+        box = self._space.refresh(box)
+        if self._wave and len(self._space.goals):
+            self._wave.repair(box)
+        self._forget(self.heuristic.distance)
+        return True
+
+    def aim(self, goal: Pose) -> bool:
+        space = self._space
+        goals = space.state(*goal_cells(self._terrain, goal, self._settings.goal_tolerance))
+        if np.array_equal(goals, space.goals):
+            return False
+        space.aim(goals)
+        if self._wave:
+            self._wave.restart()
+        step = 0.0 if self._settings.heuristic == "zero" else self.model.resolution
+        self._forget(Distance.to(goals, self.model.stride, self.model.turn, step))
+        return True
+
+    def enter(self, start: Pose) -> Entry:
+        way = way_out(self._terrain, start, self.model.turn)
+        if len(way) == 1:
+            return Entry(self._space.state(*way[0]), _NO_POSES)
+        states = self._space.state(*np.transpose(way))
+        cost = sum(math.dist(*step) for step in pairwise(way)) * self.model.resolution
+        first = way[1][0] - way[0][0], way[1][1] - way[0][1]
+        return Entry(int(states[-1]), self.path(states[:-1]), cost, NAMES[STEPS.index(first)])
+
+    def prepare(
+        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+    ) -> bool:
+        wave, watch = self._wave, NOWHERE if state is None else state
+        if not wave:
+            return True
+        if not wave.covers(watch):
+            self._forget(self.heuristic.distance)
+            wave.grow(watch, budget, on_round)
+        if not self.heuristic.floor:
+            self.heuristic = wave.bounds(self.heuristic.distance)
+        return wave.covers(watch)
+
+    def reaches(self, state: int) -> bool:
+        if self._wave:
+            return bool(self._wave.values[state] < math.inf)
+        if self._reached is None:
+            self._reached = np.zeros(self.model.state_count(), bool)
+            self._reached[self.connected()] = True
+        return bool(self._reached[state])
+
+    def at_most(self, count: int) -> bool:
+        return self._space.at_most(count)
+
+    def connected(self) -> States:
+        return self._space.connected()
+
+    def estimate(self, state: int) -> float:
+        return float(self._wave.values[state]) if self._wave else math.inf
+
+    def path(self, states: States) -> NDArray[np.float64]:
+        return np.column_stack(self._terrain.grid.centre(*self.cells(states)))
+
+    def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        return self._space.cell(states)
+
+    def action_name(self, action: int) -> str:
+        return NAMES[action * self.model.turn]
+
+    def image(self) -> NDArray[np.float32]:
+        if self._wave:
+            return self._space.image(self._wave.values).astype(np.float32)
+        return np.full(self._terrain.kind.shape, math.inf, np.float32)
+
+    def shown_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
+        return self._space.state(rows, columns)
+
+    def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
+        return self._bearing(actions * self.model.turn)
+
+    def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
+        names, grid = NAMES[:: self.model.turn], self._terrain.grid
+        if action not in names:
+            raise InputError(f"the action is {action!r}; give one of {', '.join(names)}")
+        direction, cell = NAMES.index(action), start_cell(grid, pose)
+        yaw, state = self._bearing(direction), self._space.state(*cell)
+        if self._terrain.kind[cell] == Kind.FREE:
+            index = direction // self.model.turn
+            count = self.model.outcome_count(state, index)
+            moves = [self.model.outcome(state, index, k) for k in range(count)]
+        else:
+            # The model has no slip outside its states: an escape goes as meant, or meets a wall.
+            row, column = cell[0] + STEPS[direction][0], cell[1] + STEPS[direction][1]
+            on_map = 0 <= row < grid.height and 0 <= column < grid.width
+            is_open = on_map and self._terrain.kind[row, column] < Kind.UNKNOWN
+            moves = [(self._space.state(row, column) if is_open else state, 1.0)]
+        return [
+            Outcome(chance, (*grid.centre(*self._space.cell(ahead)), yaw), ahead == state)
+            for ahead, chance in moves
+        ]
+
+    def _bearing(self, direction: Any) -> Any:
+        yaw = self._terrain.grid.origin[2] + direction * (math.pi / 4)
+        return math.pi - (math.pi - yaw) % math.tau
+
+    def _forget(self, distance: Distance) -> None:
+        self.heuristic, self._reached = GridBounds(distance), None

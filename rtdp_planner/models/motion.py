@@ -1,0 +1,99 @@
+"""What the planner needs from a motion model over a terrain."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mdp.model import Heuristic, Model
+from rtdp_planner.models.places import Pose
+from rtdp_planner.solvers.budget import Budget
+
+States = NDArray[np.int64]
+
+
+class Entry(NamedTuple):
+    """How the robot gets from its pose into the model."""
+
+    state: int
+    poses: NDArray[np.float64]
+    """The path's rows before `state`: none, unless the robot must first escape."""
+    cost: float = 0.0
+    action: str = ""
+    """The first move of the escape."""
+
+
+class Outcome(NamedTuple):
+    """One thing that may come of an action."""
+
+    probability: float
+    pose: tuple[float, float, float]
+    bumped: bool
+
+
+class Motion(Protocol):
+    """A model with its goal and its heuristic, and the translation between states and poses."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def heuristic(self) -> Heuristic:
+        """A new object whenever it has changed."""
+
+    @property
+    def backups(self) -> int:
+        """Spent on heuristics so far."""
+
+    @property
+    def touched(self) -> int:
+        """States for which the heuristic holds a value."""
+
+    def warm_up(self) -> None:
+        """Compile what a plan might not reach."""
+
+    def edit(self, box: Box) -> bool:
+        """Take in a change to the terrain; False if it is too thorough, and a new one is due."""
+
+    def aim(self, goal: Pose) -> bool:
+        """Set the goal, or check it again after an edit. True if the model changed."""
+
+    def enter(self, start: Pose) -> Entry: ...
+
+    def prepare(
+        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+    ) -> bool:
+        """Work on the heuristic for one state, or for all. False if the budget ran out first."""
+
+    def reaches(self, state: int) -> bool:
+        """Whether a prepared state has a way to the goal."""
+
+    def at_most(self, count: int) -> bool:
+        """Whether no more than `count` states have a way to the goal."""
+
+    def connected(self) -> States:
+        """The states with a way to the goal, nearest first."""
+
+    def estimate(self, state: int) -> float:
+        """The heuristic's best guess of a cost to go; infinite if it has none."""
+
+    def path(self, states: States) -> NDArray[np.float64]:
+        """Rows of x, y[, yaw]."""
+
+    def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The rows and columns of some states."""
+
+    def action_name(self, action: int) -> str: ...
+
+    def image(self) -> NDArray[np.float32]:
+        """A new array in the map's shape of the heuristic's estimates, infinite where none."""
+
+    def shown_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
+        """The state that stands for each of these cells in a picture."""
+
+    def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The yaw in the map frame in which each action sets off."""
+
+    def outcomes(self, pose: Pose, action: str) -> list[Outcome]: ...

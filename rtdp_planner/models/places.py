@@ -1,0 +1,170 @@
+"""Where on a terrain a trip may start and end."""
+
+import heapq
+import math
+import reprlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.errors import (
+    GoalOccupiedError,
+    GoalOutsideMapError,
+    PoseError,
+    StartOccupiedError,
+    StartOutsideMapError,
+)
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.terrain import Kind, Terrain
+from rtdp_planner.mdp.jit import kernel
+
+Pose = tuple[float, ...]
+"""x, y and perhaps yaw, in the map frame."""
+Cell = tuple[int, int]
+
+_OBSTRUCTIONS = {
+    Kind.INFLATED: "is within robot_radius of an obstacle or a keepout zone; move it further out",
+    Kind.KEEPOUT: "is in a keepout zone; move it out",
+    Kind.UNKNOWN: "is in unknown space; move it to mapped space, or set allow_unknown",
+    Kind.OCCUPIED: "is in an obstacle; move it to free space",
+}
+
+
+def checked_pose(name: str, pose: Sequence[float]) -> Pose:
+    """The pose as plain floats."""
+    try:
+        numbers = () if isinstance(pose, (str, bytes)) else tuple(map(float, pose))
+    except (TypeError, ValueError, OverflowError):
+        numbers = ()
+    if len(numbers) not in (2, 3) or not all(map(math.isfinite, numbers[2:])):
+        raise PoseError(f"the {name} is {reprlib.repr(pose)}; give finite x, y and perhaps yaw")
+    return numbers
+
+
+def start_cell(grid: OccupancyMap, start: Pose) -> Cell:
+    return _cell(grid, "start", start, StartOutsideMapError)
+
+
+def goal_cell(terrain: Terrain, goal: Pose) -> Cell:
+    """The goal's cell, which must be free."""
+    cell = _cell(terrain.grid, "goal", goal, GoalOutsideMapError)
+    if kind := Kind(terrain.kind[cell]):
+        raise GoalOccupiedError(f"the goal {_text(goal)} {_OBSTRUCTIONS[kind]}")
+    return cell
+
+
+def goal_cells(terrain: Terrain, goal: Pose, tolerance: float) -> tuple[NDArray[np.int64], ...]:
+    """The rows and columns of the goal's cell, then of the states near it and in sight of it."""
+    grid, (row, column) = terrain.grid, goal_cell(terrain, goal)
+    box = _window(grid, (row, column), tolerance)
+    rows, columns = np.nonzero(terrain.kind[box.slices] == Kind.FREE.value)
+    rows, columns = rows + box.row0, columns + box.column0
+    x, y = grid.centre(rows, columns)
+    keep = np.hypot(x - goal[0], y - goal[1]) <= tolerance + 1e-9
+    keep &= (rows != row) | (columns != column)
+    _hide_unseen(terrain.kind, row, column, rows, columns, keep)
+    return np.append(row, rows[keep]), np.append(column, columns[keep])
+
+
+def way_out(terrain: Terrain, start: Pose, turn: int) -> list[Cell]:
+    """The shortest safe way from the start's cell to a state, both included.
+
+    Safe means never nearer to an obstacle than the cell before, unless clear of it by
+    robot_radius, and never into a keepout zone from outside it.
+    """
+    settings, grid = terrain.settings, terrain.grid
+    first = start_cell(grid, start)
+    kind = Kind(terrain.kind[first])
+    if kind == Kind.FREE:
+        return [first]
+    if kind in (Kind.INFLATED, Kind.KEEPOUT):
+        # Most escapes are a cell or two, so a small window is tried first.
+        for reach in (min(6 * grid.resolution, settings.escape_distance), settings.escape_distance):
+            if way := _search(terrain, first, reach, turn):
+                return way
+        raise StartOccupiedError(
+            f"the start {_text(start)} has no safe way out within escape_distance "
+            f"({settings.escape_distance:g} m): it {_OBSTRUCTIONS[kind]}"
+        )
+    raise StartOccupiedError(f"the start {_text(start)} {_OBSTRUCTIONS[kind]}")
+
+
+def _search(terrain: Terrain, first: Cell, reach: float, turn: int) -> list[Cell]:
+    """Dijkstra's search, which ends at the first free cell."""
+    grid = terrain.grid
+    box = _window(grid, first, reach)
+    room = np.minimum(terrain.clearance(box, keepout=False), terrain.settings.robot_radius)
+
+    def passable(source: Cell, row: int, column: int) -> bool:
+        if not (box.row0 <= row < box.row1 and box.column0 <= column < box.column1):
+            return False
+        kind = terrain.kind[row, column]
+        return bool(kind <= max(Kind.INFLATED, terrain.kind[source]))
+
+    def roominess(cell: Cell) -> float:
+        return float(room[cell[0] - box.row0, cell[1] - box.column0])
+
+    parents: dict[Cell, Cell] = {}
+    queue = [(0.0, first, first)]
+    while queue:
+        length, cell, parent = heapq.heappop(queue)
+        if cell in parents or length * grid.resolution > reach:
+            continue
+        parents[cell] = parent
+        if terrain.kind[cell] == Kind.FREE:
+            way = [cell]
+            while way[-1] != first:
+                way.append(parents[way[-1]])
+            return way[::-1]
+        for up, right in STEPS[::turn]:
+            ahead = row, column = cell[0] + up, cell[1] + right
+            swept = ahead, (row, cell[1]), (cell[0], column)
+            if ahead in parents or not all(passable(cell, *each) for each in swept):
+                continue
+            if roominess(ahead) >= roominess(cell):
+                heapq.heappush(queue, (length + math.hypot(up, right), ahead, cell))
+    return []
+
+
+def _cell(grid: OccupancyMap, name: str, pose: Pose, error: type[PoseError]) -> Cell:
+    if cell := grid.cell_at(pose[0], pose[1]):
+        return cell
+    x, y = grid.to_world(np.array([0, 1, 0, 1]) * grid.width, np.array([0, 0, 1, 1]) * grid.height)
+    raise error(
+        f"the {name} {_text(pose)} is not on the map; give a point with x from {x.min():g} to "
+        f"{x.max():g} and y from {y.min():g} to {y.max():g} m"
+    )
+
+
+def _window(grid: OccupancyMap, cell: Cell, metres: float) -> Box:
+    own = Box(cell[0], cell[0] + 1, cell[1], cell[1] + 1)
+    return own.grown(math.ceil(metres / grid.resolution) + 1).overlap(grid.box) or own
+
+
+def _text(pose: Pose) -> str:
+    return f"({pose[0]:g}, {pose[1]:g})"
+
+
+@kernel
+def _hide_unseen(
+    kind: NDArray[np.uint8],
+    row: int,
+    column: int,
+    rows: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    keep: NDArray[np.bool_],
+) -> None:
+    """Clear `keep` where the line from the goal's cell touches an obstacle, even at a corner."""
+    for index in range(len(keep)):
+        height, width = abs(rows[index] - row), abs(columns[index] - column)
+        up, right = np.sign(rows[index] - row), np.sign(columns[index] - column)
+        y = x = 0
+        while keep[index] and (y < height or x < width):
+            lead = (2 * x + 1) * height - (2 * y + 1) * width
+            if lead == 0 and kind[row + up * (y + 1), column + right * x] > Kind.INFLATED.value:
+                keep[index] = False
+            y, x = (y + 1, x) if lead > 0 else (y, x + 1)
+            if kind[row + up * y, column + right * x] > Kind.INFLATED.value:
+                keep[index] = False

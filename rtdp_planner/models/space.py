@@ -1,0 +1,189 @@
+"""A terrain's cells as the states of a grid model, kept up to date as the terrain changes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.models.grid import (
+    OFFERED,
+    OFFERED_SHIFT,
+    WEIGHT_ONE,
+    WEIGHT_SHIFT,
+    GridModel,
+    offset,
+)
+from rtdp_planner.models.lines import LINE
+from rtdp_planner.settings import Settings
+
+States = NDArray[np.int64]
+
+_HEAVIEST = 0xFFFF / WEIGHT_ONE
+_STRIP_CELLS = 1 << 17
+_NO_STATES: States = np.empty(0, np.int64)
+
+
+class GridSpace:
+    """Owns the model's arrays. Rows are padded to whole tiles, inside a blocked border."""
+
+    def __init__(self, terrain: Terrain, settings: Settings) -> None:
+        self._terrain = terrain
+        self._sources = terrain.weight, terrain.slip, terrain.lanes
+        self.tile_shape = -(-terrain.grid.height // LINE), -(-terrain.grid.width // LINE)
+        # An odd number of cache lines to a row spreads a column over the whole cache.
+        stride = self.tile_shape[1] * LINE + 16
+        size = (self.tile_shape[0] * LINE + 2) * stride
+        self.model = GridModel(
+            cells=np.zeros(size, np.uint32),
+            slips=np.zeros(0 if terrain.slip is None else size, np.float32),
+            stride=stride,
+            turn=2 if settings.motion == "grid4" else 1,
+            slip=settings.slip,
+            bump_cost=settings.bump_cost,
+            resolution=terrain.grid.resolution,
+        )
+        self.reversible = terrain.lanes is None
+        """Whether every move can be taken back."""
+        self.heaviest = 1.0 + settings.clearance_weight
+        self.slipperiest = settings.slip
+        """These two are at least each state's weight and slip."""
+        self.goals = _NO_STATES
+        self._seen = np.zeros(size, bool)
+        self._connected: States | None = None
+        self._fenced = False
+        self.refresh(terrain.grid.box)
+
+    def fits(self, terrain: Terrain) -> bool:
+        """Whether the terrain still has the arrays that this space was built on."""
+        now = terrain.weight, terrain.slip, terrain.lanes
+        return all(old is new for old, new in zip(self._sources, now, strict=True))
+
+    def state(self, row: Any, column: Any) -> Any:
+        """The state of a cell, or the states of arrays of them."""
+        return (row + 1) * self.model.stride + column + 1
+
+    def cell(self, state: Any) -> tuple[Any, Any]:
+        """The inverse of `state`."""
+        row, column = divmod(state, self.model.stride)
+        return row - 1, column - 1
+
+    def image(self, by_state: NDArray[Any]) -> NDArray[Any]:
+        """A view in the map's shape of an array that is indexed by state."""
+        grid = self._terrain.grid
+        return by_state.reshape(-1, self.model.stride)[1 : grid.height + 1, 1 : grid.width + 1]
+
+    def tiles_around(self, states: States) -> NDArray[np.int64]:
+        """The tiles that overlap the box round some states and their neighbours."""
+        spans = [
+            np.arange(max(along.min() - 1, 0) // LINE, min((along.max() + 1) // LINE + 1, count))
+            for along, count in zip(self.cell(states), self.tile_shape, strict=True)
+        ]
+        return np.add.outer(spans[0] * self.tile_shape[1], spans[1]).ravel()
+
+    def refresh(self, changed: Box) -> Box:
+        """Take in a change to the terrain. Returns the box in which the model may have changed."""
+        box = self._around(changed)
+        self._pack(box)
+        self._mark_goals()
+        return box
+
+    def aim(self, goals: States) -> None:
+        """Make these states, and no others, end the trip."""
+        if len(self.goals):
+            rows, columns = self.cell(self.goals)
+            self._pack(Box(rows.min(), rows.max() + 1, columns.min(), columns.max() + 1))
+        self.goals = goals
+        self._mark_goals()
+
+    def connected(self) -> States:
+        """The states with a way to the goal, nearest first."""
+        if self._connected is None:
+            self._connected = self._flood(len(self.model.cells))
+        return self._connected
+
+    def at_most(self, count: int) -> bool:
+        """Whether no more than `count` states have a way to the goal. The work follows `count`."""
+        if self._connected is None and len(found := self._flood(count + 1)) <= count:
+            self._connected = found
+        return self._connected is not None and len(self._connected) <= count
+
+    def _flood(self, limit: int) -> States:
+        queue = np.empty(max(min(limit, len(self._seen)), len(self.goals)) + 8, np.int64)
+        count, fenced = _flood(self.model, self.goals, self._seen, queue, not self.reversible)
+        self._fenced |= fenced
+        return queue[:count]
+
+    def _mark_goals(self) -> None:
+        if self._fenced:
+            self._pack(self._terrain.grid.box)
+        self.model.cells[self.goals] &= ~np.uint32(OFFERED)
+        self._connected, self._fenced = None, False
+        if not self.reversible:
+            self.connected()
+
+    def _around(self, box: Box) -> Box:
+        return box.grown(1).overlap(self._terrain.grid.box) or box
+
+    def _pack(self, box: Box) -> None:
+        rows = max(_STRIP_CELLS // box.shape[1], 8)
+        for row in range(box.row0, box.row1, rows):
+            self._pack_strip(box._replace(row0=row, row1=min(row + rows, box.row1)))
+
+    def _pack_strip(self, box: Box) -> None:
+        terrain, outer, known = self._terrain, box.grown(1), self._around(box)
+        free = np.zeros(outer.shape, np.uint8)
+        free[known.within(outer)] = terrain.weight[known.slices] < math.inf
+        own, opens = free[box.within(outer)], np.zeros(box.shape, np.uint8)
+        for direction, (up, right) in enumerate(STEPS):
+            is_open = free[box.moved(up, right).within(outer)]
+            if up and right:
+                beside = free[box.moved(up, 0).within(outer)]
+                is_open = is_open & beside & free[box.moved(0, right).within(outer)]
+            opens += is_open * np.uint8(1 << direction)
+        offered = opens if terrain.lanes is None else opens & ~terrain.lanes[box.slices]
+        weights = np.minimum(terrain.weight[box.slices], np.float32(_HEAVIEST)) * own
+        self.heaviest = max(self.heaviest, math.ceil(weights.max()))
+        cells = (weights * np.float32(WEIGHT_ONE) + np.float32(0.5)).astype(np.int32)
+        cells <<= WEIGHT_SHIFT
+        cells |= (offered * own).astype(np.uint16) << OFFERED_SHIFT | opens * own
+        self.image(self.model.cells)[box.slices] = cells.view(np.uint32)
+        if terrain.slip is not None:
+            self.image(self.model.slips)[box.slices] = terrain.slip[box.slices]
+            self.slipperiest = max(self.slipperiest, float(terrain.slip[box.slices].max()))
+
+
+@kernel
+def _flood(
+    model: GridModel, goals: States, seen: NDArray[np.bool_], queue: States, fence: bool
+) -> tuple[int, bool]:
+    """Search backward along offered moves until the queue is full, leaving `seen` clear.
+
+    One-way lanes can make traps, from which no move leads to the goal. With `fence`, outcomes
+    into them become blocked. Returns the number of states found, and whether any was.
+    """
+    count = len(goals)
+    for index, goal in enumerate(goals):
+        queue[index], seen[goal] = goal, True
+    head = 0
+    while head < count <= len(queue) - 8:
+        state = queue[head]
+        head += 1
+        for direction in range(0, 8, model.turn):
+            source = np.uint64(state - offset(model, direction))
+            if not seen[source] and model.cells[source] >> (OFFERED_SHIFT + direction) & 1:
+                queue[count], seen[source] = source, True
+                count += 1
+    fenced = False
+    for state in queue[: count if fence else 0]:
+        for direction in range(0, 8, model.turn):
+            if model.cells[state] >> direction & 1 and not seen[state + offset(model, direction)]:
+                model.cells[state] &= ~((1 | 1 << OFFERED_SHIFT) << direction)
+                fenced = True
+    for state in queue[:count]:
+        seen[state] = False
+    return count, fenced

@@ -1,0 +1,256 @@
+"""The wave: values that grow outward from the goal, until they prove bounds at the robot.
+
+docs/model.md has the argument. In short: every cell of an opened tile keeps its Bellman residual
+within a fraction of its cheapest move, so the values, scaled, bound the optimum on both sides.
+At the rim, the upper bound pays for walking back from an unsolved cell, and the lower bound lets
+the robot stop anywhere for the price of the rim's least value.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mdp.heap import Heap
+from rtdp_planner.models.bounds import Distance, GridBounds
+from rtdp_planner.models.front import Front, Undo, advance, erase, restore, survey
+from rtdp_planner.models.grid import DIAGONAL, WEIGHT_ONE
+from rtdp_planner.models.lines import LINE, Terms
+from rtdp_planner.models.space import GridSpace
+from rtdp_planner.models.tiles import Scratch, Sheet
+from rtdp_planner.solvers.budget import Budget
+
+NOWHERE = 0
+"""A state on the blocked border. To wait for its value is to solve the whole map."""
+
+_FUEL = 65_536
+"""Lines backed up in one call of a kernel: about 2 ms."""
+_WATCHED_FUEL = 8_192
+_MARGIN_STEPS = 16
+_WALK_BACK_SLIP = 0.47
+"""Walking back takes 1 / (1 - 2 slip) moves, so from about here on the wave leaves no rim."""
+_HUGE = 1e30
+# Shares of the tolerance: for values that are too low, and for rounding on either side.
+_RISE, _ROUNDING = 0.2, 0.02
+
+
+class Wave:
+    """Resumable and repairable. Its work and the memory it writes follow the trip."""
+
+    def __init__(self, space: GridSpace, tolerance: float) -> None:
+        self._space = space
+        # Without slip a tight answer costs little, and users expect the exact length.
+        self._asked = tolerance if space.slipperiest else min(tolerance, 1e-7)
+        self._front, self._trial = Front.of(*space.tile_shape), Front.of(*space.tile_shape)
+        self._heap = Heap.of(len(self._front.keys))
+        self._values: NDArray[Any] = np.empty(0, np.int8)
+        self._tolerance = self._asked
+        self._detour = self._walk_back()
+        self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
+        self._floor = 0.0
+        self.backups = 0
+        """Made since the wave was built."""
+        self.touched = 0
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """Indexed by state; infinite where the wave has not been."""
+        return self._values
+
+    def warm_up(self) -> None:
+        """Compile the kernels, in both precisions."""
+        front = Front.of(0, 1)
+        for real in (np.float32, np.float64):
+            sheet = self._sheet._replace(
+                values=np.empty(0, real), terms=self._terms(real), scratch=Scratch.of(real)
+            )
+            undo = Undo(np.ones(1, np.int64), sheet.values)
+            advance(sheet, front, self._heap, undo, NOWHERE, 0.0, 0)
+            survey(sheet, front)
+            erase(sheet, front, np.empty(0, np.int64), 0.0)
+            restore(sheet, front, undo)
+
+    def restart(self) -> None:
+        """Forget everything, and start from the space's goal."""
+        self._rewind(0.0)
+        self._detour, self._tolerance = self._walk_back(), self._asked
+        real = self._values.dtype.type
+        self._use(real if self._can_round(real, 0.0) else np.float64)
+        self._values[self._space.goals] = 0.0
+        self._front.wake(self._space.tiles_around(self._space.goals), 0.0)
+        # So that a restart erases them even if the wave never ran.
+        self._front.opened[self._front.keys == 0.0] = True
+
+    def repair(self, box: Box) -> None:
+        """Forget what a change to the model within `box` may have made wrong.
+
+        Value flows outward, so a state cheaper than all in the box depends on the box only
+        through slips, which backups mend. The others are forgotten, and grow again.
+        """
+        level = float(self._space.image(self._values)[box.slices].min())
+        if level == 0.0 or self._walk_back() != self._detour or not self._space.reversible:
+            self.restart()
+        elif level < math.inf:
+            self._rewind(level)
+            self._use(self._values.dtype.type)
+
+    def covers(self, state: int) -> bool:
+        """Whether the bounds at a state are within the tolerance, or it is known to have no way."""
+        return self._floor > 0.0 and bool(self._values[state] <= self._floor)
+
+    def grow(self, state: int, budget: Budget, on_round: Callable[[], None] | None = None) -> None:
+        """Work until `state` is covered or the budget is spent."""
+        margin = _MARGIN_STEPS * self._space.model.resolution
+        watch = state if self._leaves_a_rim() else NOWHERE
+        while not self.covers(state) and not budget.spent():
+            self._floor = 0.0
+            fuel = _WATCHED_FUEL if on_round else _FUEL
+            at_rest = self._advance(self._sheet, self._front, self._no_undo, watch, margin, fuel)
+            highest, self.touched = survey(self._sheet, self._front)
+            if not self._can_round(self._values.dtype.type, highest):
+                self._sharpen(highest)
+            elif not at_rest:
+                if on_round:
+                    on_round()
+            elif not self._leaves_a_rim() and self._sheet.terms.detour < _HUGE:
+                # No walk back is proved, so the finished values are checked without it.
+                terms = self._sheet.terms._replace(detour=self._values.dtype.type(_HUGE))
+                self._sheet = self._sheet._replace(terms=terms)
+                self._wake_all()
+            else:
+                self._floor = self._prove_floor(budget)
+                margin *= 2.0
+
+    def bounds(self, distance: Distance) -> GridBounds:
+        """What is proved now. It shares the wave's values, so it holds until they next change."""
+        if not self._floor:
+            return GridBounds(distance)
+        bounds = GridBounds(
+            distance,
+            floor=self._floor,
+            shrink=1.0 / (1.0 + (1.0 - _RISE - _ROUNDING) * self._tolerance),
+            stretch=1.0 / (1.0 - self._rise),
+        )
+        if self._values.dtype == np.float32:
+            return bounds._replace(single=self._values)
+        return bounds._replace(double=self._values)
+
+    def _advance(
+        self, sheet: Sheet, front: Front, undo: Undo, watch: int, margin: float, fuel: int
+    ) -> bool:
+        at_rest, lines = advance(sheet, front, self._heap, undo, watch, margin, fuel)
+        self.backups += lines * LINE
+        return at_rest
+
+    def _prove_floor(self, budget: Budget) -> float:
+        """Let the robot stop anywhere for the rim's least value: how far in does that pay?
+
+        Below the answer nothing changes, so there the wave's values are also that easier
+        problem's. The values are then put back. 0 if the budget ran out first.
+        """
+        front, trial, sheet = self._front, self._trial, self._sheet
+        ceiling = front.keys.min()
+        if ceiling == math.inf:
+            return math.inf
+        real = self._values.dtype.type
+        sheet = sheet._replace(terms=sheet.terms._replace(ceiling=real(ceiling), rise=real(_HUGE)))
+        trial.opened.fill(False)
+        trial.wake(self._straddling(ceiling), 0.0)
+        undo = self._undo
+        while not (done := self._advance(sheet, trial, undo, NOWHERE, 0.0, _FUEL)):
+            if budget.spent():
+                trial.drop(trial.keys < math.inf)
+                break
+        lowest = restore(sheet, trial, undo)
+        return min(lowest, float(ceiling)) if done else 0.0
+
+    def _straddling(self, level: float) -> NDArray[np.int64]:
+        """The tiles in which a value below `level` may lie beside one that is not."""
+        tiles = np.flatnonzero(self._front.opened)
+        records = self._front.tiles[tiles]
+        return tiles[(records["low"] < level) & (records["high"] >= level)]
+
+    def _rewind(self, level: float) -> None:
+        """Forget the values from `level` up."""
+        front = self._front
+        self._floor = 0.0
+        stale = np.flatnonzero(front.opened)
+        if level:
+            # The records must cover the borders as they are now, also of tiles still pending.
+            front.tiles["surveyed"][front.keys < math.inf] = False
+            survey(self._sheet, front)
+            stale = stale[front.tiles["high"][stale] >= level]
+        erase(self._sheet, front, stale, level)
+        front.drop(np.flatnonzero((front.keys >= level) & (front.keys < math.inf)))
+        lows = front.tiles["low"][stale]
+        front.opened[stale[lows >= level]] = False
+        front.wake(stale[lows < level], lows[lows < level])
+        self.touched = 0
+
+    def _wake_all(self) -> None:
+        tiles = np.flatnonzero(self._front.opened)
+        self._front.wake(tiles, np.minimum(self._front.tiles["low"][tiles], _HUGE))
+
+    def _leaves_a_rim(self) -> bool:
+        return self._space.reversible and self._space.slipperiest < _WALK_BACK_SLIP
+
+    def _walk_back(self) -> float:
+        """What two sure steps cost at most: a slip is undone by two more, so K = c + 2 slip K."""
+        space, model = self._space, self._space.model
+        slip = min(space.slipperiest, _WALK_BACK_SLIP)
+        dearest = space.heaviest * model.resolution * DIAGONAL + slip * model.bump_cost
+        return 2.0 * dearest / (1.0 - 2.0 * slip)
+
+    @property
+    def _rise(self) -> float:
+        return _RISE * self._tolerance / (1.0 + self._tolerance)
+
+    def _can_round(self, real: Any, highest: float) -> bool:
+        """Whether a type's rounding fits in its share of the tolerance, and lets values rest."""
+        model, unit = self._space.model, float(np.finfo(real).eps) / 2.0
+        if not self._leaves_a_rim() and real is np.float32:
+            return False
+        relative = self._detour + model.bump_cost if self._leaves_a_rim() else highest
+        allowed = self._rise * model.resolution
+        return (
+            8.0 * unit * relative < allowed * _ROUNDING / _RISE and unit * highest < 0.8 * allowed
+        )
+
+    def _sharpen(self, highest: float) -> None:
+        """Go on in double precision, and if even that is too coarse, prove what it allows."""
+        while not self._can_round(np.float64, highest):
+            self._tolerance *= 2.0
+        self._use(np.float64)
+        self._wake_all()
+
+    def _use(self, real: Any) -> None:
+        """Set the values' type, and the terms of a backup."""
+        if self._values.dtype != real:
+            cells = len(self._space.model.cells)
+            old = self._values
+            self._values = old.astype(real) if len(old) else np.full(cells, math.inf, real)
+            # Room for every tile, but only the pages that the rim fills are ever lent.
+            slots = len(self._front.keys) + 1
+            self._undo = Undo(np.ones(slots, np.int64), np.empty(slots * LINE * LINE, real))
+            self._no_undo = self._undo._replace(values=np.empty(0, real))
+        scratch = Scratch.of(real)
+        scratch.slips.fill(self._space.model.slip)
+        self._sheet = Sheet(self._space.model, self._values, self._terms(real), scratch)
+
+    def _terms(self, real: Any) -> Terms:
+        model = self._space.model
+        step = model.resolution / WEIGHT_ONE
+        terms = Terms(
+            straight=step,
+            diagonal=step * DIAGONAL,
+            slip=model.slip,
+            bump_cost=model.bump_cost,
+            detour=self._detour,
+            ceiling=100.0 * _HUGE,
+            fall=(1.0 - _RISE - 2.0 * _ROUNDING) * self._tolerance * step,
+            rise=self._rise * (1.0 - _ROUNDING / _RISE) * step,
+        )
+        return Terms(*map(real, terms))
