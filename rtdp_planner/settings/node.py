@@ -106,7 +106,7 @@ class SimulatorSettings(Group):
     """The simulated robot. Its size and slip come from `Settings`."""
 
     map: str = parameter("", "The map YAML of the true world; without it, the bundled warehouse")
-    start_x: float = parameter(23.5, "Where the robot starts", unit="m", limits=_METRES)
+    start_x: float = parameter(29.5, "Where the robot starts", unit="m", limits=_METRES)
     start_y: float = parameter(3.0, "See start_x", unit="m", limits=_METRES)
     start_yaw: float = parameter(1.57, "See start_x", unit="rad", limits=(-7.0, 7.0))
     rate: float = parameter(

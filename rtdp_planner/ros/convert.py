@@ -1,0 +1,75 @@
+"""Messages to plain values and back. A malformed message raises an `InputError`."""
+
+import array
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, PoseStamped, Quaternion
+from geometry_msgs.msg import Pose as PoseMessage
+from nav_msgs.msg import OccupancyGrid, Path
+from numpy.typing import NDArray
+from std_msgs.msg import Header
+
+from rtdp_planner.drive.motion import Pose
+from rtdp_planner.errors import MapError, PoseError
+from rtdp_planner.mapping.occupancy import OccupancyMap, check_size, checked_cells
+
+
+def seconds(stamp: Any) -> float:
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def read_pose(position: Any, orientation: Quaternion) -> Pose:
+    """The x, y and yaw. The quaternion need not be normalised."""
+    x, y, z, w = orientation.x, orientation.y, orientation.z, orientation.w
+    if not 1e-12 < x * x + y * y + z * z + w * w < math.inf:
+        raise PoseError(f"the quaternion is {(x, y, z, w)}; set w to 1 for no rotation")
+    return position.x, position.y, math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+
+
+def read_cells(width: int, height: int, data: Any) -> NDArray[np.int8]:
+    check_size(width, height)
+    if len(data) != width * height:
+        raise MapError(
+            f"the data has {len(data)} cells for a grid of {width} x {height}; "
+            "send width x height of them"
+        )
+    return checked_cells(np.frombuffer(data, np.int8).reshape(height, width))
+
+
+def read_grid(message: OccupancyGrid) -> OccupancyMap:
+    """The grid, with its origin in the message's own frame."""
+    info = message.info
+    origin = read_pose(info.origin.position, info.origin.orientation)
+    return OccupancyMap(read_cells(info.width, info.height, message.data), info.resolution, origin)
+
+
+def pose_message(pose: Sequence[float]) -> PoseMessage:
+    x, y, yaw = map(float, pose)
+    orientation = Quaternion(z=math.sin(yaw / 2), w=math.cos(yaw / 2))
+    return PoseMessage(position=Point(x=x, y=y), orientation=orientation)
+
+
+def stamped_pose(header: Header, pose: Sequence[float]) -> PoseStamped:
+    return PoseStamped(header=header, pose=pose_message(pose))
+
+
+def grid_message(header: Header, grid: OccupancyMap, cells: NDArray[Any]) -> OccupancyGrid:
+    """One byte a cell, laid over `grid`."""
+    message = OccupancyGrid(header=header)
+    message.info.resolution = grid.resolution
+    message.info.height, message.info.width = cells.shape
+    message.info.origin = pose_message(grid.origin)
+    # rclpy checks a list or a numpy array element by element, which is a hundred times slower.
+    message.data = array.array("b", cells.tobytes())
+    return message
+
+
+def path_message(header: Header, path: NDArray[np.float64], goal_yaw: float) -> Path:
+    """Rows of x, y[, yaw]. Without a yaw, each pose faces the next."""
+    if len(path) and path.shape[1] == 2:
+        dx, dy = np.diff(path, axis=0).T
+        path = np.column_stack([path, np.append(np.arctan2(dy, dx), goal_yaw)])
+    return Path(header=header, poses=[stamped_pose(header, row) for row in path.tolist()])

@@ -1,0 +1,127 @@
+"""Publishes the large messages: only on change, only to subscribers, and off the control path."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import Path
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from rtdp_planner.drive.motion import Pose
+from rtdp_planner.errors import PlannerError
+from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.plan import Plan
+from rtdp_planner.ros.backend import Backend
+from rtdp_planner.ros.clock import header
+from rtdp_planner.ros.convert import path_message
+from rtdp_planner.ros.topics import LATCHED, advertise
+from rtdp_planner.ros.views import VIEWS, Source
+from rtdp_planner.ros.worker import Worker
+from rtdp_planner.ros.world import World
+
+Taken = tuple[OccupancyMap, dict[str, tuple[Any, ...]]]
+
+
+@dataclass
+class _Topic:
+    publisher: Any
+    build: Callable[..., Any]
+    subscribers: int = 0
+    version: object = None
+    """Of the planner, when it was last looked at."""
+    digest: object = None
+    """Of the last message. A new version often leaves a view as it was."""
+
+
+class Display:
+    """Arrays are copied on the planner's thread, and become messages on a thread of their own."""
+
+    def __init__(self, node: Node, world: World, backend: Backend) -> None:
+        self._node, self._world, self._backend = node, world, backend
+        self._builder = Worker(node, "display")
+        self._topics = {
+            name: _Topic(advertise(node, view.kind, f"~/{name}", LATCHED), view.build)
+            for name, view in VIEWS.items()
+        }
+        self._topics["plan"] = _Topic(advertise(node, Path, "~/plan", LATCHED), _route)
+        self._route: tuple[Any, float] = np.empty((0, 2)), 0.0
+        self._milestone: object = None
+        self._plans = 0
+        self._busy = self._closed = False
+        self._looked_at = -math.inf
+
+    def show(self, plan: Plan | None, goal: Pose) -> None:
+        """Note the latest plan. A new goal, or a solve that ends, is shown without delay."""
+        self._route = (plan.path if plan else np.empty((0, 2))), goal[2]
+        self._plans += bool(plan or self._milestone)
+        milestone = plan and (goal, plan.status)
+        if milestone != self._milestone:
+            self._milestone, self._looked_at = milestone, -math.inf
+
+    def refresh(self) -> None:
+        """Bring the topics that someone reads up to date, if it is time."""
+        if self._busy or self._backend.preparing or self._backend.fault or self._world.is_new:
+            return
+        timely = monotonic() - self._looked_at >= 1 / self._world.options.display_rate
+        names, changes = [], {"map": 0, "plan": self._plans, "visited": self._plans}
+        for name, topic in self._topics.items():
+            version = self._backend.edits, changes.get(name, self._backend.engine.revision)
+            before, topic.subscribers = topic.subscribers, topic.publisher.get_subscription_count()
+            if topic.subscribers > before:  # a volatile subscriber is not sent the latched message
+                topic.version = topic.digest = None
+            wanted = topic.subscribers and (self._plans or name == "map")
+            if wanted and version != topic.version and (timely or topic.version is None):
+                topic.version = version
+                names.append(name)
+        if names:
+            self._busy, self._looked_at = True, monotonic()
+            self._backend.worker.submit(partial(self._take, names), self._taken)
+
+    def publish_now(self) -> None:
+        """On the planner's thread, in the middle of a slowed solve."""
+        names = [name for name in VIEWS if self._topics[name].publisher.get_subscription_count()]
+        self._publish(self._take(names))
+
+    def close(self) -> None:
+        self._closed = True
+        self._builder.close(timeout=None)
+        for topic in self._topics.values():
+            self._node.destroy_publisher(topic.publisher)
+
+    def _take(self, names: Iterable[str]) -> Taken:
+        source = Source(self._backend.engine.planner, self._world.options.arrow_count)
+        arrays = {
+            name: VIEWS[name].take(source) if name in VIEWS else self._route for name in names
+        }
+        return source.planner.grid, arrays
+
+    def _taken(self, future: "Future[Taken]") -> None:
+        if future.exception():
+            self._done(future)
+        else:
+            self._builder.submit(partial(self._publish, future.result()), self._done)
+
+    def _done(self, future: "Future[Any]") -> None:
+        self._busy = False
+        if (error := future.exception()) and not isinstance(error, PlannerError):
+            self._node.get_logger().error(f"cannot draw: {error!r}", throttle_duration_sec=5.0)
+
+    def _publish(self, taken: Taken) -> None:
+        grid, arrays = taken
+        for name, parts in arrays.items():
+            topic, frame = self._topics[name], self._world.options.map_frame
+            sums = [zlib.crc32(np.ascontiguousarray(part).data) for part in parts]
+            if (digest := (frame, grid.geometry, sums)) != topic.digest and not self._closed:
+                topic.digest = digest
+                topic.publisher.publish(topic.build(header(self._node, frame), grid, *parts))
+
+
+def _route(stamp: Header, grid: OccupancyMap, path: Any, goal_yaw: float) -> Path:
+    return path_message(stamp, path, goal_yaw)

@@ -1,0 +1,264 @@
+"""Decides, on every cycle, whether the robot moves and what the node says about it.
+
+A cycle puts a question to the planner's thread, and the answer is published when it comes.
+An answer that is late is a stop. An answer that the world has overtaken is asked for again.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+
+from geometry_msgs.msg import PoseStamped
+from rclpy.clock import JumpThreshold
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from rtdp_planner.drive.motion import REST
+from rtdp_planner.errors import InputError
+from rtdp_planner.ros.backend import Backend
+from rtdp_planner.ros.clock import now
+from rtdp_planner.ros.display import Display
+from rtdp_planner.ros.engine import Question
+from rtdp_planner.ros.inputs import Inputs
+from rtdp_planner.ros.localizer import Localizer
+from rtdp_planner.ros.trip import FrameError, Report, Trip, failure
+from rtdp_planner.ros.world import World
+from rtdp_planner.solvers.base import Step
+
+PATIENCE = 0.04
+"""Seconds that the last command stands while an answer is awaited. Under one default cycle."""
+
+_NO_GOAL = Report("waiting", "there is no goal; send one on goal_pose")
+_PLANNING = Report("planning", "the solver is at work")
+
+
+class Pilot:
+    """Runs on the executor's thread, from activation to deactivation."""
+
+    def __init__(
+        self,
+        node: Node,
+        world: World,
+        inputs: Inputs,
+        localizer: Localizer,
+        backend: Backend,
+        display: Display,
+        publish: Callable[[Report, Trip | None], None],
+    ) -> None:
+        self.trip: Trip | None = None
+        self.fault = ""
+        """What is wrong with the node's parameters."""
+        self._node, self._world, self._inputs, self._localizer = node, world, inputs, localizer
+        self._backend, self._display, self._publish = backend, display, publish
+        self._outcome = self._last = self._progress = _NO_GOAL
+        self._question: Question | None = None
+        self._asking = False
+        self._due: float | None = None
+        self._time = self._asked_at = now(node)
+        self._timer = node.create_timer(1 / world.options.rate, self.cycle)
+        # A simulation that is reset and paused never fires the timer.
+        backward = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1))
+        self._jumps = node.get_clock().create_jump_callback(
+            backward, post_callback=lambda _: backend.worker.post(self.cycle)
+        )
+
+    def configure(self, fault: str) -> None:
+        self.fault = fault
+        self._timer.timer_period_ns = int(1e9 / self._world.options.rate)
+        self._timer.reset()
+        self.cycle()
+
+    def close(self, reason: str) -> None:
+        self.end(Report("waiting", reason))
+        self._jumps.unregister()
+        self._node.destroy_timer(self._timer)
+        self._timer = None
+
+    def start(
+        self, message: PoseStamped, listener: Callable[[Trip, Report], None] | None = None
+    ) -> Trip:
+        """Replace the goal. A refused one stops the robot: its sender wants the old one no more."""
+        self._retire(Report("failed", "a new goal has replaced this one", "UNKNOWN"))
+        self.trip = trip = Trip((math.nan, math.nan, math.nan), listener)
+        self._progress = _PLANNING
+        try:
+            trip.goal = self._localizer.read(message, "goal")
+        except InputError as error:
+            self.end(failure(error))
+        else:
+            self._hurry()
+        return trip
+
+    def cancel(self) -> bool:
+        """Drop the goal. Says whether there was one."""
+        if self.trip is None:
+            return False
+        self.end(Report("waiting", "the goal was cancelled"))
+        return True
+
+    def end(self, outcome: Report) -> None:
+        """Stop the robot, and say why until the next goal."""
+        self._outcome = self._last = outcome
+        self._due = None
+        self._publish(outcome, self.trip)
+        self._retire(outcome)
+
+    def moved(self) -> None:
+        """A robot that enters another cell is answered without waiting for the next cycle."""
+        pose, grid, asked = self._localizer.latest, self._world.grids.get("map"), self._question
+        # Velocities are smooth only at a steady rate.
+        if not (self.trip and pose and grid and asked) or self._world.options.drive:
+            return
+        elsewhere = grid.cell_at(*pose[:2]) != grid.cell_at(*asked.pose[:2])
+        if elsewhere and self._last.state != "waiting":
+            self._hurry()
+
+    def cycle(self) -> None:
+        if self._timer is None:
+            return
+        self._check_clock()
+        self._inputs.read_scans()
+        if self.trip is None:
+            self._send(self._idle_report())
+        elif self._may_move(self.trip):
+            if self._due is None:
+                self._due = monotonic()
+            elif monotonic() - self._due > PATIENCE:
+                self._send(self._progress)
+            self._ask(self.trip)
+        if not self._backend.worker.pending:
+            self._backend.sync()
+            self._display.refresh()
+
+    def _hurry(self) -> None:
+        if self._asking:
+            self._due = self._due or monotonic()
+        else:
+            self._timer.reset()
+            self.cycle()
+
+    def _check_clock(self) -> None:
+        before, self._time = self._time, now(self._node)
+        if self._time < before:
+            self._localizer.restart_clock()
+            self._world.restart_clock(self._time)
+            if self.trip:
+                reason = f"time jumped back by {before - self._time:.3g} s; send the goal again"
+                self.end(Report("failed", reason, "TF_ERROR"))
+
+    def _hindrance(self) -> Report | None:
+        """Why the robot must stand still whatever its goal is."""
+        if fault := self.fault or self._backend.fault:
+            return Report("failed", fault, "UNKNOWN")
+        if not now(self._node):
+            return Report(
+                "waiting", "there is no time on /clock yet; publish it, or unset use_sim_time"
+            )
+        if self._backend.preparing:
+            return Report("waiting", "loading the map and compiling; the first run takes longest")
+        if missing := self._world.missing(now(self._node)):
+            return Report("waiting", missing)
+        try:
+            self._localizer.locate()
+        except FrameError as error:
+            return failure(error, "waiting")
+        return None
+
+    def _idle_report(self) -> Report:
+        hindrance = self._hindrance()
+        if hindrance and (hindrance.state == "failed" or self._outcome is _NO_GOAL):
+            return hindrance
+        return self._outcome
+
+    def _may_move(self, trip: Trip) -> bool:
+        if hindrance := self._hindrance():
+            self._decide(trip, hindrance)
+        return hindrance is None
+
+    def _ask(self, trip: Trip) -> None:
+        pose, options = self._localizer.latest, self._world.options
+        if self._asking or pose is None:
+            return
+        before, self._asked_at = self._asked_at, now(self._node)
+        period = 1 / options.rate
+        moving = self._last.velocity != REST or self._last.state == "following"
+        dt = min(max(self._asked_at - before, 0.0), 2 * period, 1.0)
+        question = Question(trip, pose, options.solve_time, dt, from_rest=not moving)
+        if options.step_delay and not trip.solved:
+            question = replace(question, deadline=None, on_step=partial(self._watch, trip))
+        self._question, self._asking = question, True
+        answered = partial(self._answered, question, self._world.version)
+        self._backend.ask(partial(self._backend.engine.steer, question), answered)
+
+    def _answered(self, question: Question, version: int, report: Report) -> None:
+        self._asking, trip = False, self.trip
+        crashed = report.state == "failed" and report.error == "UNKNOWN"
+        if trip is question.trip and crashed and not self._backend.fault:
+            self.end(report)
+        elif trip is None or not self._may_move(trip):
+            return
+        elif trip is not question.trip or self._overtaken(question, version, report):
+            self._inputs.read_scans()
+            self._ask(trip)
+        else:
+            unfinished = report.plan is not None and report.plan.status == "not_converged"
+            trip.patient |= report.state != "planning"
+            trip.solved |= not unfinished
+            self._progress = report if report.state == "planning" else _PLANNING
+            if self._due is not None or report.state != self._last.state:
+                self._decide(trip, report)
+            self._display.refresh()
+            if unfinished and self.trip:
+                self._inputs.read_scans()
+                self._ask(trip)
+
+    def _overtaken(self, question: Question, version: int, report: Report) -> bool:
+        """Whether the world or the robot has changed too much since the question was put."""
+        if report.state == "planning":  # a stop is never out of date
+            return False
+        drift = math.dist(question.pose[:2], (self._localizer.latest or question.pose)[:2])
+        return version != self._world.version or drift > 0.75 * self._world.cell_size
+
+    def _decide(self, trip: Trip, report: Report) -> None:
+        self._due = None
+        timeout, time = self._world.options.wait_timeout, now(self._node)
+        if report.state != "waiting" or self._backend.preparing:
+            trip.held_since = None if report.state != "planning" else trip.held_since
+        elif not trip.held_since:
+            trip.held_since = time
+        elif timeout and time - trip.held_since > timeout:
+            reason = f"gave up after wait_timeout, {timeout:g} s: {report.reason}"
+            report = Report("failed", reason, report.error or "TIMEOUT")
+        self._display.show(report.plan, trip.goal)
+        if report.state in ("arrived", "failed"):
+            self.end(report)
+        else:
+            self._send(report)
+
+    def _send(self, report: Report) -> None:
+        self._last = report
+        self._publish(report, self.trip)
+        if self.trip and self.trip.listener:
+            self.trip.listener(self.trip, report)
+
+    def _retire(self, outcome: Report) -> None:
+        trip, self.trip = self.trip, None
+        if trip:
+            trip.over.set()
+            if trip.listener:
+                trip.listener(trip, outcome)
+
+    def _watch(self, trip: Trip, step: Step) -> None:
+        """On the planner's thread: show one sweep or trial, and pause."""
+
+        def tell() -> None:
+            if trip is self.trip:
+                self._progress = replace(_PLANNING, step=step)
+                self._send(self._progress)
+
+        if delay := self._world.options.step_delay:
+            self._backend.worker.post(tell)
+            self._display.publish_now()
+            trip.over.wait(delay)

@@ -1,0 +1,79 @@
+"""Runs a node until Ctrl-C, and lets it have the last word."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from rtdp_planner.errors import InputError
+
+_BAD_INPUT = 2
+
+
+def run(make_node: Callable[[], Any]) -> int:
+    """Spin a node that has `recover(error)` and `finish()`. Returns the exit status."""
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
+    # A callback waits this long for each turn at the GIL while another thread runs Python.
+    sys.setswitchinterval(0.0005)
+    try:
+        # rclpy's own handlers close the context first, and a final stop could not be published.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        print(f"error: ROS cannot use these arguments: {error}", file=sys.stderr)
+        return _BAD_INPUT
+    try:
+        node = make_node()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return _BAD_INPUT
+    logging.getLogger("rtdp_planner").addHandler(_RosLog(node))
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+
+    def spin() -> None:
+        while not interrupted.is_set():
+            try:
+                executor.spin_once()
+            except Exception as error:
+                node.get_logger().error(traceback.format_exc(), throttle_duration_sec=1.0)
+                node.recover(error)
+
+    # Python runs signal handlers in the main thread only, and not while that waits in DDS.
+    spinner = threading.Thread(target=spin, name="executor", daemon=True)
+    spinner.start()
+    while not interrupted.wait(1.0):
+        if not spinner.is_alive():
+            break
+    status = 0 if interrupted.is_set() else 1
+    executor.wake()
+    spinner.join()
+    node.finish()
+    for _ in range(20):  # sends the results of the goals that have just been aborted
+        executor.spin_once(timeout_sec=0)
+    node.destroy_node()
+    rclpy.shutdown()
+    if any(thread.name == "planner" for thread in threading.enumerate()):
+        # numba's compiler cannot be interrupted, and crashes if Python is torn down under it.
+        os._exit(status)
+    return status
+
+
+class _RosLog(logging.Handler):
+    """Passes the library's warnings on to the node's logger."""
+
+    def __init__(self, node: Any) -> None:
+        super().__init__(logging.WARNING)
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.warning(record.getMessage())
