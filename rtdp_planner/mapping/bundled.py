@@ -4,6 +4,8 @@ from pathlib import Path
 
 from rtdp_planner.errors import MapError
 
+BUNDLED = ("warehouse", "small_warehouse")
+
 DEMO_START = (29.5, 3.0, 1.57)
 """In a dock of the bundled warehouse."""
 DEMO_GOAL = (31.0, 29.0, 3.14)
@@ -21,5 +23,5 @@ def bundled_map(name: str = "warehouse") -> Path:
             return path
     raise MapError(
         f"the bundled map {name!r} is in no share/{package.name}/maps above {package}; "
-        "ask for warehouse or small_warehouse, or reinstall the package"
+        f"ask for {' or '.join(BUNDLED)}, or reinstall the package"
     )

@@ -21,7 +21,7 @@ MAX_SLIP = 0.9
 
 # About as steep as in NavFn, where the dearest passable cell costs five times a free one.
 _KEEPOUT_SLOPE = 4.0
-_IS_LANE = (VALUES > 0) & (VALUES % LANE_STEP == 0) & (VALUES <= LANE_STEP * len(NAMES))
+_IS_LANE = np.isin(VALUES, LANE_STEP * np.arange(1, len(NAMES) + 1))
 
 KEEPOUT_FACTORS = (1 + _KEEPOUT_SLOPE * VALUES.clip(0) / LETHAL).astype(np.float32)
 """What a keepout value below lethal multiplies the weight by."""

@@ -211,7 +211,7 @@ class Terrain:
         return kind, weight
 
     def _to_inflate(self, box: Box) -> NDArray[np.uint8]:
-        """The kinds of all that the robot's body keeps clear of, in a box that may leave the map."""
+        """The kinds of all that the body keeps clear of, in a box that may leave the map."""
         kind = np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
         inside = box.overlap(self.grid.box) or box
         data, on_map = self.grid.data[inside.slices], kind[inside.within(box)]

@@ -13,6 +13,7 @@ from rtdp_planner.errors import InputError
 
 INK = "#22262e"
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+FILM_SUFFIXES = (".gif",)
 
 FilePath = str | os.PathLike[str]
 

@@ -1,6 +1,5 @@
 """A picture of a map with its values, policy, route and driven trail."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgba_array
 from matplotlib.image import AxesImage
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.quiver import Quiver
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from numpy.typing import ArrayLike, NDArray
@@ -16,9 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 from rtdp_planner.mapping.distance import Kind
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap
 from rtdp_planner.render.figures import INK, FilePath, literal, new_figure, save_figure
-from rtdp_planner.render.scene import Scene, arrow_stride, rows
+from rtdp_planner.render.scene import Lens, Scene, arrow_stride, rows
 
-ROUTE, TRAIL, VISITED = "#e8362d", INK, "#ff9d00"
+ROUTE, TRAIL, VISITED, ARROWS, BOXES = "#e8362d", INK, "#ff9d00", "#37404d", "#a0622d"
 VALUE_COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.06, 0.72, 256)))
 
 _KIND_COLOURS = {
@@ -34,14 +33,14 @@ _OUTLINE = [patheffects.withStroke(linewidth=4, foreground="white")]
 
 def save_picture(path: FilePath, scene: Scene, title: str = "") -> None:
     """Write a PNG, JPEG, SVG or PDF, as the path's suffix says."""
-    view = scene.view()
-    width, height = panel_inches(scene.grid, view, 9.0)
+    lens = Lens(scene.view(), pixels=1200)
+    width, height = panel_inches(scene.grid, lens.view, 9.0)
     figure = new_figure(max(width, 5.5) + 1.9, height + 1.4)
-    panel = MapPanel(figure.add_subplot(), scene, view)
+    panel = MapPanel(figure.add_subplot(), scene, lens)
     if scene.values is not None and np.isfinite(scene.values).any():
-        panel.show_values(panel.thin(scene.values), float(np.nanmax(scene.values)))
+        panel.show_values(lens.thin(scene.values), float(np.nanmax(scene.values)))
     if scene.visited is not None:
-        panel.show_visited(panel.pool(scene.visited))
+        panel.show_visited(lens.pool(scene.visited))
     panel.show_arrows(scene.arrows)
     panel.axes.set_title(literal(title), loc="left")
     panel.add_legend()
@@ -57,15 +56,14 @@ def panel_inches(grid: OccupancyMap, view: Box, longest: float) -> tuple[float, 
 class MapPanel:
     """Axes in metres that show a scene's map and trip. Its other layers can be redrawn."""
 
-    def __init__(self, axes: Axes, scene: Scene, view: Box, pixels: int = 1100) -> None:
-        self.axes, self._grid, self._view = axes, scene.grid, view
-        self._stride = math.ceil(max(view.shape) / pixels)
+    def __init__(self, axes: Axes, scene: Scene, lens: Lens) -> None:
+        self.axes, self._grid, self._view, self._stride = axes, scene.grid, lens.view, lens.stride
         self._values: AxesImage | None = None
         self._visited: AxesImage | None = None
         self._arrows: Quiver | None = None
         self._keys: list[Any] = []
 
-        kind = self.pool(_map_kinds(scene.grid) if scene.kind is None else scene.kind)
+        kind = lens.pool(_map_kinds(scene.grid) if scene.kind is None else scene.kind)
         colours = _KIND_PIXELS[kind]
         colours[kind <= Kind.INFLATED.value, 3] = 0  # Walls stay on top of thinned values.
         self._image(_KIND_PIXELS[kind], zorder=0)
@@ -73,20 +71,9 @@ class MapPanel:
         if (kind == Kind.KEEPOUT.value).any():
             self._keys.append(Patch(color=_KIND_COLOURS[Kind.KEEPOUT], label="keepout"))
         self._draw_trip(scene)
-        x, y = scene.grid.corners(view)
+        x, y = scene.grid.corners(lens.view)
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), xlabel="x (m)", ylabel="y (m)")
         axes.set_facecolor(_KIND_COLOURS[Kind.UNKNOWN])
-
-    def thin(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """A copy of the cells in view, about one for each pixel."""
-        return cells[self._view.slices][:: self._stride, :: self._stride].copy()
-
-    def pool(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """Like `thin`, but keeps each pixel's largest value, so that thin lines survive."""
-        shown = cells[self._view.slices]
-        for axis, length in enumerate(shown.shape):
-            shown = np.maximum.reduceat(shown, np.arange(0, length, self._stride), axis=axis)
-        return shown
 
     def show_values(self, thinned: NDArray[Any], top: float) -> None:
         """Colour from 0 to `top` metres; the first call fixes the scale."""
@@ -105,7 +92,7 @@ class MapPanel:
         if self._visited is not None:
             self._visited.set_data(pooled)
 
-    def show_arrows(self, arrows: ArrayLike, colours: Any = "#37404d") -> None:
+    def show_arrows(self, arrows: ArrayLike, colours: Any = ARROWS) -> None:
         """Rows of x, y, yaw, of which at most one is drawn in each square of the view's stride."""
         if self._arrows is not None:
             self._arrows.remove()
@@ -144,9 +131,14 @@ class MapPanel:
 
     def _draw_trip(self, scene: Scene) -> None:
         route, trail = rows(scene.route, 2), rows(scene.trail, 2)
-        if len(route):
-            style = {"linewidth": 2.2, "path_effects": _OUTLINE, "zorder": 5}
-            self.axes.plot(*route.T, color=ROUTE, label="likeliest route", **style)
+        style: dict[str, Any] = {"linewidth": 2.2, "path_effects": _OUTLINE, "zorder": 5}
+        label = "likeliest route" if len(route) else None
+        (self.route,) = self.axes.plot(*route.T, color=ROUTE, label=label, **style)
+        for index, (x, y, width, height) in enumerate(rows(scene.boxes, 4)):
+            corner, label = (x - width / 2, y - height / 2), None if index else "not on the map"
+            self.axes.add_patch(
+                Rectangle(corner, width, height, color=BOXES, label=label, zorder=6)
+            )
         if len(trail):
             self.axes.plot(*trail.T, color=TRAIL, linewidth=1.1, label="driven", zorder=6)
         ends = (("start", scene.start, "o", 9, "#1a9850"), ("goal", scene.goal, "*", 17, ROUTE))

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.settings.planning import SOLVERS
 
 if TYPE_CHECKING:
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
 
 ARROWS_ACROSS = 44
+TRIAL_SOLVERS = tuple(name for name in SOLVERS if name.endswith("rtdp"))
+"""The solvers whose visited cells are worth showing: the others visit all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Scene:
     """Rows of x, y, as driven."""
     start: Sequence[float] | None = None
     goal: Sequence[float] | None = None
+    boxes: ArrayLike = ()
+    """Obstacles that the map lacks: rows of centre x, centre y, width, height."""
 
     @classmethod
     def of(
@@ -54,9 +59,8 @@ class Scene:
         view = cls(planner.grid, values=values, route=plan.path, start=start, goal=goal).view()
         arrows = planner.arrows(arrow_stride(view))
         kind = planner.terrain.kind.copy()
-        return cls(
-            planner.grid, kind, values, planner.visited(), arrows, plan.path, trail, start, goal
-        )
+        visited = planner.visited() if plan.solver in TRIAL_SOLVERS else None
+        return cls(planner.grid, kind, values, visited, arrows, plan.path, trail, start, goal)
 
     def view(self) -> Box:
         """The cells that hold the values and the trip, with a margin, within the known map."""
@@ -74,6 +78,27 @@ class Scene:
         margin = max(max(shown.shape) // 8, 20)
         limit = known.union(shown).grown(max(known.shape) // 60)
         return (shown.grown(margin).overlap(limit) or shown).overlap(grid.box) or grid.box
+
+
+class Lens:
+    """Crops arrays to a view, and shrinks them to about `pixels` along the longer side."""
+
+    def __init__(self, view: Box, pixels: int) -> None:
+        self.view, self.stride = view, math.ceil(max(view.shape) / pixels)
+
+    def thin(self, cells: NDArray[Any]) -> NDArray[Any]:
+        return cells[self.view.slices][:: self.stride, :: self.stride].copy()
+
+    def pool(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """Like `thin`, but keeps each pixel's largest value, so that thin lines survive."""
+        shown = cells[self.view.slices]
+        for _ in range(2):
+            pooled = shown[:: self.stride].copy()
+            for offset in range(1, self.stride):
+                part = shown[offset :: self.stride]
+                np.maximum(pooled[: len(part)], part, out=pooled[: len(part)])
+            shown = pooled.T
+        return shown
 
 
 def arrow_stride(view: Box) -> int:

@@ -1,0 +1,61 @@
+"""Plan on occupancy maps for a robot that slips, with proved bounds on the cost."""
+
+import argparse
+import logging
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from rtdp_planner.cli import compare, demo, inspect, plan
+from rtdp_planner.cli.output import BAD_INPUT, print_json, printable
+from rtdp_planner.errors import PlannerError
+
+# Each has add_arguments(parser) and run(arguments) -> exit status. Its docstring is its help.
+COMMANDS = (inspect, plan, compare, demo)
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rtdp-planner",
+        description=__doc__,
+        epilog="The exit status is 0 for success, 1 for no route and 2 for bad input.",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        summary, _, examples = (module.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2],
+            help=summary,
+            description=summary,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        # Before Python 3.14, argparse takes a coordinate such as -1e-3 for an option.
+        command._negative_number_matcher = re.compile(r"-\.?\d|-inf")
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        status = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return status
+    except PlannerError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        if arguments.json:
+            print_json({"status": "error", "error": type(error).__name__, "reason": str(error)})
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain of the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE

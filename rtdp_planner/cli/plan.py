@@ -1,0 +1,165 @@
+"""Solve one trip, and print its cost, its proved bounds and its first action.
+
+examples:
+  rtdp-planner plan warehouse --start 29.5 3 --goal 31 29 --png trip.png
+  rtdp-planner plan site.yaml --start -1.5 2 --goal 9 4 -p slip:=0.1 --json
+  rtdp-planner plan small_warehouse --start 0.5 8.5 --goal 11.5 0.5 \\
+      -p solver:=pi -p heuristic:=zero --animate pi.gif
+"""
+
+import argparse
+import math
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from rtdp_planner.cli import options
+from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table
+from rtdp_planner.cli.progress import compiling, progress_bar, solving
+
+if TYPE_CHECKING:
+    from rtdp_planner.plan import Plan
+    from rtdp_planner.planner import Planner
+    from rtdp_planner.solvers.base import Step
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_map(parser)
+    options.add_trip(parser)
+    options.add_parameters(parser)
+    parser.add_argument("--whole-map", action="store_true", help="solve every reachable state")
+    parser.add_argument(
+        "--deadline",
+        type=options.seconds,
+        metavar="SECONDS",
+        help="stop solving after this long, with what is proved by then",
+    )
+    parser.add_argument("--png", metavar="FILE", help="draw the values, the policy and the route")
+    parser.add_argument("--animate", metavar="FILE", help="film the solve, as a .gif")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = options.settings(arguments)
+    _check_outputs(arguments)
+    planner, seconds = _prepare(arguments, settings)
+    plan = _film(planner, arguments) if arguments.animate else _solve(planner, arguments)
+    seconds["solve"] = plan.seconds
+    if arguments.png:
+        from rtdp_planner.render.picture import save_picture
+        from rtdp_planner.render.scene import Scene
+
+        scene = Scene.of(planner, plan, start=arguments.start, goal=arguments.goal)
+        save_picture(arguments.png, scene, _title(arguments, plan))
+    report = _report(planner, plan, seconds)
+    if arguments.json:
+        print_json(report)
+    else:
+        print_table(_summary(report))
+    return SUCCESS if len(plan.path) else NO_ROUTE
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.png or arguments.animate:
+        from rtdp_planner.render.figures import FILM_SUFFIXES, checked_output
+
+        if arguments.png:
+            checked_output(arguments.png)
+        if arguments.animate:
+            checked_output(arguments.animate, FILM_SUFFIXES)
+
+
+def _prepare(arguments: argparse.Namespace, settings: Any) -> "tuple[Planner, dict[str, float]]":
+    """A planner that is ready to solve. Loading or compiling kernels is timed by itself."""
+    from rtdp_planner.mapping.occupancy import OccupancyMap
+    from rtdp_planner.mapping.terrain import Terrain
+    from rtdp_planner.planner import Planner
+    from rtdp_planner.settings import Settings
+
+    began = perf_counter()
+    grid = options.read_map(arguments)
+    loaded = perf_counter()
+    with compiling():
+        Terrain(OccupancyMap([[0]], 1.0), Settings())  # type: ignore[arg-type]
+        started = perf_counter()
+        planner = Planner(grid, settings)
+        model = perf_counter() - started
+        planner.warm_up()
+    kernels = perf_counter() - loaded - model
+    return planner, {"load": loaded - began, "model": model, "compile": kernels}
+
+
+def _solve(planner: "Planner", arguments: argparse.Namespace, record: Any = None) -> "Plan":
+    with solving(planner.settings.tolerance) as show:
+        watchers = [watcher for watcher in (show, record) if watcher]
+
+        def on_step(step: "Step") -> None:
+            for watcher in watchers:
+                watcher(step)
+
+        return planner.plan(
+            arguments.start,
+            arguments.goal,
+            deadline=arguments.deadline,
+            whole_map=arguments.whole_map,
+            on_step=on_step if watchers else None,
+        )
+
+
+def _film(planner: "Planner", arguments: argparse.Namespace) -> "Plan":
+    from rtdp_planner.render.film import save_film
+    from rtdp_planner.render.recording import Recording
+
+    recording = Recording(planner, arguments.start, arguments.goal, arguments.whole_map)
+    plan = _solve(planner, arguments, recording.add)
+    recording.finish(plan)
+    with progress_bar("drawing", total=len(recording.frames), unit="frame") as bar:
+        title = f"{Path(arguments.map).name}: {plan.solver} from {planner.settings.heuristic}"
+        save_film(arguments.animate, recording, title, bar.update)
+    return plan
+
+
+def _title(arguments: argparse.Namespace, plan: "Plan") -> str:
+    outcome = _cost(plan.cost, plan.lower, plan.upper) if plan.status == "solved" else plan.reason
+    return f"{Path(arguments.map).name}: {outcome}"
+
+
+def _cost(cost: float, lower: float, upper: float) -> str:
+    """Rounds the bounds outward, so that they stay true as printed."""
+    if lower == math.inf:
+        return "none"
+    low = f"{math.floor(lower * 1000) / 1000:.3f}"
+    if upper == math.inf:
+        return f"at least {low} m"
+    return f"{cost:.3f} m, proved between {low} and {math.ceil(upper * 1000) / 1000:.3f}"
+
+
+def _report(planner: "Planner", plan: "Plan", seconds: dict[str, float]) -> dict[str, Any]:
+    """Every field of the plan, and what only the command knows."""
+    return {
+        **vars(plan),
+        "path": plan.path.round(9).tolist(),
+        "states": planner.state_count(),
+        "backups": plan.backups._asdict(),
+        "seconds": seconds,
+    }
+
+
+def _summary(report: dict[str, Any]) -> list[tuple[str, str]]:
+    points = [pose[:2] for pose in report["path"]]
+    length = sum(map(math.dist, points, points[1:]))
+    route = f"{length:.2f} m through {len(points):,} poses" if points else "none"
+    escape = ", first leaving inflation or a keepout zone" if report["escaping"] else ""
+    times = (f"{name} {seconds * 1000:,.1f} ms" for name, seconds in report["seconds"].items())
+    return [
+        ("status", "{status}: {reason}".format(**report)),
+        ("solver", report["solver"]),
+        ("cost", _cost(report["cost"], report["lower"], report["upper"])),
+        ("action", report["action"]),
+        ("route", route + escape),
+        ("states", "{touched:,} touched of {states:,} reachable".format(**report)),
+        (
+            "backups",
+            "{trials:,} by the solver, {heuristic:,} by the wave".format(**report["backups"]),
+        ),
+        ("time", ", ".join(times)),
+    ]

@@ -1,0 +1,101 @@
+"""A film of a solve: values, trials and arrows on the map, beside the falling bound."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+from PIL import Image
+
+from rtdp_planner.render.figures import (
+    FILM_SUFFIXES,
+    FilePath,
+    checked_output,
+    literal,
+    new_figure,
+    replacing,
+    style_chart,
+)
+from rtdp_planner.render.picture import ARROWS, ROUTE, MapPanel, panel_inches
+from rtdp_planner.render.recording import Frame, Point, Recording
+
+_MILLISECONDS, _LAST_MILLISECONDS = 6000, 2500
+
+
+def save_film(
+    path: FilePath, recording: Recording, title: str = "", on_frame: Callable[[], Any] = tuple
+) -> None:
+    """Write a looping GIF. `on_frame` is called as each frame is done."""
+    file, frames = checked_output(path, FILM_SUFFIXES), recording.frames
+    width, height = panel_inches(recording.scene.grid, recording.lens.view, 6.0)
+    width = max(width, 4.0) + 1.6
+    figure = new_figure(width + 4.2, max(height, 4.0) + 1.3, dpi=90)
+    layout = figure.add_gridspec(2, 2, width_ratios=(width, 4.2))
+    panel = MapPanel(figure.add_subplot(layout[:, 0]), recording.scene, recording.lens)
+    charts = _Charts(figure.add_subplot(layout[0, 1]), figure.add_subplot(layout[1, 1]), recording)
+    top = float(np.nanmax(frames[-1].values, initial=0))
+
+    def draw(frame: Frame, before: Frame) -> Image.Image:
+        panel.show_values(frame.values, top)
+        if recording.has_trials:
+            panel.show_visited(frame.visited)
+        panel.show_arrows(frame.arrows, np.where(_flipped(frame, before), ROUTE, ARROWS))
+        panel.route.set_visible(frame is frames[-1])
+        panel.axes.set_title(literal(f"{title}, step {frame.step:,}"), loc="left")
+        charts.show(frame.step)
+        figure.canvas.draw()
+        return Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")  # type: ignore[attr-defined]
+
+    draw(frames[-1], frames[-1])
+    panel.add_legend()
+    draw(frames[-1], frames[-1])
+    for axes in figure.axes:  # Takes them out of the layout, which would shift between frames.
+        axes.set_position(axes.get_position(original=True))
+    images = []
+    for frame, before in zip(frames, [frames[0], *frames], strict=False):
+        images.append(draw(frame, before).quantize(method=Image.FASTOCTREE))
+        on_frame()
+    durations = [min(_MILLISECONDS // len(images), 700)] * (len(images) - 1) + [_LAST_MILLISECONDS]
+    with replacing(file) as partial:
+        images[0].save(partial, save_all=True, append_images=images[1:], duration=durations, loop=0)
+
+
+def _flipped(frame: Frame, before: Frame) -> NDArray[np.bool_]:
+    """Which arrows point another way than in the frame before."""
+    earlier = {(x, y): yaw for x, y, yaw, _ in before.arrows.tolist()}
+    return np.array([earlier.get((x, y), yaw) != yaw for x, y, yaw, _ in frame.arrows.tolist()])
+
+
+class _Charts:
+    """The bounds at the start, and how far from optimal the policy can be, up to a step."""
+
+    def __init__(self, costs: Axes, errors: Axes, recording: Recording) -> None:
+        table = np.array(recording.points, np.float64)
+        table[~(table > 0) | np.isinf(table)] = np.nan
+        series = dict(zip(Point._fields, table.T, strict=True))
+        self._steps, self._lines = np.nan_to_num(series["step"]), []
+        marker = "." if len(table) < 60 else ""
+        for axes, name, label, colour in (
+            (costs, "upper", "upper bound", ROUTE),
+            (costs, "lower", "lower bound", "#2166ac"),
+            (errors, "bound", "most above optimal", ROUTE),
+            (errors, "change", "largest change", "#7b8494"),
+        ):
+            (line,) = axes.plot(self._steps, series[name], color=colour, label=label, marker=marker)
+            self._lines.append((line, series[name]))
+        if np.isfinite(series["lower"][-1]):
+            costs.set_ylim(0, 2 * series["lower"][-1])
+        if np.isfinite([series["bound"], series["change"]]).any():
+            errors.set_yscale("log")
+        for axes, label in ((costs, "cost at the start (m)"), (errors, "metres")):
+            style_chart(axes, "step" if axes is errors else "", label)
+            axes.set_xlim(0, max(self._steps[-1], 1) * 1.03)
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2, frameon=False, fontsize=9)
+
+    def show(self, step: int) -> None:
+        past = self._steps <= step
+        for line, values in self._lines:
+            line.set_data(self._steps[past], values[past])
