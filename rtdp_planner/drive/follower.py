@@ -8,6 +8,7 @@ import numpy as np
 from rtdp_planner.drive.body import Body
 from rtdp_planner.drive.guard import PLANNED_BRAKING, guarded
 from rtdp_planner.drive.motion import REST, Pose, Velocity, wrapped
+from rtdp_planner.drive.pursuit import Pursuit
 from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import ROOM, Steering
 from rtdp_planner.drive.surroundings import Surroundings
@@ -38,6 +39,7 @@ class Follower:
         self._velocity = REST
         self._goal: tuple[float, ...] = ()
         self._route: Route | None = None
+        self._pursuit = Pursuit()
         self._parked = False
 
     def stop(self) -> Velocity:
@@ -56,6 +58,10 @@ class Follower:
             self._start_anew()
         if not plan.arrived and (plan.action == STOP or len(plan.path) == 0):
             return self.stop()
+        if terrain.grid.cell_at(*here[:2]) is None:
+            self.stop()
+            self.reason = "the robot is off the map"
+            return REST
 
         cell_size = terrain.grid.resolution
         speed = self._velocity.speed + self.drive.max_acceleration * dt
@@ -63,12 +69,14 @@ class Follower:
         braking = speed * speed / (2 * PLANNED_BRAKING * self.drive.max_deceleration)
         reach = max(lookahead, braking + speed * (dt + self.drive.reaction_time)) + ROOM
         around = Surroundings(terrain, self._body, here, reach)
-        wanted = self._wanted(Steering(self.drive, self.settings, around, dt), plan, lookahead)
+        steering = Steering(self.drive, self.settings, around, dt)
+        wanted = self._wanted(steering, plan, lookahead, self._velocity.speed * dt)
         self._velocity = guarded(self._velocity, wanted, around, self.drive, dt)
 
         held = dt > 0 and wanted.speed > 0 and self._velocity.speed == 0
         if held and abs(self._velocity.turn) < 0.05:
             self._route = None
+            self._pursuit.held_up()
             # The planner counts this cell as the goal, and the last centimetres are not safe.
             self._parked = plan.arrived
         stuck = dt > 0 and wanted != REST and self._velocity == REST
@@ -76,7 +84,7 @@ class Follower:
         self.done = self._parked and wanted == REST and self._velocity == REST
         return self._velocity
 
-    def _wanted(self, steering: Steering, plan: Plan, lookahead: float) -> Velocity:
+    def _wanted(self, steering: Steering, plan: Plan, lookahead: float, moved: float) -> Velocity:
         around = steering.around
         distance = math.dist(around.pose[:2], self._goal[:2])
         tolerance = self.settings.goal_tolerance
@@ -88,7 +96,8 @@ class Follower:
             self._parked = True
         if self._parked:
             return self._face_goal(steering)
-        return steering.pursue(self._choose_route(plan, around, lookahead), lookahead)
+        route = self._choose_route(plan, around, lookahead)
+        return self._pursuit.velocity(steering, route, lookahead, moved)
 
     def _face_goal(self, steering: Steering) -> Velocity:
         if len(self._goal) < 3 or not self.drive.final_heading:
@@ -102,13 +111,13 @@ class Follower:
         """The route in hand while it is as good as the plan's, and otherwise the plan's."""
         path = np.array([around.pose[:2], self._goal[:2]]) if plan.arrived else plan.path
         fresh, kept = Route(path), self._route
-        fresh.advance(around.pose, lookahead)
+        fresh.advance(around.pose, math.inf)
         if kept is not None and not plan.escaping:
             kept.advance(around.pose, lookahead)
             # Cheaper counts as different too: the planner then sees a risk that this sum does not.
             difference = abs(kept.cost(around.terrain) - fresh.cost(around.terrain))
             if (
-                kept.offset <= _STRAY + around.cell_size
+                kept.offset <= max(_STRAY, lookahead / 2)
                 and difference < self.drive.route_hysteresis
             ):
                 return kept
@@ -116,7 +125,7 @@ class Follower:
         return fresh
 
     def _start_anew(self) -> None:
-        self._route = None
+        self._route, self._pursuit = None, Pursuit()
         self._parked = self.done = False
         self.reason = ""
 

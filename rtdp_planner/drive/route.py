@@ -3,13 +3,19 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.motion import Pose
 from rtdp_planner.drive.surroundings import cells_at
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.terrain import Terrain
+
+
+def prices(terrain: Terrain, cells: NDArray[np.intp]) -> NDArray[np.float32]:
+    """Roughly what a metre costs in each cell, for comparing ways; infinite where blocked."""
+    weights = terrain.weight.take(cells)
+    return weights if terrain.slip is None else weights * (1 + 2 * terrain.slip.take(cells))
 
 
 class Route:
@@ -51,7 +57,7 @@ class Route:
     def cost(self, terrain: Terrain) -> float:
         """The weighted length of what is left; infinite if it is blocked or against a lane."""
         cells, inside = cells_at(terrain.grid, self.poses[self.index :])
-        weights = terrain.weight.take(cells[1:])
+        weights = prices(terrain, cells[1:])
         if not inside.all() or not np.isfinite(weights).all():
             return math.inf
         if terrain.lanes is not None:
@@ -59,6 +65,4 @@ class Route:
             for bit, (rows, columns) in enumerate(STEPS):
                 if (lanes[moves == rows * terrain.grid.width + columns] & (1 << bit)).any():
                     return math.inf
-        if terrain.slip is not None:
-            weights = weights * (1 + terrain.slip.take(cells[1:]))
         return float(weights @ np.diff(self.along[self.index :]))

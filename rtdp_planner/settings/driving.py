@@ -27,7 +27,7 @@ class DriveSettings(Group):
         0.1, "The delay from measuring a pose to the wheels obeying", unit="s", limits=(0.0, 2.0)
     )
     lookahead: float = parameter(
-        0.6, "How far along the route the robot aims, where it is clear", unit="m", limits=(0.05, 5)
+        1.0, "How far along the route the robot aims, where it is clear", unit="m", limits=(0.05, 5)
     )
     creep_speed: float = parameter(
         0.1,
