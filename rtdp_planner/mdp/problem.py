@@ -149,26 +149,30 @@ def _potential(rows: Rows, describe: Callable[[int], str]) -> Floats:
         potential = acting * ((rows.costs[gainful] - margin) / ending).min()
         if _well_scaled(rows, potential):
             return potential
-    return _programmed_potential(rows, acting, describe)
+    scale = np.abs(rows.costs).max() or 1.0
+    potential = _programmed_potential(rows, scale, describe)
+    # Where free steps can go on for long, the potential is so large that it drowns the values.
+    excess = np.abs(potential).max() / scale
+    return _programmed_potential(rows, scale / excess, describe) if excess > 100.0 else potential
 
 
-def _programmed_potential(rows: Rows, acting: Mask, describe: Callable[[int], str]) -> Floats:
-    """Maximise the least shaped cost, which is the least mean cost of any endless policy."""
+def _programmed_potential(rows: Rows, margin: float, describe: Callable[[int], str]) -> Floats:
+    """Raise the least shaped cost to `margin`, or to the mean cost of the best endless policy."""
     from scipy.optimize import linprog  # Slow to import, and seldom needed.
 
-    count, scale = len(rows.costs), np.abs(rows.costs).max() or 1.0
+    count, acting = len(rows.costs), rows.acting()
     own = sparse.csr_matrix((np.ones(count), (np.arange(count), rows.owners)), rows.matrix.shape)
     answer = linprog(
         np.append(np.zeros(acting.sum()), -1.0),
         A_ub=sparse.hstack([(own - rows.matrix)[:, acting], np.ones((count, 1))]),
-        b_ub=rows.costs / scale,
+        b_ub=rows.costs / margin,
         bounds=[(None, None)] * acting.sum() + [(None, 1.0)],
         method="highs",
         options={"time_limit": _POTENTIAL_SECONDS},
     )
     if answer.success:
         potential = np.zeros(rows.state_count)
-        potential[acting] = answer.x[:-1] * scale
+        potential[acting] = answer.x[:-1] * margin
         if _well_scaled(rows, potential):
             return potential
         # The dual solution is how often the best endless policy takes each row.

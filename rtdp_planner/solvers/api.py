@@ -18,7 +18,8 @@ from rtdp_planner.solvers.sweeps import SweepSolver
 
 __all__ = ["SOLVERS", "back_up", "evaluate_policy", "improve_policy", "make_solver", "solve"]
 
-_NEVER = Tolerance(absolute=-1.0)
+_NEVER = Tolerance(absolute=-1e300)
+"""For trials from values that prove nothing: no gap is small enough."""
 
 
 def solve(

@@ -29,6 +29,7 @@ from rtdp_planner.solvers.search import (
     push,
     raise_lower,
     report,
+    solved,
     store_upper,
     uniform,
 )
@@ -42,7 +43,10 @@ _TAU = 10.0
 @subroutine
 def _back_up(search: Search, state: int) -> int:
     cost, _ = backup(search.model, Stored(search.store, search.heuristic, False), state)
-    search.cursor["fuel"] -= 1
+    cursor, old = search.cursor, bound(search, state, False)
+    cursor["fuel"] -= 1
+    if cost < old < math.inf:
+        cursor["change"] = max(cursor["change"], old - cost)
     store_upper(search, state, cost)
     return raise_lower(search, state)
 
@@ -107,7 +111,9 @@ def _trials(
                 end_trial(cursor)
             else:
                 _back_up(search, state)
-                if _gap(search, state) == math.inf and not cursor["patrol"]:
+                # Rounding can also hold the two bounds apart, with nothing left to change.
+                stuck = cursor["change"] == 0.0 or _gap(search, state) == math.inf
+                if stuck and not cursor["patrol"] and not solved(search, state):
                     open_check(search, state)
         else:
             check_solved(search)
