@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtdp_planner.drive.body import Body
+from rtdp_planner.drive.commitment import Commitment
 from rtdp_planner.drive.guard import PLANNED_BRAKING, guarded
 from rtdp_planner.drive.motion import REST, Pose, Velocity, wrapped
 from rtdp_planner.drive.pursuit import Pursuit
@@ -22,6 +23,7 @@ __all__ = ["Follower", "Velocity"]
 
 _LOOKAHEAD_SECONDS = 1.2  # a fast robot looks this far ahead, if that is beyond `lookahead`
 _STRAY = 0.25  # metres off its route, or off the goal it has reached, before the robot starts anew
+_BARELY_TURNING = 0.1  # rad/s
 _NEAR_ENOUGH = 0.02  # metres; no base parks more exactly
 
 
@@ -38,12 +40,12 @@ class Follower:
         self._body = Body(settings)
         self._velocity = REST
         self._goal: tuple[float, ...] = ()
-        self._route: Route | None = None
+        self._commitment = Commitment(drive.route_hysteresis)
         self._pursuit = Pursuit()
-        self._parked = False
+        self._parked = self._held = False
 
     def stop(self) -> Velocity:
-        """Zero at once. The next command starts from rest, on the plan's own route."""
+        """Zero at once. The next command starts from rest."""
         self._velocity = REST
         self._start_anew()
         return REST
@@ -54,7 +56,7 @@ class Follower:
         """The velocity for the next `dt` seconds. The plan may be a few cycles old."""
         here = self._checked(pose, goal, dt)
         if tuple(goal) != self._goal:
-            self._goal = tuple(goal)
+            self._goal, self._commitment = tuple(goal), Commitment(self.drive.route_hysteresis)
             self._start_anew()
         if not plan.arrived and (plan.action == STOP or len(plan.path) == 0):
             return self.stop()
@@ -70,21 +72,21 @@ class Follower:
         reach = max(lookahead, braking + speed * (dt + self.drive.reaction_time)) + ROOM
         around = Surroundings(terrain, self._body, here, reach)
         steering = Steering(self.drive, self.settings, around, dt)
-        wanted = self._wanted(steering, plan, lookahead, self._velocity.speed * dt)
+        wanted = self._wanted(steering, plan, lookahead, dt)
         self._velocity = guarded(self._velocity, wanted, around, self.drive, dt)
 
-        held = dt > 0 and wanted.speed > 0 and self._velocity.speed == 0
-        if held and abs(self._velocity.turn) < 0.05:
-            self._route = None
+        still = dt > 0 and self._velocity.speed == 0 and abs(self._velocity.turn) < _BARELY_TURNING
+        self._held = still and wanted.speed > 0
+        if self._held:
             self._pursuit.held_up()
             # The planner counts this cell as the goal, and the last centimetres are not safe.
             self._parked = plan.arrived
-        stuck = dt > 0 and wanted != REST and self._velocity == REST
+        stuck = self._held or (dt > 0 and wanted != REST and self._velocity == REST)
         self.reason = "an obstacle leaves no room to move along the route" if stuck else ""
         self.done = self._parked and wanted == REST and self._velocity == REST
         return self._velocity
 
-    def _wanted(self, steering: Steering, plan: Plan, lookahead: float, moved: float) -> Velocity:
+    def _wanted(self, steering: Steering, plan: Plan, lookahead: float, dt: float) -> Velocity:
         around = steering.around
         distance = math.dist(around.pose[:2], self._goal[:2])
         tolerance = self.settings.goal_tolerance
@@ -96,8 +98,8 @@ class Follower:
             self._parked = True
         if self._parked:
             return self._face_goal(steering)
-        route = self._choose_route(plan, around, lookahead)
-        return self._pursuit.velocity(steering, route, lookahead, moved)
+        route = self._choose_route(plan, around, lookahead, dt)
+        return self._pursuit.velocity(steering, route, lookahead, self._velocity.speed * dt)
 
     def _face_goal(self, steering: Steering) -> Velocity:
         if len(self._goal) < 3 or not self.drive.final_heading:
@@ -107,26 +109,19 @@ class Follower:
         allowed = self.drive.yaw_tolerance * (1.0 if self.done else 0.5)
         return REST if abs(error) <= allowed else Velocity(turn=steering.turn(error))
 
-    def _choose_route(self, plan: Plan, around: Surroundings, lookahead: float) -> Route:
-        """The route in hand while it is as good as the plan's, and otherwise the plan's."""
+    def _choose_route(self, plan: Plan, around: Surroundings, lookahead: float, dt: float) -> Route:
         path = np.array([around.pose[:2], self._goal[:2]]) if plan.arrived else plan.path
-        fresh, kept = Route(path), self._route
+        fresh, kept = Route(path), self._commitment.route
         fresh.advance(around.pose, math.inf)
-        if kept is not None and not plan.escaping:
+        if kept is not None:
             kept.advance(around.pose, lookahead)
-            # Cheaper counts as different too: the planner then sees a risk that this sum does not.
-            difference = abs(kept.cost(around.terrain) - fresh.cost(around.terrain))
-            if (
-                kept.offset <= max(_STRAY, lookahead / 2)
-                and difference < self.drive.route_hysteresis
-            ):
-                return kept
-        self._route = fresh
-        return fresh
+            if plan.escaping or kept.offset > max(_STRAY, lookahead / 2):
+                self._commitment.route = None
+        return self._commitment.choose(fresh, around.terrain, lookahead, self._held, dt)
 
     def _start_anew(self) -> None:
-        self._route, self._pursuit = None, Pursuit()
-        self._parked = self.done = False
+        self._pursuit = Pursuit()
+        self._parked = self._held = self.done = False
         self.reason = ""
 
     def _checked(self, pose: Sequence[float], goal: Sequence[float], dt: float) -> Pose:

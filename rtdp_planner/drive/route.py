@@ -54,15 +54,21 @@ class Route:
         self.progress = float(self.along[self.index] + shares[nearest] * lengths[nearest])
         self.offset = float(offsets[nearest])
 
-    def cost(self, terrain: Terrain) -> float:
-        """The weighted length of what is left; infinite if it is blocked or against a lane."""
-        cells, inside = cells_at(terrain.grid, self.poses[self.index :])
+    def cost(self, terrain: Terrain, metres: float = math.inf) -> float:
+        """The weighted length of the next `metres`; infinite if they are blocked."""
+        span = slice(self.index, int(self.along.searchsorted(self.progress + metres)) + 2)
+        cells, inside = cells_at(terrain.grid, self.poses[span])
         weights = prices(terrain, cells[1:])
-        if not inside.all() or not np.isfinite(weights).all():
+        if not (inside.all() and np.isfinite(weights).all()):
             return math.inf
-        if terrain.lanes is not None:
-            moves, lanes = np.diff(cells), terrain.lanes.take(cells[:-1])
-            for bit, (rows, columns) in enumerate(STEPS):
-                if (lanes[moves == rows * terrain.grid.width + columns] & (1 << bit)).any():
-                    return math.inf
-        return float(weights @ np.diff(self.along[self.index :]))
+        return float(weights @ np.diff(self.along[span]))
+
+    def obeys_lanes(self, terrain: Terrain) -> bool:
+        if terrain.lanes is None:
+            return True
+        cells = cells_at(terrain.grid, self.poses[self.index :])[0]
+        moves, lanes = np.diff(cells), terrain.lanes.take(cells[:-1])
+        return not any(
+            (lanes[moves == rows * terrain.grid.width + columns] & (1 << bit)).any()
+            for bit, (rows, columns) in enumerate(STEPS)
+        )

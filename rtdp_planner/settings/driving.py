@@ -37,7 +37,7 @@ class DriveSettings(Group):
     )
     route_hysteresis: float = parameter(
         0.5,
-        "The robot keeps to its route until the plan's differs in cost by more than this",
+        "The robot keeps its route while the plan's costs within this of it; 0 always takes the plan's",
         unit="m",
         limits=(0.0, 100.0),
     )

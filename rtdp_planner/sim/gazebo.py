@@ -12,6 +12,7 @@ from rtdp_planner.errors import MapError, SettingsError, StartOccupiedError, Sta
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
+from rtdp_planner.models.places import checked_pose
 from rtdp_planner.settings.planning import Settings
 
 MAX_WALLS = 20_000
@@ -28,9 +29,9 @@ def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | 
     terrain = Terrain(grid, settings)
     grid, body = terrain.grid, Body(settings)
     solid = terrain.kind >= Kind.UNKNOWN
-    x, y, yaw = (*(start or _most_open(grid, terrain.kind == Kind.FREE)), 0.0)[:3]
+    x, y, yaw = (*checked_pose("start", start or _most_open(grid, terrain.kind)), 0.0)[:3]
     cell = grid.cell_at(x, y)
-    if cell is None or not np.isfinite(yaw):
+    if cell is None:
         raise StartOutsideMapError(f"the start {(x, y, yaw)} is off the map; choose a place on it")
     if terrain.kind[cell] != Kind.FREE:
         raise StartOccupiedError(f"the robot does not fit at ({x:g}, {y:g}); choose an open place")
@@ -77,10 +78,10 @@ def _run(flags: NDArray[np.bool_]) -> int:
     return int(flags.argmin()) or len(flags)
 
 
-def _most_open(grid: OccupancyMap, free: NDArray[np.bool_]) -> tuple[float, float]:
+def _most_open(grid: OccupancyMap, kind: NDArray[np.uint8]) -> tuple[float, float]:
     from scipy import ndimage  # slow to import, and not needed when the start is given
 
-    room = ndimage.distance_transform_cdt(np.pad(free, 1))[1:-1, 1:-1]
+    room = ndimage.distance_transform_cdt(np.pad(kind == Kind.FREE, 1))[1:-1, 1:-1]
     row, column = divmod(int(room.argmax()), grid.width)
     return grid.centre(float(row), float(column))
 

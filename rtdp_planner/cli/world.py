@@ -1,0 +1,49 @@
+"""Make a Gazebo world from a map, with a robot of the size that the parameters give.
+
+examples:
+  rtdp-planner world site.yaml
+  rtdp-planner world site.yaml --start 2 3 1.57 -p robot_radius:=0.3 --output site.sdf
+"""
+
+import argparse
+from pathlib import Path
+
+from rtdp_planner.cli import options
+from rtdp_planner.cli.output import SUCCESS, print_json, printable
+from rtdp_planner.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_map(parser)
+    parser.add_argument(
+        "--start",
+        nargs="+",
+        type=float,
+        metavar=("X Y", "YAW"),
+        help="where the robot stands; without it, in the most open place",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="the file to write; without it, a new file here with the map's name and .sdf",
+    )
+    options.add_parameters(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from rtdp_planner.sim.gazebo import world_text
+
+    text = world_text(options.read_map(arguments), options.settings(arguments), arguments.start)
+    path = Path(arguments.output or f"{Path(arguments.map).stem}.sdf").expanduser()
+    try:
+        # A world that was not named may be one that the user has since furnished.
+        with path.open("w" if arguments.output else "x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; name a file with -o") from error
+    if arguments.json:
+        print_json({"world": str(path)})
+    else:
+        print(f"wrote {printable(str(path))}")
+    return SUCCESS
