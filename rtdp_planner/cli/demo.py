@@ -60,7 +60,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     distance, seconds = sum(map(math.dist, trail, trail[1:])), (len(trail) - 1) / node.rate
     outcome = f"{'arrived' if arrived else 'gave up'} after {distance:.1f} m and {seconds:.0f} s"
-    save_picture(picture, replace(scene, trail=trail, boxes=boxes), f"warehouse: {outcome}")
+    save_picture(
+        picture, replace(scene, visited=None, trail=trail, boxes=boxes), f"warehouse: {outcome}"
+    )
     if arguments.json:
         trip = {"arrived": arrived, "distance": distance, "trip_seconds": seconds}
         print_json({**trip, "cost": first.cost, "contacts": robot.contacts, "png": str(picture)})

@@ -1,6 +1,8 @@
 """Plan on occupancy maps for a robot that slips, with proved bounds on the cost."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import re
@@ -43,6 +45,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    # Otherwise the last collection, through all of numba, takes longer than most plans.
+    atexit.register(gc.freeze)
     logging.basicConfig(format="warning: %(message)s")
     try:
         status = int(arguments.run(arguments))

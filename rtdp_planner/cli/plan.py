@@ -3,8 +3,7 @@
 examples:
   rtdp-planner plan warehouse --start 29.5 3 --goal 31 29 --png trip.png
   rtdp-planner plan site.yaml --start -1.5 2 --goal 9 4 -p slip:=0.1 --json
-  rtdp-planner plan small_warehouse --start 0.5 8.5 --goal 11.5 0.5 \\
-      -p solver:=pi -p heuristic:=zero --animate pi.gif
+  rtdp-planner plan small_warehouse --start 0.5 8.5 --goal 11.5 0.5 -p solver:=pi --animate pi.gif
 """
 
 import argparse
@@ -16,11 +15,16 @@ from typing import TYPE_CHECKING, Any
 from rtdp_planner.cli import options
 from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table
 from rtdp_planner.cli.progress import compiling, progress_bar, solving
+from rtdp_planner.settings import Settings
+from rtdp_planner.settings.files import pick
 
 if TYPE_CHECKING:
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
     from rtdp_planner.solvers.base import Step
+
+# Free cells. The wave solves such a map in one step, which leaves nothing to film.
+_SMALL_MAP = 10_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = options.settings(arguments)
+    given = options.parameters(arguments)
     _check_outputs(arguments)
-    planner, seconds = _prepare(arguments, settings)
+    planner, seconds = _prepare(arguments, given)
     plan = _film(planner, arguments) if arguments.animate else _solve(planner, arguments)
     seconds["solve"] = plan.seconds
     if arguments.png:
@@ -68,20 +72,22 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
             checked_output(arguments.animate, FILM_SUFFIXES)
 
 
-def _prepare(arguments: argparse.Namespace, settings: Any) -> "tuple[Planner, dict[str, float]]":
+def _prepare(
+    arguments: argparse.Namespace, given: dict[str, Any]
+) -> "tuple[Planner, dict[str, float]]":
     """A planner that is ready to solve. Loading or compiling kernels is timed by itself."""
-    from rtdp_planner.mapping.occupancy import OccupancyMap
     from rtdp_planner.mapping.terrain import Terrain
     from rtdp_planner.planner import Planner
-    from rtdp_planner.settings import Settings
 
     began = perf_counter()
     grid = options.read_map(arguments)
     loaded = perf_counter()
+    if arguments.animate and (grid.data == 0).sum() <= _SMALL_MAP:
+        given = {"heuristic": "zero", **given}
     with compiling():
-        Terrain(OccupancyMap([[0]], 1.0), Settings())  # type: ignore[arg-type]
+        Terrain.warm_up()
         started = perf_counter()
-        planner = Planner(grid, settings)
+        planner = Planner(grid, pick(Settings, given))
         model = perf_counter() - started
         planner.warm_up()
     kernels = perf_counter() - loaded - model

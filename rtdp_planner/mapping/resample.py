@@ -60,6 +60,21 @@ def resample(
     return cells
 
 
+def look_up(table: NDArray[np.float32], cells: NDArray[np.int8]) -> NDArray[np.float32]:
+    """`table[cells]`, without numpy's detour through 64-bit indices."""
+    found = np.empty(cells.shape, np.float32)
+    _look_up(table, np.ascontiguousarray(cells).view(np.uint8).ravel(), found.ravel())
+    return found
+
+
+@kernel
+def _look_up(
+    table: NDArray[np.float32], cells: NDArray[np.uint8], found: NDArray[np.float32]
+) -> None:
+    for index in range(len(cells)):
+        found[index] = table[cells[index]]
+
+
 @kernel
 def _highest(
     data: NDArray[np.int8],

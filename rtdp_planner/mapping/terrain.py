@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,7 +21,7 @@ from rtdp_planner.mapping.occupancy import (
     OccupancyMap,
     checked_cells,
 )
-from rtdp_planner.mapping.resample import Layer
+from rtdp_planner.mapping.resample import Layer, look_up
 from rtdp_planner.mapping.static import StaticMap
 from rtdp_planner.settings.planning import Settings
 
@@ -54,6 +55,7 @@ class Terrain:
         self.settings = settings
         self._sources = {name: _load_mask(name, settings) for name in masks.MASKS}
         self._points = np.empty((0, 2))
+        self._sensed: NDArray[np.int64]
         self._build(grid)
 
     def with_settings(self, settings: Settings) -> "Terrain":
@@ -65,6 +67,12 @@ class Terrain:
                 other._sources[name] = _load_mask(name, settings)
         other._build(self._map.given)
         return other
+
+    @staticmethod
+    def warm_up() -> None:
+        """Compile every kernel, so that the first turned costmap or mask does not wait."""
+        cell = OccupancyMap(np.zeros((1, 1), np.int8), 1.0)
+        Terrain(cell, Settings()).set_costmap(replace(cell, resolution=0.5))
 
     def speed_limit(self, x: float, y: float) -> float:
         """The speed mask's limit at a point, in m/s; infinity where there is none."""
@@ -89,6 +97,7 @@ class Terrain:
 
     def update_map(self, grid: OccupancyMap) -> Box | None:
         """Replace the map, which may have another size, origin or resolution."""
+        _check_type(grid)
         if grid.geometry != self._map.given.geometry:
             return self._build(grid)
         return self._repaint(self._map.write(0, 0, grid.data), self._inflation.reach)
@@ -128,10 +137,13 @@ class Terrain:
         return self._repaint(_clusters(*np.divmod(cells, self.grid.width), 2 * reach + 32), reach)
 
     def _build(self, grid: OccupancyMap) -> Box:
+        _check_type(grid)
         static = StaticMap(grid, self.settings.resolution)
         inflation = Inflation(self.settings, static.planning.resolution)
         self._map, self.grid, self._inflation = static, static.planning, inflation
         self._speed_limits = masks.speed_limits(self.settings)
+        self._slowdowns = np.maximum(self.settings.max_speed / self._speed_limits, 1).astype("f4")
+        self._costmap_weights = masks.costmap_weights(self.settings)
         self._sensed = self.grid.cells_under(self._points)
         self._layers: dict[str, Layer | None] = {}
         for name, source in self._sources.items():
@@ -144,7 +156,7 @@ class Terrain:
         return self.grid.box
 
     def _place(self, name: str, source: OccupancyMap | None) -> None:
-        self._layers[name] = source and masks.place(name, source, self.grid, self.settings)
+        self._layers[name] = masks.place(name, source, self.grid, self.settings) if source else None
         if source and not self._layers[name] and name in masks.MASKS:
             _log.warning("the %s mask lies wholly off the map; check its origin", name)
 
@@ -165,7 +177,7 @@ class Terrain:
         layer = self._layers.get(name)
         return layer.window(box) if layer else None
 
-    def _cell_rule(self, name: str) -> NDArray | None:  # type: ignore[type-arg]
+    def _cell_rule(self, name: str) -> NDArray[Any] | None:
         """The `slip` or `lanes` array."""
         source = self._sources[name]
         if source is None:
@@ -199,15 +211,15 @@ class Terrain:
         if window := self._window("costmap", box):
             where, costs = window
             blocked = _where(costs == masks.INSCRIBED, Kind.INFLATED)
-            kind[where] = np.maximum(kind[where], blocked | _where(costs == 100, Kind.OCCUPIED))
+            kind[where] = np.maximum(
+                kind[where], blocked | _where(costs == masks.LETHAL, Kind.OCCUPIED)
+            )
             # The larger, not the product: both are the price of being near the same obstacles.
-            graded = masks.costmap_weights(self.settings).take(costs)
-            np.maximum(weight[where], graded, out=weight[where])
+            np.maximum(weight[where], look_up(self._costmap_weights, costs), out=weight[where])
         if window := self._window("keepout", box):
-            weight[window[0]] *= masks.KEEPOUT_FACTORS.take(window[1])
+            weight[window[0]] *= look_up(masks.KEEPOUT_FACTORS, window[1])
         if window := self._window("speed", box):
-            slowdown = np.maximum(self.settings.max_speed / self._speed_limits, 1)
-            weight[window[0]] *= slowdown.astype(np.float32).take(window[1])
+            weight[window[0]] *= look_up(self._slowdowns, window[1])
         return kind, weight
 
     def _to_inflate(self, box: Box) -> NDArray[np.uint8]:
@@ -247,6 +259,13 @@ def _clusters(rows: NDArray[np.int64], columns: NDArray[np.int64], gap: int) -> 
             yield from _clusters(rows[~low], columns[~low], gap)
             return
     yield Box(int(lines[0][0]), int(lines[0][-1]) + 1, int(lines[1][0]), int(lines[1][-1]) + 1)
+
+
+def _check_type(grid: object) -> None:
+    if not isinstance(grid, OccupancyMap):
+        raise MapError(
+            f"the map is a {type(grid).__name__}; give an OccupancyMap, as load_map does"
+        )
 
 
 def _load_mask(name: str, settings: Settings) -> OccupancyMap | None:

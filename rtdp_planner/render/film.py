@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -22,6 +22,7 @@ from rtdp_planner.render.picture import ARROWS, ROUTE, MapPanel, panel_inches
 from rtdp_planner.render.recording import Frame, Point, Recording
 
 _MILLISECONDS, _LAST_MILLISECONDS = 6000, 2500
+_LEAST_SHOWN = 1e-6  # An exact solve ends on rounding error, which would squash the log axis.
 
 
 def save_film(
@@ -31,16 +32,16 @@ def save_film(
     file, frames = checked_output(path, FILM_SUFFIXES), recording.frames
     width, height = panel_inches(recording.scene.grid, recording.lens.view, 6.0)
     width = max(width, 4.0) + 1.6
-    figure = new_figure(width + 4.2, max(height, 4.0) + 1.3, dpi=90)
-    layout = figure.add_gridspec(2, 2, width_ratios=(width, 4.2))
+    figure = new_figure(width + 4.2, max(height, 4.6) + 1.3, dpi=90)
+    layout = figure.add_gridspec(3, 2, width_ratios=(width, 4.2))
     panel = MapPanel(figure.add_subplot(layout[:, 0]), recording.scene, recording.lens)
-    charts = _Charts(figure.add_subplot(layout[0, 1]), figure.add_subplot(layout[1, 1]), recording)
+    charts = _Charts([figure.add_subplot(layout[row, 1]) for row in range(3)], recording)
     top = float(np.nanmax(frames[-1].values, initial=0))
 
     def draw(frame: Frame, before: Frame) -> Image.Image:
         panel.show_values(frame.values, top)
-        if recording.has_trials:
-            panel.show_visited(frame.visited)
+        if recording.has_trials:  # The latest trials are where values have just changed.
+            panel.show_visited(frame.visited & (frame.values != before.values))
         panel.show_arrows(frame.arrows, np.where(_flipped(frame, before), ROUTE, ARROWS))
         panel.route.set_visible(frame is frames[-1])
         panel.axes.set_title(literal(f"{title}, step {frame.step:,}"), loc="left")
@@ -48,14 +49,14 @@ def save_film(
         figure.canvas.draw()
         return Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")  # type: ignore[attr-defined]
 
-    draw(frames[-1], frames[-1])
+    draw(frames[-1], frames[0])
     panel.add_legend()
     draw(frames[-1], frames[-1])
     for axes in figure.axes:  # Takes them out of the layout, which would shift between frames.
         axes.set_position(axes.get_position(original=True))
     images = []
     for frame, before in zip(frames, [frames[0], *frames], strict=False):
-        images.append(draw(frame, before).quantize(method=Image.FASTOCTREE))
+        images.append(draw(frame, before).quantize())
         on_frame()
     durations = [min(_MILLISECONDS // len(images), 700)] * (len(images) - 1) + [_LAST_MILLISECONDS]
     with replacing(file) as partial:
@@ -69,19 +70,22 @@ def _flipped(frame: Frame, before: Frame) -> NDArray[np.bool_]:
 
 
 class _Charts:
-    """The bounds at the start, and how far from optimal the policy can be, up to a step."""
+    """The bounds at the start, how far from optimal the policy can be, and the work done."""
 
-    def __init__(self, costs: Axes, errors: Axes, recording: Recording) -> None:
+    def __init__(self, column: list[Axes], recording: Recording) -> None:
+        costs, errors, work = column
         table = np.array(recording.points, np.float64)
         table[~(table > 0) | np.isinf(table)] = np.nan
+        table = np.maximum(table, _LEAST_SHOWN)
         series = dict(zip(Point._fields, table.T, strict=True))
         self._steps, self._lines = np.nan_to_num(series["step"]), []
         marker = "." if len(table) < 60 else ""
         for axes, name, label, colour in (
             (costs, "upper", "upper bound", ROUTE),
             (costs, "lower", "lower bound", "#2166ac"),
-            (errors, "bound", "most above optimal", ROUTE),
+            (errors, "bound", "policy above optimal", ROUTE),
             (errors, "change", "largest change", "#7b8494"),
+            (work, "touched", "states touched", "#1a9850"),
         ):
             (line,) = axes.plot(self._steps, series[name], color=colour, label=label, marker=marker)
             self._lines.append((line, series[name]))
@@ -89,8 +93,10 @@ class _Charts:
             costs.set_ylim(0, 2 * series["lower"][-1])
         if np.isfinite([series["bound"], series["change"]]).any():
             errors.set_yscale("log")
-        for axes, label in ((costs, "cost at the start (m)"), (errors, "metres")):
-            style_chart(axes, "step" if axes is errors else "", label)
+        work.set_ylim(bottom=0)
+        work.yaxis.set_major_formatter(EngFormatter(sep=""))
+        for axes, label in ((costs, "cost (m)"), (errors, "error (m)"), (work, "states")):
+            style_chart(axes, "step" if axes is work else "", label)
             axes.set_xlim(0, max(self._steps[-1], 1) * 1.03)
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2, frameon=False, fontsize=9)

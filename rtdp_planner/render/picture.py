@@ -33,13 +33,15 @@ _OUTLINE = [patheffects.withStroke(linewidth=4, foreground="white")]
 
 def save_picture(path: FilePath, scene: Scene, title: str = "") -> None:
     """Write a PNG, JPEG, SVG or PDF, as the path's suffix says."""
-    lens = Lens(scene.view(), pixels=1200)
+    lens = Lens(scene.view(), pixels=1080)
     width, height = panel_inches(scene.grid, lens.view, 9.0)
     figure = new_figure(max(width, 5.5) + 1.9, height + 1.4)
     panel = MapPanel(figure.add_subplot(), scene, lens)
-    if scene.values is not None and np.isfinite(scene.values).any():
+    valued = 0 if scene.values is None else np.count_nonzero(np.isfinite(scene.values))
+    if scene.values is not None and valued:
         panel.show_values(lens.thin(scene.values), float(np.nanmax(scene.values)))
-    if scene.visited is not None:
+    # Where only trials gave values, the colours already show where they went.
+    if scene.visited is not None and (not valued or 2 * np.count_nonzero(scene.visited) < valued):
         panel.show_visited(lens.pool(scene.visited))
     panel.show_arrows(scene.arrows)
     panel.axes.set_title(literal(title), loc="left")
@@ -86,9 +88,9 @@ class MapPanel:
     def show_visited(self, pooled: NDArray[np.bool_]) -> None:
         """Mark the cells that trials backed up."""
         if self._visited is None and pooled.any():
-            colour = ListedColormap([(0, 0, 0, 0), (*to_rgba_array(VISITED)[0, :3], 0.55)])
+            colour = ListedColormap([(0, 0, 0, 0), (*to_rgba_array(VISITED)[0, :3], 0.5)])
             self._visited = self._image(pooled, 2, cmap=colour, vmin=0, vmax=1)
-            self._keys.append(Patch(color=VISITED, alpha=0.55, label="trials"))
+            self._keys.append(Patch(color=VISITED, alpha=0.5, label="trials"))
         if self._visited is not None:
             self._visited.set_data(pooled)
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from rtdp_planner.plan import Plan
 from rtdp_planner.planner import Planner
-from rtdp_planner.render.scene import TRIAL_SOLVERS, Lens, Scene, arrow_stride
+from rtdp_planner.render.scene import Lens, Scene, arrow_stride
 from rtdp_planner.solvers.base import Step
+from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 T = TypeVar("T")
 
@@ -68,7 +69,7 @@ class Recording:
     ) -> None:
         self._planner = planner
         self.scene = Scene(planner.grid, planner.terrain.kind, start=start, goal=goal)
-        self.lens = Lens(self._scout(start, goal, whole_map).view(), pixels=600)
+        self.lens = Lens(self._scout(start, goal, whole_map).view(), pixels=480)
         self._frames, self._points = Sampler[Frame](MAX_FRAMES), Sampler[Point](_MAX_POINTS)
         self.frames, self.points = self._frames.items, self._points.items
         self.has_trials = False

@@ -9,15 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
-from rtdp_planner.settings.planning import SOLVERS
+from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 if TYPE_CHECKING:
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
 
 ARROWS_ACROSS = 44
-TRIAL_SOLVERS = tuple(name for name in SOLVERS if name.endswith("rtdp"))
-"""The solvers whose visited cells are worth showing: the others visit all."""
 
 
 @dataclass(frozen=True, eq=False)

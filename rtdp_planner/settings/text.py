@@ -25,8 +25,9 @@ class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
         self.depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            line = self.peek_event().start_mark.line + 1
+        event: Any = self.peek_event()
+        if isinstance(event, yaml.AliasEvent) and event.start_mark:
+            line = event.start_mark.line + 1
             raise yaml.YAMLError(f"line {line} has an alias (*) where a value is needed")
         self.depth += 1
         if self.depth > MAX_YAML_DEPTH:
@@ -79,7 +80,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         ) from error
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"the YAML is malformed{line} ({error.problem}); correct it") from error
+        raise InputError(
+            f"the YAML is malformed{line} ({error.problem}); "
+            "write 'name: value' with plain spaces, and indent without tabs"
+        ) from error
     except yaml.YAMLError as error:
         raise InputError(f"{error}; correct the YAML") from error
     if not isinstance(document, dict):

@@ -229,6 +229,7 @@ def test_strips_and_scattered_obstacles_leave_no_seams(monkeypatch):
         (lambda t: t.set_obstacles([1, 1, 1]), "rows of x, y"),
         (lambda t: t.set_mask("lanes", floor()), "no mask 'lanes'"),
         (lambda t: t.set_mask("lane", OccupancyMap([[0, 15]], 1)), r"15 at \(1.50, 0.50\)"),
+        (lambda t: t.update_map("site.yaml"), "is a str; give an OccupancyMap"),
         (lambda t: t.update_map(floor(resolution=0.001)), "over 512 cells"),
     ],
 )

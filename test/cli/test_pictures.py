@@ -1,0 +1,67 @@
+"""Pictures put things where they are, and never cost the user a file."""
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from rtdp_planner import InputError, OccupancyMap
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.render.figures import new_figure
+from rtdp_planner.render.picture import MapPanel, save_picture
+from rtdp_planner.render.recording import Sampler
+from rtdp_planner.render.scene import Lens, Scene
+
+
+@pytest.mark.parametrize("yaw", [0, 1.0, -2.5])
+def test_cells_are_drawn_at_their_place_in_the_map_frame(yaw):
+    grid = OccupancyMap([[0, 0, 0], [0, 0, 100]], 0.5, (-3, 7, yaw))
+    figure = new_figure(3, 3)
+    axes = MapPanel(figure.add_subplot(), Scene(grid), Lens(grid.box, 100)).axes
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1]
+    for (row, column), value in np.ndenumerate(grid.data):
+        x, y = axes.transData.transform(grid.centre(row, column)).astype(int)
+        assert (pixels[y, x, :3].max() < 80) == (value == 100)
+
+
+def test_a_thin_wall_survives_shrinking():
+    cells = np.zeros((101, 103), np.uint8)
+    cells[100, :], cells[:, 37] = 4, 4
+    pooled = Lens(Box(0, 101, 0, 103), pixels=21).pool(cells)
+    assert pooled.shape == (21, 21)
+    assert pooled[20].all() and pooled[:, 7].all()
+    assert np.count_nonzero(pooled) == 41
+
+
+def test_the_view_closes_in_on_a_short_trip():
+    grid = OccupancyMap(np.zeros((1000, 1000), np.int8), 0.05)
+    values = np.full(grid.data.shape, np.nan, np.float32)
+    values[480:520, 480:520] = 1
+    assert Scene(grid).view() == grid.box
+    assert Scene(grid, values=values, route=[(25, 25), (27, 25)]).view() == Box(460, 540, 460, 561)
+
+
+def test_a_title_stays_text(tmp_path):
+    save_picture(tmp_path / "a.svg", Scene(OccupancyMap([[0]], 1)), r"$\nope$ <script>")
+    drawn = (tmp_path / "a.svg").read_text(encoding="utf-8")
+    assert "nope" in drawn
+    assert "<script>" not in drawn
+
+
+def test_a_failed_write_keeps_the_old_picture(tmp_path, monkeypatch):
+    def fill_the_disk(figure, path, **options):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Figure, "savefig", fill_the_disk)
+    (tmp_path / "a.png").write_text("old")
+    with pytest.raises(InputError, match="No space left"):
+        save_picture(tmp_path / "a.png", Scene(OccupancyMap([[0]], 1)))
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.png", "old")]
+
+
+def test_a_long_solve_is_sampled_evenly():
+    sampler = Sampler(10)
+    for step in range(1000):
+        sampler.offer(lambda step=step: step)
+    assert sampler.items == list(range(0, 1000, 128))
