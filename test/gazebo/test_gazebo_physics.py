@@ -1,0 +1,121 @@
+"""Generated worlds in real physics, and the planner node driving through the warehouse."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rtdp_planner.cli.main import main
+from rtdp_planner.mapping.bundled import DEMO_START, bundled_map
+from rtdp_planner.mapping.files import load_map
+from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.settings import Settings
+from rtdp_planner.sim.gazebo import world_text
+from rtdp_planner.sim.world import World
+
+ROOT = Path(__file__).resolve().parents[2]
+PARAMS = {"grid8": "gazebo.yaml", "heading": "gazebo_heading.yaml"}
+GOALS = [
+    (25.0, 10.0, 0.0),
+    (31.0, 14.0, 1.57),
+    (32.8, 24.0, 3.14),
+    (25.4, 29.0, -1.57),
+    (25.4, 18.0, -1.57),
+    (20.8, 14.5, 1.57),
+    (20.8, 24.0, 0.0),
+    (18.5, 29.0, 3.14),
+    (16.2, 25.0, 1.57),
+    (16.2, 32.0, -0.8),
+]
+BOX_GOAL = 4
+BOX = (25.4, 23.0, 0.4, 0.8)
+
+
+@pytest.mark.parametrize("body", [{"robot_radius": 0.3}])
+def test_a_turned_map_is_where_the_laser_and_the_bumper_find_it(simulation, tmp_path, body):
+    data = np.zeros((80, 100), np.int8)
+    data[20:60, 70:74] = 100
+    data[:15, :30] = -1
+    grid, settings = OccupancyMap(data, 0.05, (2.0, -3.0, 0.6)), Settings(**body)
+    start = (*grid.centre(40.0, 40.0), 0.6)
+    world = tmp_path / "room.sdf"
+    world.write_text(world_text(grid, settings, start))
+    with simulation(world) as rig:
+        rig.pause(1)
+        assert rig.poses[-1][1:] == pytest.approx(start, abs=0.005)
+        angles = rig.scan.angle_min + rig.scan.angle_increment * np.arange(len(rig.scan.ranges))
+        expected = World(grid, settings).ranges(start, angles, 8.0)
+        seen = np.isfinite(expected)
+        assert seen.sum() > 80
+        assert np.quantile(np.abs(np.array(rig.scan.ranges) - expected)[seen], 0.9) < 0.07
+        assert not rig.contacts
+
+        rig.drive(0.3, 0.0)
+        rig.wait(lambda: rig.contacts, 10, "the robot to hit the wall ahead")
+        assert math.dist(rig.poses[-1][1:3], start[:2]) == pytest.approx(1.475 - 0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("motion", PARAMS)
+def test_ten_goals_in_a_row_without_contact(simulation, tmp_path, motion):
+    params, world = ROOT / "config" / PARAMS[motion], tmp_path / "warehouse.sdf"
+    start = [str(number) for number in DEMO_START]
+    command = ["world", str(bundled_map()), "--params-file", str(params), "--start", *start]
+    assert main([*command, "--output", str(world)]) == 0
+    with simulation(world) as rig:
+        rig.start_planner(params, bundled_map())
+        try:
+            for number, goal in enumerate(GOALS):
+                visit(rig, goal, BOX if number == BOX_GOAL else None)
+        finally:
+            save_run(rig, motion)
+
+
+def visit(rig, goal, box):
+    began, first = rig.time, len(rig.poses)
+    rig.send_goal(*goal)
+    rig.wait(lambda: rig.status["state"] == "following", 30, f"the robot to leave for {goal}")
+    if box:
+        near = lambda: math.dist(rig.poses[-1][1:3], box[:2]) < 2.5  # noqa: E731
+        rig.wait(near, 60, "the robot to come down the aisle")
+        assert abs(rig.poses[-1][1] - box[0]) < 0.3, "the box would not be in the robot's way"
+        rig.drop_box(*box)
+    rig.wait(lambda: rig.status["state"] == "arrived" or rig.contacts, 150, f"arrival at {goal}")
+    assert not rig.contacts
+    rig.pause(0.5)
+    _, x, y, yaw = rig.poses[-1]
+    miss, turn = math.dist((x, y), goal[:2]), abs(math.remainder(yaw - goal[2], math.tau))
+    print(f"\n{goal}: {rig.time - began:.0f} s, {miss:.3f} m and {turn:.3f} rad off", end="")
+    assert miss <= Settings().goal_tolerance
+    assert turn <= 0.1
+    assert rig.poses[-5][1:] == pytest.approx(rig.poses[-1][1:], abs=0.002), "it is not at rest"
+    assert not rig.contacts
+    if box:
+        swerve = max(abs(pose[1] - box[0]) for pose in rig.poses[first:])
+        assert swerve > box[2] / 2 + 0.2, "the robot drove through where the box should be"
+
+
+def save_run(rig, motion):
+    """Leave the true poses, the commands and a picture in out/."""
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Rectangle
+
+    folder, grid, poses = ROOT / "out", load_map(bundled_map()), np.array(rig.poses)
+    folder.mkdir(exist_ok=True)
+    np.savez(folder / f"gazebo_{motion}.npz", poses=poses, commands=rig.commands)
+    figure = Figure(figsize=(6, 7), layout="constrained")
+    axes = figure.subplots()
+    extent = (0, grid.width * grid.resolution, 0, grid.height * grid.resolution)
+    shades = np.where(grid.data < 0, 20, grid.data)
+    axes.imshow(shades, cmap="Greys", origin="lower", extent=extent)
+    axes.plot(poses[:, 1], poses[:, 2], color="tab:blue", label="true pose")
+    x, y, width, height = BOX
+    corner = (x - width / 2, y - height / 2)
+    axes.add_patch(Rectangle(corner, width, height, color="tab:red", label="dropped box"))
+    for number, (x, y, yaw) in enumerate(GOALS, 1):
+        axes.arrow(x, y, math.cos(yaw) / 2, math.sin(yaw) / 2, width=0.1, color="tab:orange")
+        axes.annotate(str(number), (x, y), (7, 5), textcoords="offset points", weight="bold")
+    axes.set(xlim=(12, 39), ylim=(1, 34), xlabel="x (m)", ylabel="y (m)")
+    axes.set_title(f"{motion} in Gazebo: {len(rig.contacts)} contacts")
+    axes.legend(loc="lower right")
+    figure.savefig(folder / f"gazebo_{motion}.png", dpi=100)
