@@ -1,0 +1,147 @@
+# Every parameter of the planner node, at its default. Copy this file and edit the copy.
+# /** matches the node in any namespace.
+/**:
+  ros__parameters:
+
+    # ---- Model and solver ----
+    # auto is vi up to vi_max_states reachable states, and brtdp above (one of auto, rtdp, lrtdp,
+    # brtdp, vi, pi, mpi, prioritized)
+    solver: "auto"
+    # The most reachable states for which auto picks vi (a whole number from 0 to 1e+08)
+    vi_max_states: 10000
+    # The values that a solver starts from (one of wave, distance, zero)
+    heuristic: "wave"
+    # Solved means upper - lower <= tolerance x lower at the robot (a number from 1e-08 to 1)
+    tolerance: 0.01
+    # Evaluation sweeps in each round of mpi: 0 is vi, many is pi (a whole number from 0 to 100000)
+    evaluation_sweeps: 10
+    # Seeds the trials' random slips (a whole number from 0 to 2.14748e+09)
+    seed: 0
+    # The moves that the robot has (one of grid8, grid4)
+    motion: "grid8"
+    # The chance that a move goes in a neighbouring direction (a number from 0 to 0.9)
+    slip: 0.2
+    # The extra cost of a slip into a blocked cell (a number from 0 to 1000 m)
+    bump_cost: 0.5
+    # The extra cost per metre right beside blocked cells (a number from 0 to 100)
+    clearance_weight: 1.0
+    # How far beyond robot_radius the clearance cost reaches (a number from 0 to 5 m)
+    clearance_distance: 0.5
+    # Cells this near an obstacle are blocked (a number from 0 to 5 m)
+    robot_radius: 0.22
+    # Cells this near the goal end the trip (a number from 0 to 5 m)
+    goal_tolerance: 0.1
+    # The longest way out of inflation or a keepout zone that the robot may take (a number from 0 to
+    # 20 m)
+    escape_distance: 2.0
+    # Treat unknown cells as free
+    allow_unknown: false
+    # The planning cell size; 0 is the map's own (a number from 0 to 10 m)
+    resolution: 0.0
+    # Map YAML of zones that the robot stays out of
+    keepout_mask: ""
+    # Map YAML of speed limits
+    speed_mask: ""
+    # Whether speed limits are in percent of max_speed, or in m/s (one of percent, absolute)
+    speed_mask_type: "percent"
+    # A speed limit is base + multiplier x mask value (a number from -1000 to 1000)
+    speed_mask_base: 100.0
+    # See speed_mask_base (a number from -1000 to 1000)
+    speed_mask_multiplier: -1.0
+    # Map YAML of one-way aisles
+    lane_mask: ""
+    # Map YAML of slip in percent, where it differs from slip
+    slip_mask: ""
+    # The robot's top speed (a number from 0.01 to 10 m/s)
+    max_speed: 0.5
+    # The robot's top turning speed (a number from 0.01 to 20 rad/s)
+    max_turn_rate: 1.5
+
+    # ---- Node ----
+    # A map YAML; without it the node waits for the map topic
+    map: ""
+    # Configure and activate without a lifecycle manager
+    autostart: true
+    # How often an action is published (a number from 0.1 to 1000 Hz)
+    rate: 20.0
+    # How long the solver runs before it reports, and takes in new poses and obstacles (a number
+    # from 0.001 to 60 s)
+    solve_time: 0.025
+    # TF, or the topic that gives the robot's pose (one of tf, odom, pose)
+    pose_source: "tf"
+    # The frame of the map, and of all that is published
+    map_frame: "map"
+    # The robot's frame
+    base_frame: "base_link"
+    # The robot stops once its pose is this old (a number from 0.01 to 86400 s)
+    pose_timeout: 0.5
+    # The robot stops after this long without a map or a patch; 0 is never (a number from 0 to 86400
+    # s)
+    map_timeout: 0.0
+    # The robot stops after this long without a costmap or a patch; 0 is never (a number from 0 to
+    # 86400 s)
+    costmap_timeout: 0.0
+    # The robot stops once a laser that it has heard is this long silent; 0 is never (a number from
+    # 0 to 86400 s)
+    scan_timeout: 1.0
+    # The robot does not move before the first scan
+    require_scan: false
+    # How long an obstacle is remembered out of the laser's sight (a number from 0.1 to 86400 s)
+    obstacle_lifetime: 30.0
+    # Echoes from further away mark nothing (a number from 0.1 to 100 m)
+    obstacle_range: 5.0
+    # A goal fails after this long waiting for a route, a pose or a sensor; 0 is never (a number
+    # from 0 to 86400 s)
+    wait_timeout: 120.0
+    # A topic that gives the keepout mask, in place of a file
+    keepout_topic: ""
+    # A topic that gives the speed mask, in place of a file
+    speed_topic: ""
+    # A topic that gives the lane mask, in place of a file
+    lane_topic: ""
+    # A topic that gives the slip mask, in place of a file
+    slip_topic: ""
+    # Follow the policy by publishing cmd_vel
+    drive: false
+    # cmd_vel is TwistStamped instead of Twist
+    enable_stamped_cmd_vel: false
+    # Keep publishing zero velocity without a goal; false leaves cmd_vel to others
+    idle_cmd_vel: true
+    # Take goals from goal_pose and navigate_to_pose; false leaves them to bt_navigator
+    navigate: true
+    # The name that compute_path_to_pose answers to
+    planner_id: "GridBased"
+    # The longest solve for compute_path_to_pose (a number from 0.001 to 3600 s)
+    path_timeout: 5.0
+    # How often at most grids, markers and the route are rebuilt during a trip (a number from 0.01
+    # to 30 Hz)
+    display_rate: 1.0
+    # About the most arrows that show the policy (a whole number from 1 to 40000)
+    arrow_count: 1500
+    # A pause after each sweep or trial for a new goal, to watch the solve in RViz (a number from 0
+    # to 60 s)
+    step_delay: 0.0
+
+    # ---- Driving ----
+    # Whether the base can also move sideways (one of differential, omnidirectional)
+    kinematics: "differential"
+    # How fast the robot gains speed (a number from 0.01 to 20 m/s^2)
+    max_acceleration: 0.5
+    # How hard the robot can brake when loaded (a number from 0.05 to 20 m/s^2)
+    max_deceleration: 1.0
+    # How fast the turning speed changes (a number from 0.05 to 50 rad/s^2)
+    max_turn_acceleration: 3.0
+    # The delay from measuring a pose to the wheels obeying (a number from 0 to 2 s)
+    reaction_time: 0.1
+    # How far along the route the robot aims, where it is clear (a number from 0.05 to 5 m)
+    lookahead: 1.0
+    # The speed right beside an obstacle, and when leaving inflation or a keepout zone (a number
+    # from 0.01 to 10 m/s)
+    creep_speed: 0.1
+    # The robot keeps to its route until the plan's differs in cost by more than this (a number from
+    # 0 to 100 m)
+    route_hysteresis: 0.5
+    # Turn to the goal's yaw on arrival
+    final_heading: true
+    # How near the goal's yaw the robot ends (a number from 0.005 to 3.15 rad)
+    yaw_tolerance: 0.1
