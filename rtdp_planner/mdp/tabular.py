@@ -16,6 +16,9 @@ from rtdp_planner.mdp.reading import checked, labelled, read_matrices, read_outc
 from rtdp_planner.mdp.rows import Indices, Rows, flatten
 from rtdp_planner.mdp.table import Table
 
+# NumPy converts a Python float anew in every operation.
+_ZERO = np.zeros(())
+
 
 class TabularMdp:
     """A validated MDP. Build one with a `from_` method; it does not change afterwards.
@@ -160,7 +163,8 @@ class TabularMdp:
 
     def values_out(self, costs: NDArray[np.float64]) -> Any:
         """Costs to go as the user's values. Adding 0 spares them the sight of -0.0."""
-        return self.by_state(0.0 - costs[:-1] if self.sign < 0 else costs[:-1] + 0.0)
+        costs = costs[: len(self.states)]
+        return self.by_state(_ZERO - costs if self.sign < 0 else _ZERO + costs)
 
     def values_in(self, values: Any, name: str) -> NDArray[np.float64]:
         """The user's values, or one number for all, as costs to go; 0 in terminal states."""

@@ -9,6 +9,7 @@ from rtdp_planner.mdp.tabular import TabularMdp
 from rtdp_planner.solvers.base import Step, Tolerance
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import SOLVERS, TRIAL_SOLVERS, make_solver
+from rtdp_planner.solvers.express import solve_at_once
 from rtdp_planner.solvers.history import Recorder
 from rtdp_planner.solvers.pi import PolicyIteration
 from rtdp_planner.solvers.policies import back_up, improve_policy, under_policy
@@ -50,13 +51,18 @@ def solve(
         raise SettingsError(f"mdp is a {type(mdp).__name__}; wrap it with TabularMdp.from_table")
     _check("tolerance", tolerance, whole=False)
     _check("evaluation_sweeps", evaluation_sweeps)
+    problem, name = mdp.problem, "mpi" if solver == "auto" else solver
+    plain = start is initial is initial_policy is order is max_steps is deadline is cancel is None
+    if name == "mpi" and plain and not (history or on_step or seed):
+        found = solve_at_once(problem, float(tolerance), int(evaluation_sweeps))
+        if found:
+            return Solution(mdp, *found, problem.order, [])
     _check("seed", seed)
     if max_steps is not None:
         _check("max_steps", max_steps)
     if deadline is not None:
         _check("deadline", deadline, whole=False)
-    budget, problem = Budget(deadline, cancel), mdp.problem
-    name = "mpi" if solver == "auto" else solver
+    budget = Budget(deadline, cancel)
     trials = name in TRIAL_SOLVERS
     origin = None if start is None else mdp.number(start)
     values = None if initial is None else first_values(mdp, initial)
@@ -88,7 +94,10 @@ def solve(
         recorder = Recorder(mdp, engine, shown_state, optimistic, history, on_step)
     aim = Tolerance(0.0, float(tolerance)) if optimistic else _NEVER
     result = engine.run(origin if trials else None, aim, budget, recorder, max_steps)
-    return Solution(mdp, engine, result, recorder.steps if recorder else [], optimistic)
+    rows = engine.read(problem.states)
+    if not optimistic:
+        rows[1] = problem.brackets.lowers
+    return Solution(mdp, result, rows.ravel(), engine.visited(), recorder.steps if recorder else [])
 
 
 def evaluate_policy(

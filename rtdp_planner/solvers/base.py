@@ -20,7 +20,7 @@ Stop = Literal["converged", "deadline", "cancelled", "max_steps", "precision"]
 """`precision`: values no longer move in floating point, yet the bounds are too far apart."""
 
 # Keeps rounding from undoing `upper - lower <= tolerance * lower` for whoever checks it.
-_MARGIN = 1.0 - 1e-6
+MARGIN = 1.0 - 1e-6
 
 
 class Tolerance(NamedTuple):
@@ -94,7 +94,7 @@ class Solver(ABC):
         """
         began = perf_counter()
         relative, absolute = tolerance if isinstance(tolerance, Tolerance) else (tolerance, 0.0)
-        self._open(start, relative * _MARGIN, absolute * _MARGIN, budget)
+        self._open(start, relative * MARGIN, absolute * MARGIN, budget)
         limit = sys.maxsize if max_steps is None else max_steps
         steps = backups = 0
         while True:

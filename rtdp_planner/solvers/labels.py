@@ -61,7 +61,10 @@ def check(search: Search) -> None:
     state = search.queue[cursor["head"]]
     cost, action = lower_backup(search, state)
     share = residual_share(search, state, action, cost - bound(search, state, True))
-    if share <= 1.0 and action >= 0:
+    # The paper stops at every failure, and then needs a check for each layer of states behind
+    # it. Going on through known states, as Hansen and Zilberstein's ILAO* does, mends them all.
+    known = search.store.slots[find(search.store, state)]["backed_up"]
+    if action >= 0 and (known or share <= 1.0):
         count = outcome_count(model, state, action)
         if not has_room(search, count):
             return

@@ -18,7 +18,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, kernel
-from rtdp_planner.mdp.model import Heuristic, Model, action_cost, outcome, outcome_count
+from rtdp_planner.mdp.model import (
+    Heuristic,
+    Model,
+    action_cost,
+    action_count,
+    outcome,
+    outcome_count,
+)
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import (
     FUEL,
@@ -27,11 +34,11 @@ from rtdp_planner.solvers.sweeps import (
     Aim,
     SweepSolver,
     verdict,
-    widest_action,
 )
 from rtdp_planner.solvers.vi import close_sweep, sweep
 
 _BATCH = 512
+_ROUNDS = 100_000
 
 
 class Chain(NamedTuple):
@@ -44,42 +51,78 @@ class Chain(NamedTuple):
     costs: Floats
     first: States
     successors: NDArray[np.uint32]
-    probabilities: Floats
+    weights: Floats
+    """Probabilities times the discount."""
+
+
+@inline
+def _widest_action(model: Model, state: int) -> int:
+    """The most outcomes that an offered action has."""
+    widest = 0
+    for action in range(action_count(model, state)):
+        if action_cost(model, state, action) < math.inf:
+            widest = max(widest, outcome_count(model, state, action))
+    return widest
+
+
+@kernel
+def _room(model: Model, order: States) -> int:
+    room = 0
+    for state in order:
+        room += _widest_action(model, state)
+    return room
 
 
 @inline
 def _follow(
-    model: Model, order: States, policy: Actions, chain: Chain, places: range, fresh: bool
+    model: Model, order: States, policy: Actions, chain: Chain, book: Any, first: int, fresh: bool
 ) -> None:
-    """Copy the actions that changed, while the sweep has left them in the cache."""
-    for place in places:
+    """Copy the actions that changed since place `first`, while they are still in the cache."""
+    for place in range(first, book["position"]):
         state = order[place]
         action = policy[state]
         if fresh:
-            chain.first[place + 1] = chain.first[place] + widest_action(model, state)
+            chain.first[place + 1] = chain.first[place] + _widest_action(model, state)
         elif action == chain.actions[place]:
             continue
-        chain.actions[place], chain.costs[place], count = action, 0.0, 0
+        chain.actions[place] = action
         if action >= 0:
-            chain.costs[place] = action_cost(model, state, action)
-            count = outcome_count(model, state, action)
-        for index in range(chain.first[place + 1] - chain.first[place]):
-            entry = np.uint64(chain.first[place] + index)
-            taken = outcome(model, state, action, index) if index < count else (state, 0.0)
-            chain.successors[entry], chain.probabilities[entry] = taken
+            _copy(model, state, action, chain, place, book["terminals"] > 0)
+        else:
+            chain.costs[place] = 0.0
+
+
+@inline
+def _copy(model: Model, state: int, action: int, chain: Chain, place: int, in_place: bool) -> None:
+    first, count = chain.first[place], outcome_count(model, state, action)
+    staying = 0.0
+    for index in range(count if in_place else 0):
+        successor, probability = outcome(model, state, action, index)
+        staying += model.discount * probability * (successor == state)
+    # In place, the chance of staying put is summed as a series, which saves many sweeps.
+    summed = 0.0 < staying < 0.99
+    scale = 1.0 / (1.0 - staying) if summed else 1.0
+    chain.costs[place] = scale * action_cost(model, state, action)
+    for index in range(chain.first[place + 1] - first):
+        successor, weight = state, 0.0
+        if index < count:
+            successor, probability = outcome(model, state, action, index)
+            weight = 0.0 if summed and successor == state else scale * model.discount * probability
+        entry = np.uint64(first + index)
+        chain.successors[entry], chain.weights[entry] = successor, weight
 
 
 @inline
 def _evaluate(order: States, chain: Chain, source: Floats, target: Floats, book: Any) -> int:
     """Like `sweep`, for the chain's one action."""
-    first, discount = book["position"], book["discount"]
+    first = book["position"]
     last = min(first + FUEL, len(order))
     fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
     for place in range(np.uint64(first), np.uint64(last)):
-        ahead = 0.0
+        cost = chain.costs[place]
         for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[1:][place])):
-            ahead += chain.probabilities[entry] * source[chain.successors[entry]]
-        state, cost = np.uint64(order[place]), chain.costs[place] + discount * ahead
+            cost += chain.weights[entry] * source[chain.successors[entry]]
+        state = np.uint64(order[place])
         change = cost - source[state]
         fall, rise = min(fall, change), max(rise, change)
         target[state] = cost
@@ -99,7 +142,7 @@ def _evaluated(book: Any, aim: Aim, in_place: bool) -> bool:
 
 
 @kernel
-def _iterate(
+def iterate(
     model: Model,
     order: States,
     values: Floats,
@@ -121,7 +164,8 @@ def _iterate(
         else:
             first, fresh = book["position"], book["touched"] < len(order)
             backups += sweep(model, order, values, target, policy, book, _BATCH)
-            _follow(model, order, policy, chain, range(first, book["position"]), fresh)
+            if evaluation_sweeps:
+                _follow(model, order, policy, chain, book, first, fresh)
         if book["position"] < len(order):
             continue
         if not in_place:
@@ -132,7 +176,9 @@ def _iterate(
             book["phase"] = 0 if _evaluated(book, aim, in_place) else book["phase"] - 1
             continue
         close_sweep(book, order, values, in_place)
-        book["phase"] = evaluation_sweeps
+        book["rounds"] += 1
+        # From a start that is not pessimistic only value iteration is sure to converge.
+        book["phase"] = evaluation_sweeps if book["rounds"] < _ROUNDS + len(order) else 0
         finished += 1
         result = verdict(book, values, aim)
         next_round = (1 + evaluation_sweeps) * len(order)
@@ -155,7 +201,7 @@ class ModifiedPolicyIteration(SweepSolver):
         super().__init__(model, heuristic, states)
 
     def _prepare(self, order: States) -> None:
-        places, room = len(order), self._book["room"]
+        places, room = len(order), _room(self.model, order)
         self._target = self._values if self._book["terminals"] else self._values.copy()
         self._chain = Chain(
             np.empty(places, np.int32),
@@ -166,7 +212,7 @@ class ModifiedPolicyIteration(SweepSolver):
         )
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:
-        return _iterate(
+        return iterate(
             self.model,
             order,
             self._values,

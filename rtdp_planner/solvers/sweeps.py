@@ -22,7 +22,6 @@ from rtdp_planner.mdp.model import (
     action_cost,
     action_count,
     lower,
-    outcome_count,
     upper,
 )
 from rtdp_planner.solvers.base import Floats, Solver, States, Stop
@@ -44,7 +43,6 @@ LEDGER = np.dtype(
         ("discount", "f8"),
         ("cheapest", "f8"),
         ("terminals", "i8"),
-        ("room", "i8"),
         # What the last finished step proved; `least` and `most` span the values.
         ("low", "f8"),
         ("high", "f8"),
@@ -53,6 +51,7 @@ LEDGER = np.dtype(
         ("change", "f8"),
         ("touched", "i8"),
         ("idle", "i8"),
+        ("rounds", "i8"),
         # The step under way.
         ("phase", "i8"),
         ("position", "i8"),
@@ -109,16 +108,6 @@ def note_extremes(book: Any, order: States, values: Floats) -> None:
         cost = values[np.uint64(state)]
         least, most = min(least, cost), max(most, cost)
     book["least"], book["most"] = least, most
-
-
-@inline
-def widest_action(model: Model, state: int) -> int:
-    """The most outcomes that an offered action has."""
-    widest = 0
-    for action in range(action_count(model, state)):
-        if action_cost(model, state, action) < math.inf:
-            widest = max(widest, outcome_count(model, state, action))
-    return widest
 
 
 @inline
@@ -180,7 +169,7 @@ class SweepSolver(Solver):
     def _listed(self) -> States:
         if self._order is None:
             self._order = self._states()
-            _begin(self.model, self.heuristic, self._order, self._values, self._ledger)
+            begin(self.model, self.heuristic, self._order, self._values, self._ledger)
             self._fresh = True
             self._prepare(self._order)
         return self._order
@@ -237,7 +226,7 @@ class SweepSolver(Solver):
 
 
 @kernel
-def _begin(model: Model, heuristic: Heuristic, order: States, values: Floats, ledger: Any) -> None:
+def begin(model: Model, heuristic: Heuristic, order: States, values: Floats, ledger: Any) -> None:
     book = ledger[0]
     book["discount"], book["cheapest"] = model.discount, 1e300
     book["low"], book["high"] = -math.inf, math.inf
@@ -250,10 +239,25 @@ def _begin(model: Model, heuristic: Heuristic, order: States, values: Floats, le
         # From above, a sweep outward from the goal never builds on values not yet reached.
         above = upper(heuristic, state)
         values[state] = above if above < math.inf else lower(heuristic, state)
-        book["room"] += widest_action(model, state)
         if model.discount == 1.0:
             for action in range(count):
                 book["cheapest"] = min(book["cheapest"], action_cost(model, state, action))
+
+
+@inline
+def read_bounds(
+    model: Model, heuristic: Heuristic, values: Floats, book: Any, state: int
+) -> tuple[float, float, float]:
+    """A state's estimate, lower bound and upper bound."""
+    if action_count(model, state) == 0:
+        return 0.0, 0.0, 0.0
+    own, low, high = values[state], lower(heuristic, state), upper(heuristic, state)
+    if own < math.inf:
+        own_low, own_high = bracket(book, own)
+        # Only after Jacobi sweeps can the values lie outside what they prove.
+        own = min(max(own, own_low), own_high)
+        low, high = max(low, own_low), min(high, own_high)
+    return own, low, max(low, high)
 
 
 @kernel
@@ -261,13 +265,6 @@ def _read(
     model: Model, heuristic: Heuristic, values: Floats, ledger: Any, states: States, rows: Floats
 ) -> None:
     for index, state in enumerate(states):
-        low, high = lower(heuristic, state), upper(heuristic, state)
-        own = values[state]
-        if action_count(model, state) == 0:
-            own = low = high = 0.0
-        elif own < math.inf:
-            own_low, own_high = bracket(ledger[0], own)
-            # Only after Jacobi sweeps can the values lie outside what they prove.
-            own = min(max(own, own_low), own_high)
-            low, high = max(low, own_low), min(high, own_high)
-        rows[0, index], rows[1, index], rows[2, index] = own, low, max(low, high)
+        rows[0, index], rows[1, index], rows[2, index] = read_bounds(
+            model, heuristic, values, ledger[0], state
+        )

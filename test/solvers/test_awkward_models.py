@@ -118,7 +118,7 @@ def test_a_long_free_random_walk():
 
 
 def best_total(table):
-    """Over all policies, the limit of the total of rewards that are never positive but at the end."""
+    """The best total of any policy. Only a last reward is positive, so each has a limit."""
     size, best = len(table), -math.inf
     for policy in itertools.product(*map(range, map(len, table))):
         step = np.zeros((size + 1, size + 1))
