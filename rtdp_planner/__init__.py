@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
     from rtdp_planner.settings import Settings
-    from rtdp_planner.solvers.api import solve
+    from rtdp_planner.solvers.api import back_up, evaluate_policy, improve_policy, solve
 
 __all__ = [
     "InputError",
@@ -21,6 +21,9 @@ __all__ = [
     "PlannerError",
     "Settings",
     "TabularMdp",
+    "back_up",
+    "evaluate_policy",
+    "improve_policy",
     "load_map",
     "solve",
 ]
@@ -34,6 +37,9 @@ _HOMES = {
     "PlannerError": "errors",
     "Settings": "settings",
     "TabularMdp": "mdp.tabular",
+    "back_up": "solvers.api",
+    "evaluate_policy": "solvers.api",
+    "improve_policy": "solvers.api",
     "load_map": "mapping.files",
     "solve": "solvers.api",
 }

@@ -18,7 +18,7 @@ from rtdp_planner.models.places import Pose, checked_pose
 from rtdp_planner.models.route import greedy_actions, likeliest_route
 from rtdp_planner.plan import STOP, Backups, Plan, Status
 from rtdp_planner.settings import Settings
-from rtdp_planner.solvers.api import make_solver
+from rtdp_planner.solvers.choice import make_solver
 from rtdp_planner.solvers.base import Result, Solver, Step
 from rtdp_planner.solvers.budget import Budget
 
@@ -79,6 +79,7 @@ class Planner:
 
     def warm_up(self) -> None:
         """Compile every kernel that these settings use, so that no plan waits for it."""
+        Terrain.warm_up()
         self._motion.warm_up()
         masks = dict.fromkeys(("keepout_mask", "speed_mask", "lane_mask", "slip_mask"), "")
         size = self.grid.resolution
@@ -90,7 +91,6 @@ class Planner:
             )
             rehearsal.plan((0.5 * size, 0.5 * size), (2.5 * size, 2.5 * size))
             rehearsal.arrows(1)
-            rehearsal.terrain.clearance(rehearsal.grid.box)
 
     def plan(
         self,

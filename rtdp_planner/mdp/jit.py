@@ -16,6 +16,7 @@ from rtdp_planner.errors import MissingDependencyError
 try:
     import numba
     from numba.core import caching, types
+    from numba.core.runtime import rtsys
     from numba.extending import overload, register_jitable
 except ImportError as error:
     raise MissingDependencyError(
@@ -80,7 +81,10 @@ class _SourceCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         if self._select(sig, target_context.codegen()):
-            return super().load_overload(sig, target_context)
+            # The base class first loads the whole compiler, 0.3 s that a cached kernel can spare.
+            rtsys.initialize(target_context)
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(sig, target_context)
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -118,7 +118,9 @@ class GridMotion:
 
     def image(self) -> NDArray[np.float32]:
         if self._wave:
-            return self._space.image(self._wave.values).astype(np.float32)
+            values = self._space.image(self._wave.values)
+            settled = np.where(values <= self._wave.level, values, np.float32(math.inf))
+            return settled.astype(np.float32, copy=False)
         return np.full(self._terrain.kind.shape, math.inf, np.float32)
 
     def shown_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:

@@ -152,7 +152,8 @@ def back_up_line(terms: Terms, line: Line, old: Run, new: Run, diagonals: bool, 
                 least(hit * n + north[1], hit * s + south[1]) + miss * (e + w),
             )
 
-        falls = best < own - weight * terms.fall
+        # A cell has no value until a move is offered to one that has: a slip is no way out.
+        falls = (best < own - weight * terms.fall) & (near < terms.ceiling)
         rises = (best > own + weight * terms.rise) & (value < terms.ceiling)
         # Only the goal's cells hold 0.
         moves = (falls | rises) & (value > _ZERO)

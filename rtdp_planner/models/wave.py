@@ -60,6 +60,11 @@ class Wave:
         """Indexed by state; infinite where the wave has not been."""
         return self._values
 
+    @property
+    def level(self) -> float:
+        """Values above this are provisional: a shorter way may still reach them."""
+        return float(self._front.keys.min(where=~self._front.opened, initial=math.inf))
+
     def warm_up(self) -> None:
         """Compile the kernels, in both precisions."""
         front = Front.of(0, 1)
@@ -151,8 +156,8 @@ class Wave:
         Below the answer nothing changes, so there the wave's values are also that easier
         problem's. The values are then put back. 0 if the budget ran out first.
         """
-        front, trial, sheet = self._front, self._trial, self._sheet
-        ceiling = front.keys.min()
+        trial, sheet = self._trial, self._sheet
+        ceiling = self.level
         if ceiling == math.inf:
             return math.inf
         real = self._values.dtype.type
@@ -165,7 +170,7 @@ class Wave:
                 trial.drop(trial.keys < math.inf)
                 break
         lowest = restore(sheet, trial, undo)
-        return min(lowest, float(ceiling)) if done else 0.0
+        return min(lowest, ceiling) if done else 0.0
 
     def _straddling(self, level: float) -> NDArray[np.int64]:
         """The tiles in which a value below `level` may lie beside one that is not."""

@@ -1,0 +1,137 @@
+"""lower <= exact <= upper on seeded random maps, under deadlines and edits.
+
+RTDP_PLANNER_SEEDS sets how many maps each test draws.
+"""
+
+import itertools
+import math
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from grid_oracle import (
+    Oracle,
+    assert_bounds_hold,
+    random_box,
+    random_cell,
+    random_map,
+    random_settings,
+)
+
+from rtdp_planner import OccupancyMap, Planner
+from rtdp_planner.models import wave
+from rtdp_planner.settings.planning import SOLVERS
+
+SEEDS = range(int(os.environ.get("RTDP_PLANNER_SEEDS", "30")))
+
+
+def drawn(seed, largest=110, **fixed):
+    """A random planner with a goal cell."""
+    rng = np.random.default_rng(seed)
+    while True:
+        planner = Planner(random_map(rng, largest), random_settings(rng, **fixed))
+        if goal := random_cell(rng, planner):
+            return rng, planner, goal
+
+
+def check(planner, start, goal, exact, **options):
+    plan = planner.plan(planner.grid.centre(*start), planner.grid.centre(*goal), **options)
+    assert_bounds_hold(plan, exact[start], planner.settings.tolerance)
+    return plan
+
+
+def after(polls):
+    count = itertools.count()
+    return lambda: next(count) >= polls
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_bounds_hold_as_the_wave_grows_and_is_cut_short(seed, monkeypatch):
+    monkeypatch.setattr(wave, "_FUEL", 300)
+    rng, planner, goal = drawn(seed)
+    exact = Oracle(planner.terrain, goal).optimum()
+    starts = sorted((random_cell(rng, planner) for _ in range(25)), key=lambda cell: exact[cell])
+    for start in starts:
+        check(planner, start, goal, exact, cancel=after(rng.integers(6)))
+        check(planner, start, goal, exact, deadline=rng.choice([0.0, 1e-4]))
+        plan = check(planner, start, goal, exact)
+        assert plan.status in ("solved", "unreachable")
+        assert len(plan.path) >= 2 or plan.status == "unreachable"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_repaired_bounds_hold_after_any_edits(seed, monkeypatch):
+    monkeypatch.setattr(wave, "_FUEL", 300)
+    rng, planner, goal = drawn(10_000 + seed, largest=90)
+    for _ in range(6):
+        edit_at_random(rng, planner)
+        if planner.terrain.kind[goal] or rng.random() < 0.1:
+            goal = random_cell(rng, planner)
+            if not goal:
+                return
+        exact = Oracle(planner.terrain, goal).optimum()
+        for _ in range(3):
+            cancel = after(rng.integers(8)) if rng.random() < 0.3 else None
+            check(planner, random_cell(rng, planner), goal, exact, cancel=cancel)
+
+
+def edit_at_random(rng, planner):
+    grid, kind = planner.grid, rng.choice(["map"] * 6 + ["points", "costmap", "slip", "lane"])
+    data = grid.data.copy() if kind == "map" else np.zeros_like(grid.data)
+    box = random_box(rng, data.shape)
+    if kind == "map":
+        data[box] = rng.choice([0, 100])
+        planner.update_map(replace(grid, data=data))
+    elif kind == "points":
+        rows, columns = (rng.integers(size, size=8) for size in data.shape)
+        planner.set_obstacles(np.column_stack(grid.centre(rows, columns)))
+    elif kind == "costmap":
+        data[box] = rng.choice([50, 98, 99])
+        planner.set_costmap(replace(grid, data=data))
+    else:
+        data[box] = rng.choice([10, 40, 60] if kind == "slip" else [10, 30, 50, 70])
+        planner.set_mask(kind, replace(grid, data=data))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_the_published_policy_costs_no_more_than_upper(seed):
+    _, planner, goal = drawn(20_000 + seed, largest=50)
+    oracle = Oracle(planner.terrain, goal)
+    exact = oracle.optimum()
+    start = np.unravel_index(np.nan_to_num(exact, posinf=0.0).argmax(), exact.shape)
+    plan = check(planner, start, goal, exact, whole_map=True)
+    policy = np.zeros(exact.shape, int)
+    for x, y, yaw, _ in planner.arrows(1):
+        turns = (yaw - planner.grid.origin[2]) / math.tau * len(oracle.directions)
+        policy[planner.grid.cell_at(x, y)] = round(turns) % len(oracle.directions)
+    assert oracle.evaluate(policy)[start] <= plan.upper * (1 + 1e-9)
+    assert np.array_equal(np.isnan(planner.values()), np.isinf(exact))
+
+
+@pytest.mark.parametrize("heuristic", ["wave", "distance", "zero"])
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_every_solver_proves_the_optimum_with_every_heuristic(solver, heuristic):
+    for seed in range(3):
+        fixed = {"solver": solver, "heuristic": heuristic, "slip": 0.2, "tolerance": 0.01}
+        rng, planner, goal = drawn(30_000 + seed, largest=14, **fixed)
+        exact = Oracle(planner.terrain, goal).optimum()
+        for whole_map in (False, True):
+            start = random_cell(rng, planner)
+            check(planner, start, goal, exact, cancel=after(2), whole_map=whole_map)
+            plan = check(planner, start, goal, exact, whole_map=whole_map)
+            assert plan.solver == solver
+            assert plan.status == "unreachable" or (plan.status == "solved" and len(plan.path))
+
+
+def test_a_trip_too_long_for_single_precision_is_still_proved():
+    data = np.zeros((301, 300), np.int8)
+    data[1::2] = 100
+    data[1::4, -1] = data[3::4, 0] = 0
+    settings = random_settings(
+        np.random.default_rng(0), slip=0.2, bump_cost=0.5, robot_radius=0.0, tolerance=0.01
+    )
+    planner = Planner(OccupancyMap(data, 0.1), settings)
+    exact = Oracle(planner.terrain, (0, 0)).optimum()
+    assert exact[300, 150] > 50_000 * 0.1
+    assert check(planner, (300, 150), (0, 0), exact).status == "solved"
