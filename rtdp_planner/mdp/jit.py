@@ -88,7 +88,7 @@ class _SourceCache(caching.FunctionCache):
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if self._select(sig, data.codegen):
+        if self._select(sig, data.library.codegen):
             super().save_overload(sig, data)
 
     def _select(self, signature: Any, codegen: Any) -> bool:

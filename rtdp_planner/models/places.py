@@ -95,7 +95,7 @@ def _search(terrain: Terrain, first: Cell, reach: float, turn: int) -> list[Cell
     """Dijkstra's search, which ends at the first free cell."""
     grid = terrain.grid
     box = _window(grid, first, reach)
-    room = np.minimum(terrain.clearance(box, keepout=False), terrain.settings.robot_radius)
+    room = np.minimum(terrain.clearance(box, keepout=False), terrain.settings.blocked_radius)
 
     def passable(source: Cell, row: int, column: int) -> bool:
         if not (box.row0 <= row < box.row1 and box.column0 <= column < box.column1):

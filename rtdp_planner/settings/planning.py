@@ -1,8 +1,11 @@
 """The parameters of the model and the solver."""
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
 
 from rtdp_planner.settings.declare import Group, parameter
+from rtdp_planner.settings.footprint import Corners, inner_radius, outer_radius, parse_footprint
 
 SOLVERS = ("rtdp", "lrtdp", "brtdp", "vi", "pi", "mpi", "prioritized")
 
@@ -30,7 +33,9 @@ class Settings(Group):
     )
     seed: int = parameter(0, "Seeds the trials' random slips", limits=(0, 2**31 - 1))
 
-    motion: str = parameter("grid8", "The moves that the robot has", choices=("grid8", "grid4"))
+    motion: str = parameter(
+        "grid8", "The moves that the robot has", choices=("grid8", "grid4", "heading")
+    )
     slip: float = parameter(
         0.2, "The chance that a move goes in a neighbouring direction", limits=(0.0, 0.9)
     )
@@ -48,6 +53,21 @@ class Settings(Group):
     )
     robot_radius: float = parameter(
         0.22, "Cells this near an obstacle are blocked", unit="m", limits=(0.0, 5.0)
+    )
+    footprint: str = parameter(
+        "", "The robot's outline, [[x, y], ...] with x forward; it replaces robot_radius", unit="m"
+    )
+    footprint_padding: float = parameter(
+        0.03, "Room kept all round the footprint", unit="m", limits=(0.0, 1.0)
+    )
+    allow_reverse: bool = parameter(False, "With heading, the robot may drive backward")
+    slow_speed: float = parameter(
+        0.5,
+        "With heading, the share of max_speed at which a move is too slow to slip",
+        limits=(0.05, 1.0),
+    )
+    yaw_tolerance: float = parameter(
+        0.1, "How near the goal's yaw the robot ends", unit="rad", limits=(0.005, 3.15)
     )
     goal_tolerance: float = parameter(
         0.1, "Cells this near the goal end the trip", unit="m", limits=(0.0, 5.0)
@@ -73,9 +93,7 @@ class Settings(Group):
     speed_mask_base: float = parameter(
         100.0, "A speed limit is base + multiplier x mask value", limits=(-1000.0, 1000.0)
     )
-    speed_mask_multiplier: float = parameter(
-        -1.0, "See speed_mask_base", limits=(-1000.0, 1000.0)
-    )
+    speed_mask_multiplier: float = parameter(-1.0, "See speed_mask_base", limits=(-1000.0, 1000.0))
     lane_mask: str = parameter("", "Map YAML of one-way aisles")
     slip_mask: str = parameter("", "Map YAML of slip in percent, where it differs from slip")
 
@@ -83,3 +101,25 @@ class Settings(Group):
     max_turn_rate: float = parameter(
         1.5, "The robot's top turning speed", unit="rad/s", limits=(0.01, 20.0)
     )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.footprint, (list, tuple)):
+            object.__setattr__(self, "footprint", json.dumps(self.footprint, default=str))
+        super().__post_init__()
+        parse_footprint(self.footprint)
+
+    @cached_property
+    def corners(self) -> Corners:
+        """The footprint, unpadded; empty for a disc of `robot_radius`."""
+        return parse_footprint(self.footprint)
+
+    @cached_property
+    def blocked_radius(self) -> float:
+        """How near an obstacle a cell is blocked.
+
+        A grid model knows no heading, so it makes room for the footprint at every one.
+        """
+        if not self.corners:
+            return self.robot_radius
+        radius = inner_radius if self.motion == "heading" else outer_radius
+        return radius(self.corners) + self.footprint_padding
