@@ -20,7 +20,7 @@ class StaticMap:
     def __init__(self, grid: OccupancyMap, resolution: float) -> None:
         self._cells = self._planning_cells = grid.data.copy()
         self.given = self.planning = replace(grid, data=_read_only(self._cells))
-        if resolution and not math.isclose(resolution, grid.resolution, rel_tol=1e-6):
+        if resolution and not math.isclose(resolution, grid.resolution, rel_tol=1e-7):
             scale = grid.resolution / resolution
             try:
                 height, width = (math.ceil(min(n * scale, 1e9) - 1e-6) for n in grid.data.shape)

@@ -138,8 +138,8 @@ class Terrain:
 
     def _build(self, grid: OccupancyMap) -> Box:
         _check_type(grid)
+        inflation = Inflation(self.settings, self.settings.resolution or grid.resolution)
         static = StaticMap(grid, self.settings.resolution)
-        inflation = Inflation(self.settings, static.planning.resolution)
         self._map, self.grid, self._inflation = static, static.planning, inflation
         self._speed_limits = masks.speed_limits(self.settings)
         self._slowdowns = np.maximum(self.settings.max_speed / self._speed_limits, 1).astype("f4")

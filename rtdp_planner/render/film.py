@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
@@ -36,27 +37,32 @@ def save_film(
     layout = figure.add_gridspec(3, 2, width_ratios=(width, 4.2))
     panel = MapPanel(figure.add_subplot(layout[:, 0]), recording.scene, recording.lens)
     charts = _Charts([figure.add_subplot(layout[row, 1]) for row in range(3)], recording)
-    top = float(np.nanmax(frames[-1].values, initial=0))
+    top = float(np.nan_to_num(frames[-1].values).max())
 
-    def draw(frame: Frame, before: Frame) -> Image.Image:
+    def show(frame: Frame, before: Frame) -> list[Artist]:
+        """Set the figure to a frame, and list what that may have changed, bottom first."""
         panel.show_values(frame.values, top)
         if recording.has_trials:  # The latest trials are where values have just changed.
             panel.show_visited(frame.visited & (frame.values != before.values))
         panel.show_arrows(frame.arrows, np.where(_flipped(frame, before), ROUTE, ARROWS))
         panel.route.set_visible(frame is frames[-1])
-        panel.axes.set_title(literal(f"{title}, step {frame.step:,}"), loc="left")
-        charts.show(frame.step)
-        figure.canvas.draw()
-        return Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")  # type: ignore[attr-defined]
+        axes = panel.axes
+        heading = axes.set_title(literal(f"{title}, step {frame.step:,}"), loc="left")
+        layers = [*axes.images, *axes.collections, *axes.lines]
+        return [*sorted(layers, key=Artist.get_zorder), heading, *charts.show(frame.step)]
 
-    draw(frames[-1], frames[0])
+    # Axes and text take most of the drawing time, so they are drawn once, as a backdrop.
+    for artist in show(frames[-1], frames[0]):
+        artist.set_animated(True)
     panel.add_legend()
-    draw(frames[-1], frames[-1])
-    for axes in figure.axes:  # Takes them out of the layout, which would shift between frames.
-        axes.set_position(axes.get_position(original=True))
-    images = []
+    canvas: Any = figure.canvas
+    canvas.draw()
+    backdrop, images = canvas.copy_from_bbox(figure.bbox), []
     for frame, before in zip(frames, [frames[0], *frames], strict=False):
-        images.append(draw(frame, before).quantize())
+        canvas.restore_region(backdrop)
+        for artist in show(frame, before):
+            figure.draw_artist(artist)
+        images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize())
         on_frame()
     durations = [min(_MILLISECONDS // len(images), 700)] * (len(images) - 1) + [_LAST_MILLISECONDS]
     with replacing(file) as partial:
@@ -101,7 +107,8 @@ class _Charts:
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2, frameon=False, fontsize=9)
 
-    def show(self, step: int) -> None:
+    def show(self, step: int) -> list[Artist]:
         past = self._steps <= step
         for line, values in self._lines:
             line.set_data(self._steps[past], values[past])
+        return [line for line, _ in self._lines]

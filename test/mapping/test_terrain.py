@@ -244,7 +244,7 @@ def test_a_refused_edit_changes_nothing(edit, message):
 
 def test_a_resolution_that_makes_too_many_cells_is_refused():
     with pytest.raises(SettingsError, match=r"resolution of 0\.0001 m.*20500 x 20500"):
-        Terrain(floor(), Settings(resolution=1e-4))
+        Terrain(floor(), Settings(resolution=1e-4, robot_radius=0, clearance_distance=0))
 
 
 def test_memory_is_a_few_bytes_a_cell():
