@@ -51,10 +51,10 @@ def read_status(message: DiagnosticStatus) -> dict[str, str]:
 class Probe:
     """A client in a namespace of its own. Its callbacks run only while it waits in `until`."""
 
-    def __init__(self, keep: int | None = None) -> None:
+    def __init__(self, namespace: str = "", keep: int | None = None) -> None:
         """`keep` is how many messages of each topic are remembered; all, by default."""
         start_ros()
-        self.namespace = f"/run_{uuid.uuid4().hex[:8]}"
+        self.namespace = namespace or f"/run_{uuid.uuid4().hex[:8]}"
         self.node = rclpy.create_node("probe", namespace=self.namespace, use_global_arguments=False)
         self.processes: list[subprocess.Popen[bytes]] = []
         self._keep = keep

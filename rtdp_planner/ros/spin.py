@@ -55,7 +55,7 @@ def run(make_node: Callable[[], Any]) -> int:
         if not spinner.is_alive():
             break
     status = 0 if interrupted.is_set() else 1
-    executor.wake()
+    executor.create_task(lambda: None)  # spin_once returns only when it has run something
     spinner.join()
     node.finish()
     for _ in range(20):  # sends the results of the goals that have just been aborted

@@ -25,7 +25,7 @@ class Status:
         self._diagnostics = advertise(node, DiagnosticArray, "/diagnostics", LATCHED)
         self._trip: Trip | None = None
         self._goals = self._refusals = 0
-        self._refused = ""
+        self._refused = self._logged = ""
         self._refused_at = self._sent_at = -math.inf
         self._said: tuple[object, ...] = ()
 
@@ -56,8 +56,11 @@ class Status:
         logger, line = self._node.get_logger(), f"{report.state}: {report.reason}"
         if report.state == "failed":
             logger.error(line, throttle_duration_sec=0.1)
-        elif report.state != "planning":
-            logger.info(line, throttle_duration_sec=0.1)
+        elif report.state == "planning":
+            return
+        elif line != self._logged:
+            logger.info(line)
+        self._logged = line
 
     def _message(self, report: Report) -> DiagnosticStatus:
         warning = "; ".join(filter(None, self._warnings()))

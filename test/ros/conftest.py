@@ -1,0 +1,46 @@
+"""Fixtures for the tests that run real nodes over real DDS."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+# test_packaging.py reports this as a skip.
+collect_ignore_glob = [] if find_spec("rclpy") else ["test_ros_*.py"]
+
+
+@pytest.fixture(scope="session")
+def host():
+    """One planner process for most tests, as starting one takes seconds."""
+    from rtdp_planner.ros.probe import Probe
+
+    with Probe(keep=1) as probe:
+        probe.start([str(Path(__file__).with_name("faulty_node.py"))], autostart=False)
+        yield probe
+
+
+@pytest.fixture
+def site(host):
+    """The shared planner, cleaned up and configured afresh, with no map and no pose."""
+    from rig import Site
+
+    with Site(host.namespace) as site:
+        site.reset()
+        yield site
+    assert host.processes[0].poll() is None
+
+
+@pytest.fixture
+def depot(site):
+    """The same with a map, and a robot that stands in front of the south aisle."""
+    site.open()
+    return site
+
+
+@pytest.fixture
+def fresh():
+    """An empty namespace, for tests that start their own processes."""
+    from rig import Site
+
+    with Site() as site:
+        yield site

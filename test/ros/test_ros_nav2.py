@@ -1,0 +1,150 @@
+"""Nav2's actions and bond, from another process."""
+
+import math
+from types import SimpleNamespace
+
+import pytest
+from action_msgs.msg import GoalStatus
+from faulty_node import SLOW
+from rclpy.action import ActionClient
+from rig import GOAL, SEALED_ROOM, START, aisle, places
+
+from rtdp_planner.ros.convert import read_pose, seconds
+from rtdp_planner.ros.trip import Report
+
+nav2 = pytest.importorskip("nav2_msgs.action")
+Paths, Trips = nav2.ComputePathToPose, nav2.NavigateToPose
+
+
+class Client:
+    def __init__(self, site, kind, name):
+        self.site, self.kind, self.feedback = site, kind, []
+        self.client = ActionClient(site.node, kind, name)
+        site.until(self.client.server_is_ready)
+
+    def send(self, **fields):
+        sent = self.client.send_goal_async(
+            self.kind.Goal(**fields), lambda message: self.feedback.append(message.feedback)
+        )
+        return self.site.result(sent)
+
+    def outcome(self, handle):
+        reply = self.site.result(handle.get_result_async())
+        return reply.status, reply.result
+
+
+@pytest.fixture
+def paths(depot):
+    client = Client(depot, Paths, "compute_path_to_pose")
+    yield client
+    client.client.destroy()
+
+
+@pytest.fixture
+def trips(depot):
+    client = Client(depot, Trips, "navigate_to_pose")
+    yield client
+    client.client.destroy()
+
+
+def test_a_path_is_computed_without_moving_the_robot(depot, paths):
+    status, result = paths.outcome(paths.send(goal=depot.stamped((9.0, 1.0, 1.0))))
+    end = result.path.poses[-1].pose
+    assert status == GoalStatus.STATUS_SUCCEEDED and aisle(places(result.path)) == "south"
+    assert read_pose(end.position, end.orientation) == pytest.approx((9.0, 1.0, 1.0))
+    assert result.path.header.frame_id == "map" and seconds(result.planning_time) > 0
+    depot.expect_aisle("south")
+    ends = {"start": depot.stamped((1.0, 5.0)), "goal": depot.stamped((7.5, 5.0))}
+    _, result = paths.outcome(paths.send(**ends, use_start=True, planner_id="GridBased"))
+    assert aisle(places(result.path)) == "north"
+    assert set(depot.actions) <= {"stop"}
+
+
+def test_each_failure_has_nav2s_code(depot, paths):
+    def fails(code, goal=GOAL, start=START, frame="map", **fields):
+        ends = {"start": depot.stamped(start), "goal": depot.stamped(goal, frame)}
+        status, result = paths.outcome(paths.send(**ends, use_start=True, **fields))
+        assert status == GoalStatus.STATUS_ABORTED and not result.path.poses
+        assert getattr(result, "error_code", code) == code and getattr(result, "error_msg", True)
+
+    fails(201, planner_id="Smac")
+    fails(202, frame="elsewhere")
+    fails(203, start=(-1.0, 1.0))
+    fails(204, goal=(math.nan, 1.0))
+    fails(205, start=(5.0, 2.75))
+    fails(206, goal=(5.0, 2.75))
+    fails(208, goal=SEALED_ROOM)
+    depot.set(path_timeout=0.001, solver="rtdp", heuristic="zero", resolution=0.02)
+    fails(207)
+
+
+def test_a_path_request_can_be_cancelled_and_a_flood_of_them_is_refused(depot, paths):
+    depot.set(seed=SLOW)
+    goal = Paths.Goal(goal=depot.stamped(GOAL))
+    handles = []
+    while not handles or handles[-1].accepted:
+        sent = [paths.client.send_goal_async(goal) for _ in range(5)]
+        handles += map(depot.result, sent)
+        assert len(handles) < 200
+    last = [handle for handle in handles if handle.accepted][-1]
+    depot.result(last.cancel_goal_async())
+    assert paths.outcome(last)[0] == GoalStatus.STATUS_CANCELED
+
+
+def test_navigation_gives_feedback_and_succeeds_on_arrival(depot, trips):
+    handle = trips.send(pose=depot.stamped(GOAL))
+    feedback = depot.until(lambda: [item for item in trips.feedback if item.distance_remaining])[0]
+    assert feedback.distance_remaining == pytest.approx(8.0, abs=0.3)
+    assert seconds(feedback.estimated_time_remaining) == pytest.approx(16.0, abs=3.0)
+    assert feedback.current_pose.pose.position.x == pytest.approx(START[0])
+    depot.pose = GOAL
+    status, result = trips.outcome(handle)
+    assert status == GoalStatus.STATUS_SUCCEEDED and not getattr(result, "error_code", 0)
+    depot.expect("arrived")
+
+
+def test_navigation_is_preempted_cancelled_refused_and_deactivated(depot, trips):
+    first, second = (trips.send(pose=depot.stamped(goal)) for goal in (GOAL, (1.0, 5.0)))
+    assert trips.outcome(first)[0] == GoalStatus.STATUS_ABORTED
+    depot.until(lambda: "north" in depot.status["action"])
+    depot.result(second.cancel_goal_async())
+    assert trips.outcome(second)[0] == GoalStatus.STATUS_CANCELED
+    depot.expect("waiting", "cancelled")
+    depot.expect_stop()
+
+    status, result = trips.outcome(trips.send(pose=depot.stamped(SEALED_ROOM)))
+    assert status == GoalStatus.STATUS_ABORTED and getattr(result, "error_code", 208) == 208
+
+    third = trips.send(pose=depot.stamped(GOAL))
+    depot.expect("following")
+    depot.change("deactivate")
+    assert trips.outcome(third)[0] == GoalStatus.STATUS_ABORTED
+    assert not trips.send(pose=depot.stamped(GOAL)).accepted
+
+
+def test_goals_can_be_left_to_bt_navigator(depot, trips):
+    depot.set(navigate=False)
+    depot.until(lambda: not trips.client.server_is_ready())
+    depot.until(lambda: not depot.node.count_subscribers(f"{depot.namespace}/goal_pose"))
+
+
+def test_results_get_the_fields_that_their_distribution_has():
+    from rtdp_planner.ros.actions import set_error
+
+    report = Report("failed", "why", "TF_ERROR")
+    assert vars(set_error(SimpleNamespace(), report)) == {}
+    kilted = set_error(SimpleNamespace(error_code=0, error_msg="", TF_ERROR=9002), report)
+    assert (kilted.error_code, kilted.error_msg) == (9002, "why")
+    if hasattr(Paths.Result, "TF_ERROR"):
+        assert set_error(SimpleNamespace(error_code=0, error_msg=""), report).error_code == 202
+
+
+def test_the_bond_beats_while_the_node_is_active(site):
+    beats = site.listen("bond", pytest.importorskip("bond.msg").Status)
+    site.until(lambda: len(beats) > 2)
+    assert {(beat.id, beat.active) for beat in beats} == {("rtdp_planner", True)}
+    site.change("deactivate")
+    site.until(lambda: not beats[-1].active)
+    site.change("activate")
+    site.until(lambda: beats[-1].active)
+    assert beats[-1].instance_id != beats[0].instance_id

@@ -1,0 +1,150 @@
+"""Every reason to stop gives `stop`, zero velocity and the reason."""
+
+import math
+import signal
+
+import pytest
+from builtin_interfaces.msg import Time
+from faulty_node import BROKEN, SLOW
+from geometry_msgs.msg import Twist
+from rig import GOAL, START, TOLERANT, depot_cells, save_map
+from rosgraph_msgs.msg import Clock
+from std_srvs.srv import Trigger
+
+from rtdp_planner.ros.probe import PLANNER
+
+
+def test_a_stale_pose_stops_the_robot_and_a_fresh_one_resumes(depot):
+    velocities = depot.drive_off(pose_timeout=0.5)
+    depot.pose = None
+    assert depot.expect("waiting", "pose is stale")["error"] == "TF_ERROR"
+    depot.expect_rest(velocities)
+    depot.pose = START
+    depot.expect("following")
+
+
+def test_a_localiser_that_repeats_an_old_pose_is_stale_too(depot):
+    velocities = depot.drive_off(pose_timeout=0.5)
+    depot.pose, frozen = None, depot.stamped(START)
+    depot.stream("pose", lambda: frozen)
+    depot.expect("waiting", "pose is stale")
+    depot.expect_rest(velocities)
+
+
+@pytest.mark.parametrize("name", ["scan", "costmap", "map"])
+def test_a_silent_source_stops_the_robot(depot, name):
+    grid = depot.grid(depot_cells() if name == "map" else 0 * depot_cells())
+    source = depot.stream(name, depot.scan if name == "scan" else lambda: grid)
+    velocities = depot.drive_off(**{f"{name}_timeout": 0.5}, require_scan=name == "scan")
+    source.cancel()
+    depot.expect("waiting", f"the {name} is stale")
+    depot.expect_rest(velocities)
+
+
+def test_a_lost_map_stops_the_robot(depot):
+    velocities = depot.drive_off(map="")
+    depot.set(map="no_such_map.yaml")
+    depot.expect("failed", "no_such_map.yaml")
+    depot.expect_rest(velocities)
+
+
+def test_each_refused_goal_stops_the_robot_and_names_its_fault(depot):
+    unrotated = depot.stamped(GOAL)
+    unrotated.pose.orientation.w = 0.0
+    for goal, error, words in [
+        ((-0.01, 1.0), "GOAL_OUTSIDE_MAP", "-0.01"),
+        ((10.0, 1.0), "GOAL_OUTSIDE_MAP", "10"),
+        ((math.nan, 1.0), "GOAL_OUTSIDE_MAP", "nan"),
+        ((5.0, 2.5), "GOAL_OCCUPIED", "2.5"),
+        (depot.stamped(GOAL, "elsewhere"), "TF_ERROR", "elsewhere"),
+        (unrotated, "UNKNOWN", "quaternion"),
+    ]:
+        velocities = depot.drive_off()
+        depot.send_goal(goal)
+        assert depot.expect("failed", words)["error"] == error
+        depot.expect_rest(velocities)
+
+
+def test_a_robot_off_the_map_is_refused(depot):
+    velocities = depot.drive_off()
+    depot.pose = (-3.0, 1.0, 0.0)
+    assert depot.expect("failed", "-3")["error"] == "START_OUTSIDE_MAP"
+    depot.expect_rest(velocities)
+
+
+def test_the_cancel_service_stops_the_robot(depot):
+    velocities = depot.drive_off()
+    assert depot.call("rtdp_planner/cancel", Trigger, Trigger.Request()).success
+    depot.expect("waiting", "cancelled")
+    depot.expect_rest(velocities)
+
+
+def test_cmd_vel_can_be_left_to_others_between_goals(depot):
+    velocities = depot.drive_off(idle_cmd_vel=False)
+    depot.call("rtdp_planner/cancel", Trigger, Trigger.Request())
+    depot.expect_rest(velocities)
+    depot.actions.clear()
+    depot.until(lambda: len(depot.actions) > 20)
+    count = len(velocities)
+    depot.until(lambda: len(depot.actions) > 25)
+    assert len(velocities) == count
+
+
+def test_a_solver_error_stops_the_robot_and_the_next_goal_works(depot):
+    velocities = depot.drive_off()
+    depot.set(seed=BROKEN)
+    depot.expect("failed", "planted")
+    depot.expect_rest(velocities)
+    depot.drive_off(seed=0)
+
+
+def test_a_late_solver_stops_the_robot(depot):
+    velocities = depot.drive_off()
+    depot.set(seed=SLOW)
+    depot.expect("planning")
+    depot.expect_rest(velocities)
+
+
+def test_time_that_jumps_back_stops_the_robot(depot):
+    tenths = 1000
+
+    def tick():
+        nonlocal tenths
+        tenths += 1
+        return Clock(clock=Time(sec=tenths // 10, nanosec=tenths % 10 * 100_000_000))
+
+    depot.set(use_sim_time=True)
+    depot.set(rate=20.0)
+    depot.expect("waiting", "/clock")
+    clock = depot.stream("/clock", tick)
+    velocities = depot.drive_off()
+    clock.cancel()
+    depot.stream("/clock", lambda: Clock(clock=Time(sec=5)))  # reset, and paused
+    depot.expect("failed", "time jumped back")
+    depot.expect_rest(velocities)
+
+
+def test_deactivation_stops_the_robot_and_drops_the_goal(depot):
+    velocities = depot.drive_off()
+    depot.change("deactivate")
+    depot.expect("waiting", "deactivated")
+    depot.expect_rest(velocities)
+    depot.change("activate")
+    depot.expect("waiting", "no goal")
+    assert velocities[-1] == Twist()
+
+
+@pytest.mark.parametrize("how", ["lifecycle", "terminate"])
+def test_shutdown_stops_the_robot(fresh, tmp_path, how):
+    process = fresh.start(PLANNER, map=save_map(tmp_path, depot_cells()), **TOLERANT)
+    fresh.pose = START
+    velocities = fresh.drive_off()
+    if how == "lifecycle":
+        fresh.change("shutdown")
+    else:
+        process.send_signal(signal.SIGTERM)
+    fresh.expect("waiting", "shutting down")
+    fresh.expect_rest(velocities)
+    if how == "lifecycle":
+        process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 0

@@ -1,0 +1,174 @@
+"""What the node publishes for a goal, and whom it can hear."""
+
+import math
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from nav_msgs.msg import OccupancyGrid, Odometry
+from rig import GOAL, SEALED_ROOM, START, depot_cells, places
+from sensor_msgs.msg import Image
+from visualization_msgs.msg import MarkerArray
+
+from rtdp_planner import OccupancyMap, Planner, Settings
+from rtdp_planner.mapping.directions import NAMES, STEPS
+from rtdp_planner.ros.convert import read_grid, read_pose
+from rtdp_planner.ros.topics import LATCHED, NEWEST, NEWEST_LOSSY
+
+
+def first(site, name, kind, qos=LATCHED):
+    return site.until(site.listen(f"rtdp_planner/{name}", kind, qos).copy, what=name)[-1]
+
+
+@pytest.mark.parametrize(("vi_max_states", "solver"), [(10_000, "vi"), (0, "brtdp")])
+def test_a_goal_gives_an_action_and_bounds_round_the_exact_cost(depot, vi_max_states, solver):
+    depot.set(vi_max_states=vi_max_states)
+    depot.send_goal()
+    depot.until(lambda: depot.status.get("solve") == "solved")
+    status = depot.expect("following")
+    exact = Planner(OccupancyMap(depot_cells(), 0.1), Settings(tolerance=1e-5)).plan(START, GOAL)
+    assert status["solver"] == solver
+    assert float(status["lower"]) <= exact.upper and exact.lower <= float(status["upper"])
+    assert float(status["upper"]) <= 1.01 * float(status["lower"])
+    poses = depot.listen("rtdp_planner/next_pose", PoseStamped)
+    ahead = depot.until(lambda: [p.pose.position for p in poses if p.pose.position.x != START[0]])[
+        0
+    ]
+    rows, columns = STEPS[NAMES.index(status["action"])]
+    assert (ahead.x, ahead.y) == pytest.approx((1.05 + columns / 10, 1.05 + rows / 10))
+    depot.until(lambda: status["action"] in depot.actions)
+    heard = depot.listen("/diagnostics", DiagnosticArray, read=lambda m: m.status[0])
+    name = f"{depot.namespace}/rtdp_planner"
+    ours = depot.until(lambda: [s for s in heard if s.name == name and s.message == "following"])
+    assert ours[0].level in (DiagnosticStatus.OK, DiagnosticStatus.WARN)
+
+
+def test_the_route_runs_through_cell_centres_to_the_pose_asked_for(depot):
+    depot.send_goal((8.23, 1.56, 2.0))
+    points = depot.expect_aisle("south")
+    end = depot.routes[-1].poses[-1].pose
+    assert read_pose(end.position, end.orientation) == pytest.approx((8.23, 1.56, 2.0))
+    assert points[1:-1] * 10 % 1 == pytest.approx(0.5)
+
+
+def test_late_subscribers_get_every_view_over_a_rotated_map(site):
+    origin = (2.0, -1.0, 1.0)
+    grid = OccupancyMap(depot_cells(), 0.1, origin)
+    site.set(vi_max_states=0)
+    site.send_grid("map", grid.data, origin=origin)
+    site.pose = grid.centre(10, 10)
+    site.send_goal(grid.centre(10, 90))
+    site.until(lambda: site.status.get("solve") == "solved")
+
+    image = first(site, "values", Image)
+    values = np.frombuffer(image.data, "<f4").reshape(image.height, image.width)
+    assert (image.encoding, values[10, 90]) == ("32FC1", 0) and math.isnan(values[25, 50])
+    assert values[10, 10] == pytest.approx(float(site.status["cost"]), rel=0.02)
+    shades = read_grid(first(site, "value_grid", OccupancyGrid))
+    assert (shades.data[10, 90], shades.data.max()) == (1, 98)
+    assert np.array_equal(shades.data == 0, np.isnan(values))
+    visited = read_grid(first(site, "visited", OccupancyGrid))
+    assert visited.data[10, 10] == 100 and visited.data[25, 50] == 0
+    for published in (shades, visited, read_grid(first(site, "map", OccupancyGrid))):
+        assert published.origin == pytest.approx(origin)
+    arrows, *scale = first(site, "policy", MarkerArray).markers
+    assert 100 < len(arrows.points) / 3 <= 1500
+    assert scale[-1].text == f"{np.nanmax(values):.1f}m"
+    # A second subscriber, and a volatile one, as RViz is by default.
+    assert first(site, "value_grid", OccupancyGrid, NEWEST).info.width == 100
+
+
+def test_large_messages_are_not_sent_again_while_nothing_changes(depot):
+    depot.set(display_rate=30.0)
+    depot.send_goal()
+    depot.until(lambda: depot.status.get("solve") == "solved")
+    grids = depot.listen("rtdp_planner/value_grid", OccupancyGrid, LATCHED)
+    depot.until(lambda: grids)
+    depot.actions.clear()
+    depot.until(lambda: len(depot.actions) >= 15)
+    assert len(grids) == 1
+
+
+@pytest.mark.parametrize("qos", [LATCHED, NEWEST, NEWEST_LOSSY])
+def test_publishers_of_any_kind_are_heard_once(site, qos):
+    site.pose, goals = START, int(site.status["goals"])
+    maps = site.publisher("map", OccupancyGrid, qos)
+    site.node.create_timer(0.1, lambda: maps.publish(site.grid(depot_cells())))
+    site.expect("waiting", "no goal")
+    goal, sender = site.stamped(GOAL), site.publisher("goal_pose", PoseStamped, qos)
+    if qos is NEWEST_LOSSY:  # nothing resends what it sent before discovery
+        site.node.create_timer(0.1, lambda: sender.publish(goal))
+    else:
+        site.until(lambda: sender.get_subscription_count() == 2)
+        sender.publish(goal)
+    site.expect("following")
+    site.actions.clear()
+    site.until(lambda: len(site.actions) >= 3)
+    assert qos is NEWEST_LOSSY or int(site.status["goals"]) == goals + 1
+
+
+def test_a_map_that_was_published_before_the_node_listened_is_used(site):
+    site.change("deactivate", "cleanup")
+    site.publisher("map", OccupancyGrid, LATCHED).publish(site.grid(depot_cells()))
+    site.change("configure", "activate")
+    site.send_goal()
+    site.expect("waiting", "no robot pose")
+    site.pose = START
+    site.expect("following")
+
+
+def test_odometry_in_the_map_frame_is_a_pose_and_in_an_unknown_frame_is_not(site):
+    frame = "nowhere"
+
+    def odometry():
+        pose = site.stamped(START, frame)
+        message = Odometry(header=pose.header)
+        message.pose.pose = pose.pose
+        return message
+
+    site.set(pose_source="odom")
+    site.send_grid("map", depot_cells())
+    site.stream("odom", odometry)
+    site.send_goal()
+    assert site.expect("waiting", "'nowhere'")["error"] == "TF_ERROR"
+    assert set(site.actions) <= {"stop"}
+    frame = "map"
+    site.expect("following")
+
+
+def test_without_transforms_the_node_says_what_it_lacks(site):
+    site.set(pose_source="tf")
+    site.send_grid("map", depot_cells())
+    assert "base_link" in site.expect("waiting", "TF")["reason"]
+
+
+def test_a_sealed_room_has_no_valid_path_and_clears_the_route(depot):
+    depot.send_goal()
+    depot.expect_aisle("south")
+    depot.send_goal(SEALED_ROOM)
+    assert depot.expect("failed")["error"] == "NO_VALID_PATH"
+    depot.until(lambda: not len(places(depot.routes[-1])))
+    depot.expect_stop()
+
+
+def test_the_wrong_type_of_cmd_vel_shows_in_the_status_until_it_is_changed(depot):
+    stamped = depot.listen("cmd_vel", TwistStamped)
+    depot.set(drive=True)
+    depot.until(lambda: "enable_stamped_cmd_vel to true" in depot.status["warning"])
+    depot.set(enable_stamped_cmd_vel=True)
+    depot.until(lambda: stamped and not depot.status["warning"])
+    assert (stamped[-1].header.frame_id, stamped[-1].twist) == ("base_link", Twist())
+
+
+@pytest.mark.parametrize("solver", ["vi", "pi", "lrtdp"])
+def test_a_slowed_solve_shows_each_step_and_then_drives(depot, solver):
+    depot.set(solver=solver, heuristic="distance", step_delay=0.05)
+    grids = depot.listen("rtdp_planner/values", Image, read=lambda m: m.data.tobytes())
+    depot.until(lambda: depot.node.count_publishers(f"{depot.namespace}/rtdp_planner/values"))
+    depot.send_goal()
+    depot.until(lambda: len(set(grids)) >= 2)
+    steps = depot.until(lambda: [s for s in depot.statuses if s.get("step") == "2"])
+    assert steps[0]["state"] == "planning" and float(steps[0]["bound"]) >= 0
+    depot.set(step_delay=0.0)
+    depot.expect("following")
