@@ -1,6 +1,7 @@
 """The one facade: from a map, a start and a goal to a plan."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from time import perf_counter
@@ -13,14 +14,15 @@ from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
 from rtdp_planner.models.grid_motion import GridMotion
+from rtdp_planner.models.heading.motion import HeadingMotion
 from rtdp_planner.models.motion import Entry, Motion, Outcome
 from rtdp_planner.models.places import Pose, checked_pose
 from rtdp_planner.models.route import greedy_actions, likeliest_route
 from rtdp_planner.plan import STOP, Backups, Plan, Status
 from rtdp_planner.settings import Settings
-from rtdp_planner.solvers.choice import make_solver
 from rtdp_planner.solvers.base import Result, Solver, Step
 from rtdp_planner.solvers.budget import Budget
+from rtdp_planner.solvers.choice import make_solver
 
 _TRIAL_SOLVERS = ("rtdp", "lrtdp", "brtdp")
 _VERDICTS: dict[str, tuple[Status, str]] = {
@@ -83,13 +85,15 @@ class Planner:
         self._motion.warm_up()
         masks = dict.fromkeys(("keepout_mask", "speed_mask", "lane_mask", "slip_mask"), "")
         size = self.grid.resolution
-        small = self.settings.updated({**masks, "robot_radius": 0.0, "resolution": 0.0})
-        for most in (0, 100):
+        small = self.settings.updated(
+            {**masks, "robot_radius": 0.0, "footprint": "", "resolution": 0.0}
+        )
+        for most in (0, 1000):
             rehearsal = Planner(
                 OccupancyMap(np.zeros((3, 3), np.int8), size),
                 replace(small, vi_max_states=most, goal_tolerance=0.0, slip=0.2, tolerance=0.01),
             )
-            rehearsal.plan((0.5 * size, 0.5 * size), (2.5 * size, 2.5 * size))
+            rehearsal.plan((0.5 * size, 0.5 * size, 0.0), (2.5 * size, 2.5 * size))
             rehearsal.arrows(1)
 
     def plan(
@@ -141,7 +145,9 @@ class Planner:
         image = self._motion.image()
         if self._solver and not (self._motion.touched and self._name in _TRIAL_SOLVERS):
             states = self._solver.visited()
-            image[self._motion.cells(states)] = self._solver.estimates(states)
+            cells = self._motion.cells(states)
+            image[cells] = math.inf
+            np.minimum.at(image, cells, self._solver.estimates(states).astype(np.float32))
         image[image == math.inf] = math.nan
         return image
 
@@ -154,7 +160,9 @@ class Planner:
         motion, first = self._motion, stride // 2
         thinned = self.values()[first::stride, first::stride]
         rows, columns = np.nonzero(thinned > 0.0)
-        states = motion.shown_states(first + rows * stride, first + columns * stride)
+        choices = motion.cell_states(first + rows * stride, first + columns * stride)
+        costs = self._solver.estimates(choices.ravel()).reshape(choices.shape)
+        states = choices[np.arange(len(choices)), costs.argmin(axis=1)]
         actions = greedy_actions(motion.model, self._solver.policy_values(), states)
         arrows = (
             motion.path(states)[:, :2],
@@ -171,8 +179,8 @@ class Planner:
         return cells
 
     def state_count(self) -> int:
-        """How many states have a way to the last goal."""
-        return len(self._motion.connected())
+        """How many cells have a way to the last goal; with `heading`, how many poses are free."""
+        return self._motion.state_count()
 
     def outcomes(self, pose: Sequence[float], action: str) -> list[Outcome]:
         """What the model says may come of an action, for a simulated robot to draw from."""
@@ -182,13 +190,19 @@ class Planner:
         return self._motion.outcomes(pose, action)
 
     def _adopt(self, terrain: Terrain) -> None:
-        self._motion: Motion = GridMotion(terrain, terrain.settings)
+        heading = terrain.settings.motion == "heading"
+        self._motion: Motion = (
+            HeadingMotion(terrain) if heading else GridMotion(terrain, terrain.settings)
+        )
         self.terrain = terrain
+        self._arrays = terrain.weight, terrain.slip, terrain.lanes
         self._solvers: dict[str, Solver] = {}
         self._forget()
 
     def _edited(self, box: Box | None) -> None:
-        if box and self._motion.edit(box):
+        arrays = self.terrain.weight, self.terrain.slip, self.terrain.lanes
+        if box and all(map(operator.is_, arrays, self._arrays)):
+            self._motion.edit(box)
             self._forget()
         elif box:
             self._adopt(self.terrain)

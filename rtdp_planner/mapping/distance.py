@@ -36,7 +36,7 @@ class Inflation:
     """The blocked band and the clearance weight, tabulated by squared distance in cells."""
 
     def __init__(self, settings: Settings, resolution: float) -> None:
-        radius, fade = settings.robot_radius, settings.clearance_distance
+        radius, fade = settings.blocked_radius, settings.clearance_distance
         self.clearance_reach = int((radius + fade) / resolution * (1 + _ROUNDING))
         if self.clearance_reach > MAX_REACH:
             raise SettingsError(

@@ -28,9 +28,11 @@ class GridMotion:
 
     def __init__(self, terrain: Terrain, settings: Settings) -> None:
         self._terrain, self._settings = terrain, settings
-        self._space = GridSpace(terrain, settings)
+        self._space = GridSpace(terrain)
         self.model = self._space.model
-        self._wave = Wave(self._space, settings.tolerance) if settings.heuristic == "wave" else None
+        # Without slip a tight answer costs little, and users expect the exact length.
+        tolerance = settings.tolerance if self._space.slipperiest else min(settings.tolerance, 1e-7)
+        self._wave = Wave(self._space, tolerance) if settings.heuristic == "wave" else None
         self.heuristic = GridBounds(Distance(self.model.stride, 0, 0, 0.0, 0.0, 0.0))
         self._reached: NDArray[np.bool_] | None = None
 
@@ -47,14 +49,11 @@ class GridMotion:
         if self._wave:
             self._wave.warm_up()
 
-    def edit(self, box: Box) -> bool:
-        if not self._space.fits(self._terrain):
-            return False
+    def edit(self, box: Box) -> None:
         box = self._space.refresh(box)
         if self._wave and len(self._space.goals):
             self._wave.repair(box)
         self._forget(self.heuristic.distance)
-        return True
 
     def aim(self, goal: Pose) -> bool:
         space = self._space
@@ -104,6 +103,9 @@ class GridMotion:
     def connected(self) -> States:
         return self._space.connected()
 
+    def state_count(self) -> int:
+        return len(self.connected())
+
     def estimate(self, state: int) -> float:
         return float(self._wave.values[state]) if self._wave else math.inf
 
@@ -123,8 +125,8 @@ class GridMotion:
             return settled.astype(np.float32, copy=False)
         return np.full(self._terrain.kind.shape, math.inf, np.float32)
 
-    def shown_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
-        return self._space.state(rows, columns)
+    def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
+        return self._space.state(rows, columns)[:, None]
 
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         return self._bearing(actions * self.model.turn)

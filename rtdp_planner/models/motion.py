@@ -54,8 +54,8 @@ class Motion(Protocol):
     def warm_up(self) -> None:
         """Compile what a plan might not reach."""
 
-    def edit(self, box: Box) -> bool:
-        """Take in a change to the terrain; False if it is too thorough, and a new one is due."""
+    def edit(self, box: Box) -> None:
+        """Take in a change that the terrain has made in place."""
 
     def aim(self, goal: Pose) -> bool:
         """Set the goal, or check it again after an edit. True if the model changed."""
@@ -76,6 +76,8 @@ class Motion(Protocol):
     def connected(self) -> States:
         """The states with a way to the goal, nearest first."""
 
+    def state_count(self) -> int: ...
+
     def estimate(self, state: int) -> float:
         """The heuristic's best guess of a cost to go; infinite if it has none."""
 
@@ -90,8 +92,8 @@ class Motion(Protocol):
     def image(self) -> NDArray[np.float32]:
         """A new array in the map's shape of the heuristic's estimates, infinite where none."""
 
-    def shown_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
-        """The state that stands for each of these cells in a picture."""
+    def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
+        """A row of states for each of these cells."""
 
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         """The yaw in the map frame in which each action sets off."""

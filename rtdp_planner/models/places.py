@@ -58,7 +58,7 @@ def goal_cell(terrain: Terrain, goal: Pose) -> Cell:
 def goal_cells(terrain: Terrain, goal: Pose, tolerance: float) -> tuple[NDArray[np.int64], ...]:
     """The rows and columns of the goal's cell, then of the states near it and in sight of it."""
     grid, (row, column) = terrain.grid, goal_cell(terrain, goal)
-    box = _window(grid, (row, column), tolerance)
+    box = window(grid, (row, column), tolerance)
     rows, columns = np.nonzero(terrain.kind[box.slices] == Kind.FREE.value)
     rows, columns = rows + box.row0, columns + box.column0
     x, y = grid.centre(rows, columns)
@@ -94,7 +94,7 @@ def way_out(terrain: Terrain, start: Pose, turn: int) -> list[Cell]:
 def _search(terrain: Terrain, first: Cell, reach: float, turn: int) -> list[Cell]:
     """Dijkstra's search, which ends at the first free cell."""
     grid = terrain.grid
-    box = _window(grid, first, reach)
+    box = window(grid, first, reach)
     room = np.minimum(terrain.clearance(box, keepout=False), terrain.settings.blocked_radius)
 
     def passable(source: Cell, row: int, column: int) -> bool:
@@ -138,7 +138,8 @@ def _cell(grid: OccupancyMap, name: str, pose: Pose, error: type[PoseError]) -> 
     )
 
 
-def _window(grid: OccupancyMap, cell: Cell, metres: float) -> Box:
+def window(grid: OccupancyMap, cell: Cell, metres: float) -> Box:
+    """The part of the map that holds all within some metres of a cell."""
     own = Box(cell[0], cell[0] + 1, cell[1], cell[1] + 1)
     return own.grown(math.ceil(metres / grid.resolution) + 1).overlap(grid.box) or own
 

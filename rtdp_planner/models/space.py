@@ -25,29 +25,32 @@ States = NDArray[np.int64]
 
 _HEAVIEST = 0xFFFF / WEIGHT_ONE
 _STRIP_CELLS = 1 << 17
+_BARE = Settings(slip=0.0, clearance_weight=0.0)
 _NO_STATES: States = np.empty(0, np.int64)
 
 
 class GridSpace:
     """Owns the model's arrays. Rows are padded to whole tiles, inside a blocked border."""
 
-    def __init__(self, terrain: Terrain, settings: Settings) -> None:
-        self._terrain = terrain
-        self._sources = terrain.weight, terrain.slip, terrain.lanes
+    def __init__(self, terrain: Terrain, bare: bool = False) -> None:
+        """A `bare` model has the terrain's states, eight moves, and no slip, weights or lanes."""
+        settings = _BARE if bare else terrain.settings
+        self._terrain, self._bare = terrain, bare
+        self._slip, self._lanes = (None, None) if bare else (terrain.slip, terrain.lanes)
         self.tile_shape = -(-terrain.grid.height // LINE), -(-terrain.grid.width // LINE)
         # An odd number of cache lines to a row spreads a column over the whole cache.
         stride = self.tile_shape[1] * LINE + 16
         size = (self.tile_shape[0] * LINE + 2) * stride
         self.model = GridModel(
             cells=np.zeros(size, np.uint32),
-            slips=np.zeros(0 if terrain.slip is None else size, np.float32),
+            slips=np.zeros(0 if self._slip is None else size, np.float32),
             stride=stride,
             turn=2 if settings.motion == "grid4" else 1,
             slip=settings.slip,
             bump_cost=settings.bump_cost,
             resolution=terrain.grid.resolution,
         )
-        self.reversible = terrain.lanes is None
+        self.reversible = self._lanes is None
         """Whether every move can be taken back."""
         self.heaviest = 1.0 + settings.clearance_weight
         self.slipperiest = settings.slip
@@ -57,11 +60,6 @@ class GridSpace:
         self._connected: States | None = None
         self._fenced = False
         self.refresh(terrain.grid.box)
-
-    def fits(self, terrain: Terrain) -> bool:
-        """Whether the terrain still has the arrays that this space was built on."""
-        now = terrain.weight, terrain.slip, terrain.lanes
-        return all(old is new for old, new in zip(self._sources, now, strict=True))
 
     def state(self, row: Any, column: Any) -> Any:
         """The state of a cell, or the states of arrays of them."""
@@ -77,13 +75,16 @@ class GridSpace:
         grid = self._terrain.grid
         return by_state.reshape(-1, self.model.stride)[1 : grid.height + 1, 1 : grid.width + 1]
 
-    def tiles_around(self, states: States) -> NDArray[np.int64]:
-        """The tiles that overlap the box round some states and their neighbours."""
-        spans = [
-            np.arange(max(along.min() - 1, 0) // LINE, min((along.max() + 1) // LINE + 1, count))
-            for along, count in zip(self.cell(states), self.tile_shape, strict=True)
-        ]
-        return np.add.outer(spans[0] * self.tile_shape[1], spans[1]).ravel()
+    def box_of(self, states: States) -> Box:
+        rows, columns = self.cell(states)
+        return Box(int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1)
+
+    def tiles_in(self, box: Box) -> NDArray[np.int64]:
+        """The tiles that overlap a box, which may reach off the map."""
+        box = box.overlap(self._terrain.grid.box) or box
+        rows = np.arange(box.row0 // LINE, -(-box.row1 // LINE))
+        columns = np.arange(box.column0 // LINE, -(-box.column1 // LINE))
+        return np.add.outer(rows * self.tile_shape[1], columns).ravel()
 
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain. Returns the box in which the model may have changed."""
@@ -95,8 +96,7 @@ class GridSpace:
     def aim(self, goals: States) -> None:
         """Make these states, and no others, end the trip."""
         if len(self.goals):
-            rows, columns = self.cell(self.goals)
-            self._pack(Box(rows.min(), rows.max() + 1, columns.min(), columns.max() + 1))
+            self._pack(self.box_of(self.goals))
         self.goals = goals
         self._mark_goals()
 
@@ -145,16 +145,17 @@ class GridSpace:
                 beside = free[box.moved(up, 0).within(outer)]
                 is_open = is_open & beside & free[box.moved(0, right).within(outer)]
             opens += is_open * np.uint8(1 << direction)
-        offered = opens if terrain.lanes is None else opens & ~terrain.lanes[box.slices]
-        weights = np.minimum(terrain.weight[box.slices], np.float32(_HEAVIEST)) * own
+        offered = opens if self._lanes is None else opens & ~self._lanes[box.slices]
+        heaviest = 1.0 if self._bare else _HEAVIEST
+        weights = np.minimum(terrain.weight[box.slices], np.float32(heaviest)) * own
         self.heaviest = max(self.heaviest, math.ceil(weights.max()))
         cells = (weights * np.float32(WEIGHT_ONE) + np.float32(0.5)).astype(np.int32)
         cells <<= WEIGHT_SHIFT
         cells |= (offered * own).astype(np.uint16) << OFFERED_SHIFT | opens * own
         self.image(self.model.cells)[box.slices] = cells.view(np.uint32)
-        if terrain.slip is not None:
-            self.image(self.model.slips)[box.slices] = terrain.slip[box.slices]
-            self.slipperiest = max(self.slipperiest, float(terrain.slip[box.slices].max()))
+        if self._slip is not None:
+            self.image(self.model.slips)[box.slices] = self._slip[box.slices]
+            self.slipperiest = max(self.slipperiest, float(self._slip[box.slices].max()))
 
 
 @kernel

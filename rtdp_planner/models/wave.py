@@ -42,8 +42,7 @@ class Wave:
 
     def __init__(self, space: GridSpace, tolerance: float) -> None:
         self._space = space
-        # Without slip a tight answer costs little, and users expect the exact length.
-        self._asked = tolerance if space.slipperiest else min(tolerance, 1e-7)
+        self._asked = tolerance
         self._front, self._trial = Front.of(*space.tile_shape), Front.of(*space.tile_shape)
         self._heap = Heap.of(len(self._front.keys))
         self._values: NDArray[Any] = np.empty(0, np.int8)
@@ -85,9 +84,10 @@ class Wave:
         real = self._values.dtype.type
         self._use(real if self._can_round(real, 0.0) else np.float64)
         self._values[self._space.goals] = 0.0
-        self._front.wake(self._space.tiles_around(self._space.goals), 0.0)
+        tiles = self._space.tiles_in(self._space.box_of(self._space.goals).grown(1))
+        self._front.wake(tiles, 0.0)
         # So that a restart erases them even if the wave never ran.
-        self._front.opened[self._front.keys == 0.0] = True
+        self._front.opened[tiles] = True
 
     def repair(self, box: Box) -> None:
         """Forget what a change to the model within `box` may have made wrong.

@@ -1,0 +1,226 @@
+"""The heading wave's kernel: which tile to settle next, and moving it to and from its pages."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mdp.heap import Heap, pop, push
+from rtdp_planner.mdp.jit import inline, kernel, subroutine, vectorised
+from rtdp_planner.models.heading.bounds import Ceiling, ceiling_at
+from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, MOVES
+from rtdp_planner.models.heading.model import HeadingModel, slip_at
+from rtdp_planner.models.heading.window import (
+    LARGEST,
+    SIDE,
+    UNKNOWN,
+    Window,
+    line_of,
+    settle,
+    shifted,
+)
+from rtdp_planner.models.lines import LINE, Run, at, least, put
+from rtdp_planner.models.tiles import ALL_LINES
+
+GROW, CAP, RISE = range(3)
+"""What the wave does: lower values; the same with unknowns at their ceiling; or withdraw them."""
+
+_EDGE = (1 << LONGEST) - 1
+
+
+class Pages(NamedTuple):
+    """Lines of values. Pages below `shared` belong to another directory, and are copied first."""
+
+    directory: NDArray[np.int32]
+    pool: NDArray[Any]
+    used: NDArray[np.int64]
+    """One number: how many pages of the pool are taken."""
+    shared: int
+
+
+class Front(NamedTuple):
+    """The tiles, row by row. A tile is pending while its key is finite."""
+
+    keys: NDArray[np.float64]
+    dirty: NDArray[np.int64]
+    """By tile and heading, the rows to back up."""
+    flows: NDArray[np.int64]
+    """The heading toward the neighbour that woke the tile with the least value."""
+    opened: NDArray[np.bool_]
+    pruned: NDArray[np.bool_]
+    """A ceiling has kept a value out."""
+    width: int
+
+    @classmethod
+    def of(cls, height: int, width: int) -> "Front":
+        count = height * width
+        dirty, flows = np.zeros((count, HEADINGS), np.int64), np.zeros(count, np.int64)
+        opened, pruned = np.zeros((2, count), bool)
+        return cls(np.full(count, math.inf), dirty, flows, opened, pruned, width)
+
+    def wake(self, which: NDArray[Any], keys: float | NDArray[np.float64]) -> None:
+        """Have every line of some tiles backed up."""
+        self.keys[which], self.dirty[which] = keys, ALL_LINES
+
+    def clear(self) -> None:
+        self.dirty[self.keys < math.inf] = 0
+        self.keys.fill(math.inf)
+        self.opened.fill(False)
+        self.pruned.fill(False)
+
+
+@kernel
+def advance(
+    model: HeadingModel,
+    window: Window,
+    pages: Pages,
+    ceiling: Ceiling,
+    front: Front,
+    heap: Heap,
+    lows: NDArray[np.float64],
+    task: int,
+    fuel: int,
+) -> tuple[bool, int]:
+    """Settle pending tiles in order of value, noting in `lows` the least key that each has had.
+
+    Returns whether all are at rest, and how many lines were backed up.
+    """
+    for tile, key in enumerate(front.keys):
+        if key < math.inf:
+            push(heap, tile, key)
+    backups, at_rest = 0, True
+    while heap.items[0]:
+        tile = pop(heap)
+        if backups >= fuel:
+            at_rest = False
+            continue
+        top, left = tile // front.width * LINE, tile % front.width * LINE
+        rows, corner = min(len(model.weights) - top, LINE), top * HEADINGS * model.stride + left
+        key, dirty = front.keys[tile], front.dirty[tile]
+        _load_cells(model, window, ceiling, top, left)
+        _load_values(model, window, pages, top, left, task == CAP)
+        columns, pruned, made = settle(
+            model, window, dirty, corner, rows, front.flows[tile], task == RISE
+        )
+        backups += made + LINE * HEADINGS // 2
+        front.keys[tile], front.opened[tile] = math.inf, True
+        front.pruned[tile] |= pruned
+        lows[tile] = min(lows[tile], key)
+        for heading in range(HEADINGS):
+            if dirty[heading] & (1 << rows) - 1:
+                front.keys[tile] = key
+                push(heap, tile, key)
+        if columns:
+            _store(model, window, pages, corner)
+            _wake_neighbours(model, window, front, heap, tile, columns, key)
+    return at_rest, backups
+
+
+@subroutine
+def _load_cells(model: HeadingModel, window: Window, ceiling: Ceiling, top: int, left: int) -> None:
+    height, width = model.weights.shape
+    for y in range(SIDE):
+        row = min(max(top + y - LONGEST, 0), height - 1)
+        for x in range(SIDE):
+            column = min(max(left + x - LONGEST, 0), width - 1)
+            window.ceilings[y * SIDE + x] = min(ceiling_at(ceiling, row, column), LARGEST)
+    for y in range(min(height - top, LINE)):
+        for x in range(LINE):
+            column = min(left + x, width - 1)
+            weight = model.weights[top + y, column]
+            window.weights[y * LINE + x] = weight if weight < math.inf else 1.0
+            window.slips[y * LINE + x] = slip_at(model, top + y, column)
+
+
+@subroutine
+def _load_values(
+    model: HeadingModel, window: Window, pages: Pages, top: int, left: int, capped: bool
+) -> None:
+    """Beyond the map's edge the window keeps old numbers, which no open move reads."""
+    lines, entry = model.stride // LINE, left // LINE
+    for row in range(max(-top, -LONGEST), min(len(model.weights) - top, LINE + LONGEST)):
+        for heading in range(HEADINGS):
+            entries = Run(pages.directory, ((top + row) * HEADINGS + heading) * lines + entry)
+            target = line_of(window, heading, row)
+            west = np.int64(at(entries, -1)) if entry else 0
+            east = np.int64(at(entries, 1)) if entry + 1 < lines else 0
+            own = Run(pages.pool, np.int64(at(entries, 0)) * LINE)
+            for x in range(LONGEST):
+                put(target, x - LONGEST, at(Run(pages.pool, west * LINE), LINE - LONGEST + x))
+                put(target, LINE + x, at(Run(pages.pool, east * LINE), x))
+            for x in range(len(window.spare)):
+                put(target, x, at(own, x))
+    if capped:
+        _cap(window)
+
+
+@vectorised
+def _cap(window: Window) -> None:
+    for heading in range(HEADINGS):
+        plane = Run(window.values, heading * SIDE * SIDE)
+        for index in range(len(window.ceilings)):
+            put(plane, index, least(at(plane, index), window.ceilings[index]))
+
+
+@inline
+def _store(model: HeadingModel, window: Window, pages: Pages, corner: int) -> None:
+    for heading in range(HEADINGS):
+        for row in range(LINE):
+            if window.moved[heading] >> row & 1:
+                entry = (corner + (row * HEADINGS + heading) * model.stride) // LINE
+                if pages.directory[entry] < pages.shared:
+                    pages.directory[entry] = pages.used[0]
+                    pages.used[0] += 1
+                page = Run(pages.pool, np.int64(pages.directory[entry]) * LINE)
+                source = line_of(window, heading, row)
+                for x in range(len(window.spare)):
+                    put(page, x, at(source, x))
+
+
+@subroutine
+def _wake_neighbours(
+    model: HeadingModel,
+    window: Window,
+    front: Front,
+    heap: Heap,
+    tile: int,
+    columns: int,
+    key: float,
+) -> None:
+    """Mark the rows of other tiles from which a move leads to a value that moved."""
+    steps = model.lattice.steps
+    for direction, (up, right) in enumerate(STEPS):
+        other = tile + up * front.width + right
+        on_map = 0 <= other < len(front.keys) and 0 <= tile % front.width + right < front.width
+        if not on_map or (right and not columns & _EDGE << (LINE - LONGEST) * (right > 0)):
+            continue
+        woken = 0
+        for heading in range(HEADINGS):
+            for move in range(MOVES):
+                if right == 0 or steps[heading, move, 1] * right < 0:
+                    moved = window.moved[steps[heading, move, 2]]
+                    rows = shifted(moved, -steps[heading, move, 0] - up * LINE)
+                    front.dirty[other, heading] |= rows
+                    woken |= rows
+        if woken:
+            nearest = _least_beside(window, up, right)
+            nearest = nearest if nearest < LARGEST else key
+            if nearest < front.keys[other]:
+                front.keys[other] = nearest
+                if not front.opened[other]:
+                    front.flows[other] = (2 * direction + HEADINGS // 2) % HEADINGS
+            push(heap, other, front.keys[other])
+
+
+@inline
+def _least_beside(window: Window, up: int, right: int) -> float:
+    """A sample of the least value along one of the tile's edges, or at a corner."""
+    lowest = np.float64(UNKNOWN)
+    for heading in range(HEADINGS):
+        for along in range(0, LINE if up == 0 or right == 0 else 1, 4):
+            row = (LINE - 1) * (up > 0) if up else along
+            column = (LINE - 1) * (right > 0) if right else along
+            lowest = min(lowest, at(line_of(window, heading, row), column))
+    return float(lowest)

@@ -1,0 +1,178 @@
+"""The heading model as the planner sees it."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.errors import GoalOccupiedError, InputError, PoseError
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.models.bounds import Distance, GridBounds
+from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds
+from rtdp_planner.models.heading.escape import way_in
+from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, wrapped
+from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FAST, VALID, intended, place
+from rtdp_planner.models.heading.space import HeadingSpace
+from rtdp_planner.models.heading.wave import HeadingWave
+from rtdp_planner.models.lines import LINE
+from rtdp_planner.models.motion import Entry, Outcome, States
+from rtdp_planner.models.places import Pose, goal_cells, start_cell
+from rtdp_planner.solvers.budget import Budget
+
+_NOWHERE = Circle(0, 0, 0.0, 0.0)
+_NO_CEILING = Ceiling(0.0, _NOWHERE, GridBounds(Distance(1, 0, 0, 0.0, 0.0, 0.0)))
+
+
+class HeadingMotion:
+    """A `Motion` whose states are cells with a heading."""
+
+    def __init__(self, terrain: Terrain) -> None:
+        self._terrain, self._settings = terrain, terrain.settings
+        self._space = HeadingSpace(terrain)
+        self.model = self._space.model
+        self._blank = HeadingBounds(self.model.stride, _NOWHERE, _NO_CEILING)
+        uses_wave = self._settings.heuristic == "wave"
+        self._wave = HeadingWave(self._space, terrain, self._blank) if uses_wave else None
+        self._hopeless: int | None = None
+
+    @property
+    def heuristic(self) -> HeadingBounds:
+        return self._wave.bounds if self._wave else self._blank
+
+    @property
+    def backups(self) -> int:
+        return self._wave.backups if self._wave else 0
+
+    @property
+    def touched(self) -> int:
+        return self._wave.touched if self._wave else 0
+
+    def warm_up(self) -> None:
+        self._space.trapped(0)
+        if self._wave:
+            self._wave.warm_up()
+
+    def edit(self, box: Box) -> None:
+        changed, self._hopeless = self._space.refresh(box), None
+        if self._wave:
+            self._wave.repair(box, changed)
+
+    def aim(self, goal: Pose) -> bool:
+        space, settings = self._space, self._settings
+        rows, columns = goal_cells(self._terrain, goal, settings.goal_tolerance)
+        headings = np.arange(HEADINGS)
+        if len(goal) > 2:
+            offsets = self._offsets(goal[2])
+            headings = np.flatnonzero(offsets <= max(settings.yaw_tolerance, offsets.min()))
+        goals = space.state(rows[:, None], headings, columns[:, None])
+        if not space.valid(goals[0]).any():
+            raise GoalOccupiedError(
+                f"the footprint does not fit at the goal {goal}; move or turn the goal"
+            )
+        goals = goals[space.valid(goals)]
+        if np.array_equal(goals, space.goals):
+            return False
+        space.aim(goals)
+        radius = float(np.hypot(rows - rows[0], columns - columns[0]).max())
+        step = 0.0 if settings.heuristic == "zero" else self._terrain.grid.resolution
+        self._blank = self._blank._replace(goal=Circle(int(rows[0]), int(columns[0]), radius, step))
+        self._hopeless = None
+        if self._wave:
+            self._wave.restart(self._blank)
+        return True
+
+    def enter(self, start: Pose) -> Entry:
+        cell = start_cell(self._terrain.grid, start)
+        if len(start) < 3:
+            raise PoseError(f"the start {start} has no yaw; motion heading needs x, y and yaw")
+        way, moves, cost = way_in(self._space, self._terrain, start, cell)
+        states = self._space.state(*np.transpose(way))
+        action = ACTIONS[FAST + moves[0]] if moves else ""
+        return Entry(int(states[-1]), self.path(states[:-1]), cost, action)
+
+    def prepare(
+        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+    ) -> bool:
+        wave = self._wave
+        if not wave or wave.covers(state) or (state is not None and state == self._hopeless):
+            return True
+        if (state is not None and self._space.trapped(state)) or not wave.grow(
+            state, budget, on_round
+        ):
+            self._hopeless = state
+            return True
+        return wave.covers(state)
+
+    def reaches(self, state: int) -> bool:
+        if self._wave:
+            return state != self._hopeless and self.estimate(state) < math.inf
+        self._space.connected()
+        return bool(self.model.words[state] & ALIVE)
+
+    def at_most(self, count: int) -> bool:
+        return self._space.at_most(count)
+
+    def connected(self) -> States:
+        return self._space.connected()
+
+    def state_count(self) -> int:
+        """Every pose in which the robot fits: to find which have a way would take seconds."""
+        rows = self.model.words.reshape(self._terrain.grid.height, -1)
+        return sum(np.count_nonzero(row & VALID) for row in rows)
+
+    def estimate(self, state: int) -> float:
+        return float(self._wave.values(np.array([state]))[0]) if self._wave else math.inf
+
+    def path(self, states: States) -> NDArray[np.float64]:
+        rows, headings, columns = place(self.model, states)
+        grid = self._terrain.grid
+        return np.column_stack(
+            [*grid.centre(rows, columns), wrapped(YAWS[headings] + grid.origin[2])]
+        )
+
+    def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        rows, _, columns = place(self.model, states)
+        return rows, columns
+
+    def action_name(self, action: int) -> str:
+        return ACTIONS[action]
+
+    def image(self) -> NDArray[np.float32]:
+        grid = self._terrain.grid
+        image = np.full((grid.height, self.model.stride), math.inf, np.float32)
+        if self._wave:
+            lines, values = self._wave.least_values()
+            image.reshape(-1, LINE)[lines] = values
+        return np.ascontiguousarray(image[:, : grid.width])
+
+    def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
+        return self._space.state(rows[:, None], np.arange(HEADINGS), columns[:, None])
+
+    def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
+        backward = actions == ACTIONS.index("reverse")
+        return wrapped(self.path(states)[:, 2] + math.pi * backward)
+
+    def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
+        if action not in ACTIONS:
+            raise InputError(f"the action is {action!r}; give one of {', '.join(ACTIONS)}")
+        index, entry = ACTIONS.index(action), self.enter(pose)
+        state = entry.state
+        if action == entry.action:
+            escape = [*entry.poses.tolist(), *self.path(np.array([state])).tolist()]
+            return [Outcome(1.0, tuple(escape[1]), False)]
+        if len(entry.poses) or not self.model.words[state] >> intended(index) & 1:
+            return [Outcome(1.0, (pose[0], pose[1], pose[2]), True)]
+        moves = [
+            self.model.outcome(state, index, k)
+            for k in range(self.model.outcome_count(state, index))
+        ]
+        poses = self.path(np.array([ahead for ahead, _ in moves])).tolist()
+        return [
+            Outcome(chance, tuple(reached), ahead == state)
+            for (ahead, chance), reached in zip(moves, poses, strict=True)
+        ]
+
+    def _offsets(self, yaw: float) -> NDArray[np.float64]:
+        return np.abs(wrapped(YAWS + self._terrain.grid.origin[2] - yaw))

@@ -1,0 +1,278 @@
+"""The heading wave: values grow from the goal over just the states that a good trip can use.
+
+A 2-D wave from the robot bounds the cost of getting to each cell. A state is kept only if that
+and its cost to go add up to less than a level, which rises until the bounds at the robot meet.
+Values fall from unknown, so they are upper bounds. The lower bound lets the robot stop anywhere
+for what is left of the level. docs/model.md has the argument.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.mdp.heap import Heap
+from rtdp_planner.models.bounds import Distance
+from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds, from_robot
+from rtdp_planner.models.heading.front import CAP, GROW, RISE, Front, Pages, advance
+from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, TURN_LEFT
+from rtdp_planner.models.heading.model import place
+from rtdp_planner.models.heading.space import HeadingSpace
+from rtdp_planner.models.heading.window import LARGEST, UNKNOWN, Window
+from rtdp_planner.models.lines import LINE
+from rtdp_planner.models.space import GridSpace
+from rtdp_planner.models.wave import Wave
+from rtdp_planner.solvers.budget import Budget
+
+_FUEL = 65_536
+_TIGHTEST = 1e-6
+# Shares of the tolerance: for falls too small to be made, and for rounding on either side.
+_FALL, _ROUNDING = 0.55, 0.18
+# The first level is the 2-D bound, this much more, and half a turn. Its excess then grows.
+_FIRST_EXCESS = 0.08
+_GROWTH = 1.35
+
+
+class HeadingWave:
+    """Resumable and repairable. `bounds` holds what is proved."""
+
+    def __init__(self, space: HeadingSpace, terrain: Terrain, blank: HeadingBounds) -> None:
+        self._space, self._model = space, space.model
+        self._tolerance = max(terrain.settings.tolerance, _TIGHTEST)
+        self._plane = GridSpace(terrain, bare=True)
+        self._plane_wave = Wave(self._plane, 0.01)
+        self._front, self._trial = (
+            Front.of(*self._plane.tile_shape),
+            Front.of(*self._plane.tile_shape),
+        )
+        self._heap = Heap.of(len(self._front.keys))
+        self._lows = np.full(len(self._front.keys), math.inf)
+        self._directory = np.zeros(len(self._model.words) // LINE, np.int32)
+        self._blank = self.bounds = blank
+        self._ceiling = blank.ceiling
+        self._aimed_from = -1
+        self._lines = 0
+        self._use(np.float32)
+
+    @property
+    def backups(self) -> int:
+        return self._lines * LINE + self._plane_wave.backups
+
+    @property
+    def touched(self) -> int:
+        """The states in the pages that hold upper bounds."""
+        return (self._kept - 1) * LINE
+
+    def warm_up(self) -> None:
+        """Compile the kernels, in both precisions."""
+        self._plane_wave.warm_up()
+        for real in (np.float32, np.float64):
+            pages = self._pages._replace(pool=np.empty(0, real))
+            window, front = Window.of(real, self._model, 0.0), Front.of(0, 1)
+            advance(self._model, window, pages, self._ceiling, front, self._heap, self._lows, 0, 0)
+
+    def restart(self, blank: HeadingBounds) -> None:
+        """Forget everything, and start from the space's goal."""
+        self._blank = self.bounds = blank
+        self._aimed_from = -1
+        self._directory.fill(0)
+        self._front.clear()
+        self._lows.fill(math.inf)
+        goals, pool = self._space.goals, self._pages.pool
+        entries = np.unique(goals // LINE)
+        self._kept = len(entries) + 1
+        self._directory[entries] = np.arange(1, self._kept)
+        pool[: self._kept * LINE] = UNKNOWN
+        pool[self._directory[goals // LINE].astype(np.int64) * LINE + goals % LINE] = 0.0
+        rows, _, columns = place(self._model, goals)
+        around = Box(rows.min(), rows.max() + 1, columns.min(), columns.max() + 1).grown(LONGEST)
+        self._front.wake(self._plane.tiles_in(around), 0.0)
+
+    def repair(self, changed: Box, box: Box) -> None:
+        """Withdraw the values that rested on the model as it was within `box`, and no others."""
+        self._plane.refresh(changed)
+        self.bounds, self._aimed_from = self._blank, -1
+        tiles, trial = self._plane.tiles_in(box), self._trial
+        tiles = tiles[self._front.opened[tiles]]
+        trial.clear()
+        trial.flows[:] = self._front.flows
+        trial.wake(tiles, self._lows[tiles])
+        self._run(trial, self._main_pages(), RISE, Budget())
+        tiles = np.flatnonzero(trial.opened & self._front.opened)
+        self._front.wake(tiles, self._lows[tiles])
+        # A move that has opened may start in a tile that has not, but only beside one that has.
+        tiles = self._plane.tiles_in(box)
+        self._front.wake(tiles, np.minimum(self._lows[tiles], LARGEST))
+
+    def covers(self, state: int | None) -> bool:
+        """Whether the bounds at a state, or at all, meet, or it is known to have no way."""
+        if not len(self.bounds.lowers):
+            return False
+        if self.bounds.ceiling.level == math.inf or state is None:
+            return self.bounds.ceiling.level == math.inf
+        return self.bounds.upper(state) <= (1.0 + 0.999 * self._tolerance) * self.bounds.lower(
+            state
+        )
+
+    def grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
+        """Work until `state` is covered or the budget is spent. False if it has no way at all."""
+        self.bounds = self._blank
+        if state is None:
+            self._aimed_from, self._goal_bound = -1, 0.0
+            self._ceiling = self._blank.ceiling
+            self._set_level(self._highest())
+        elif not self._aim_from(state, budget):
+            return self._aimed_from < 0
+        while self._run(self._front, self._main_pages(), GROW, budget, on_round):
+            found = self._bounds(self._directory, self._ceiling)
+            if not self._front.pruned.any() or self._ceiling.level >= self._highest(np.float64):
+                self.bounds = found._replace(ceiling=self._ceiling._replace(level=math.inf))
+                break
+            cost = math.inf if state is None else found.upper(state)
+            if cost + self._margin > self._ceiling.level:
+                excess = (self._ceiling.level - self._goal_bound) * self._growth
+                self._growth *= 1.1
+                self._set_level(min(self._goal_bound + excess, cost + 1.5 * self._margin))
+                continue
+            self._prove(budget)
+            if self.covers(state) or budget.spent():
+                break
+            self.bounds, self._margin = self._blank, 2.0 * (self._ceiling.level - cost)
+        return True
+
+    def least_values(self) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        """The lines of cells that hold values, and each of their cells' values by heading."""
+        by_heading = self._directory.reshape(-1, HEADINGS, self._model.stride // LINE)
+        rows, lines = np.nonzero(by_heading.any(axis=1))
+        pages = self._pages.pool.reshape(-1, LINE)
+        least = pages[by_heading[rows, 0, lines]]
+        for heading in range(1, HEADINGS):
+            np.minimum(least, pages[by_heading[rows, heading, lines]], out=least)
+        return rows * by_heading.shape[2] + lines, np.where(least < LARGEST, least, math.inf)
+
+    def values(self, states: NDArray[np.int64]) -> NDArray[Any]:
+        """Infinite where the wave has not been."""
+        pages = self._directory[states // LINE].astype(np.int64)
+        values = self._pages.pool[pages * LINE + states % LINE]
+        return np.where(values < LARGEST, values, math.inf)
+
+    def _aim_from(self, state: int, budget: Budget) -> bool:
+        """Hang the ceilings from the robot's cell. False if the budget, or any way, is lacking."""
+        row, _, column = place(self._model, state)
+        cell, goal, plane = self._plane.state(row, column), self._blank.goal, self._plane_wave
+        if cell == self._aimed_from and self._goal_bound < math.inf:
+            return True
+        self._aimed_from = -1
+        self._plane.aim(np.array([cell]))
+        plane.restart()
+        rows, _, columns = place(self._model, self._space.goals)
+        goals = self._plane.state(rows, columns)
+        while not budget.spent() and not plane.covers(
+            nearest := goals[plane.values[goals].argmin()]
+        ):
+            plane.grow(nearest, budget)
+        if budget.spent():
+            return False
+        self._aimed_from, self._goal_bound = cell, math.inf
+        if plane.values[nearest] == math.inf:
+            return False
+        robot = Circle(row, column, 0.0, self._plane.model.resolution)
+        distance = Distance(self._plane.model.stride, 0, 0, 0.0, 0.0, 0.0)
+        self._ceiling = Ceiling(0.0, robot, plane.bounds(distance))
+        self._goal_bound = from_robot(self._ceiling, *self._plane.cell(int(nearest)))
+        half_turn = float(self._model.lattice.slow[: HEADINGS // 2, TURN_LEFT].sum())
+        self._margin, self._growth = float(self._model.lattice.slow.max()), _GROWTH
+        first = self._goal_bound * (1.0 + _FIRST_EXCESS) + half_turn + goal.radius * robot.step
+        known = float(self.values(np.array([state]))[0])
+        self._set_level(known + 1.5 * self._margin if known < math.inf else first)
+        return True
+
+    def _set_level(self, level: float) -> None:
+        if level > self._highest() and self._pages.pool.dtype == np.float32:
+            aimed_from = self._aimed_from
+            self._use(np.float64)
+            self.restart(self._blank)
+            self._aimed_from = aimed_from
+        self._ceiling = self._ceiling._replace(level=min(level, self._highest()))
+        tiles = np.flatnonzero(self._front.pruned)
+        self._front.pruned[tiles] = False
+        self._front.wake(tiles, self._lows[tiles])
+
+    def _prove(self, budget: Budget) -> None:
+        """Solve the easier problem, in pages of its own where it differs."""
+        trial, tiles = self._trial, np.flatnonzero(self._front.opened)
+        trial.clear()
+        trial.flows[:] = self._front.flows
+        trial.wake(tiles, self._lows[tiles])
+        pages = self._main_pages()._replace(directory=self._directory.copy(), shared=self._kept)
+        if self._run(trial, pages, CAP, budget):
+            self.bounds = self._bounds(pages.directory, self._ceiling)
+
+    def _run(
+        self,
+        front: Front,
+        pages: Pages,
+        task: int,
+        budget: Budget,
+        on_round: Callable[[], None] | None = None,
+    ) -> bool:
+        """Bring a front to rest. False if the budget ran out first."""
+        lows = self._lows if task == GROW else self._lows.copy()
+        while not budget.spent():
+            at_rest, lines = advance(
+                self._model,
+                self._window,
+                pages,
+                self._ceiling,
+                front,
+                self._heap,
+                lows,
+                task,
+                _FUEL,
+            )
+            self._lines += lines
+            if task != CAP:
+                self._kept = int(pages.used[0])
+            if at_rest:
+                return True
+            if on_round:
+                on_round()
+        return False
+
+    def _main_pages(self) -> Pages:
+        """The pages of upper bounds. Any others in the pool are given up."""
+        self._pages.used[0] = self._kept
+        return self._pages
+
+    def _bounds(self, lowers: NDArray[np.int32], ceiling: Ceiling) -> HeadingBounds:
+        pool, tolerance = self._pages.pool, self._tolerance
+        bounds = self._blank._replace(
+            ceiling=ceiling,
+            uppers=self._directory,
+            lowers=lowers,
+            shrink=1.0 / (1.0 + (_FALL + _ROUNDING) * tolerance),
+            stretch=1.0 / (1.0 - _ROUNDING * tolerance / (1.0 + tolerance)),
+        )
+        return bounds._replace(**{"single" if pool.dtype == np.float32 else "double": pool})
+
+    @property
+    def _cheapest(self) -> float:
+        lattice = self._model.lattice
+        return float(min(lattice.slow.min(), lattice.fast[:, : TURN_LEFT - 1].min()))
+
+    def _highest(self, real: Any = None) -> float:
+        """The largest value whose backup's rounding fits in its share of the tolerance."""
+        allowed = _ROUNDING * self._tolerance / (1.0 + self._tolerance) * self._cheapest
+        error = 4.0 * float(np.finfo(real or self._pages.pool.dtype).eps)
+        return min(allowed / error, float(LARGEST) / 2.0)
+
+    def _use(self, real: Any) -> None:
+        # Room for both bounds of every state, but only the pages that are filled are ever lent.
+        pool = np.empty((2 * len(self._directory) + 1) * LINE, real)
+        pool[:LINE] = UNKNOWN
+        self._pages, self._kept = Pages(self._directory, pool, np.ones(1, np.int64), 1), 1
+        self._window = Window.of(real, self._model, _FALL * self._tolerance * self._cheapest)
