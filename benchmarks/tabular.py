@@ -38,8 +38,8 @@ PEERS = {
     "Storm": ("stormpy", tabular_peers.storm),
 }
 TABLE_TARGET, LRTDP_TARGET = 2.0, 20.0
-HOPELESS = 20.0
-"""A peer this much slower than the best on the smaller random model is spared the larger."""
+HOPELESS = 2.5
+"""A peer this many times slower than the best peer on the smaller random model skips the larger."""
 SANDBOX = Path("nav2_tb3_sandbox", "tb3_sandbox.yaml")
 CORNERS = (-1.6, -1.6), (1.6, 1.6)
 
@@ -189,7 +189,7 @@ def planned(grid: Any, settings: PlannerSettings) -> Solve:
     return call
 
 
-def lrtdp(grid: Any, motion_name: str) -> None:
+def lrtdp(grid: Any, motion_name: str) -> str:
     """Both stop at the residual that proves the cost to within the default tolerance."""
     settings = PlannerSettings(
         solver="lrtdp", heuristic="distance", motion=motion_name, robot_radius=0.0
@@ -208,8 +208,8 @@ def lrtdp(grid: Any, motion_name: str) -> None:
     theirs, cost = timed(partial(tabular_peers.scikit_decide, rows, guesses, start, residual), 3.0)
     right = plan.status == "solved" and abs(cost - plan.lower) <= settings.tolerance * plan.lower
     ratio = verdict(theirs / seconds, LRTDP_TARGET) if right else f"{cost} for {plan.cost} | |"
-    print(f"| {motion_name}, {len(states):,} states | {duration(seconds)} | ", end="")
-    print(f"{duration(theirs)} | {ratio} |", flush=True)
+    times = f"{duration(seconds)} | {duration(theirs)}"
+    return f"| {motion_name}, {len(states):,} states | {times} | {ratio} |"
 
 
 def each_solver(grid: Any) -> None:
@@ -255,10 +255,10 @@ def main(arguments: Sequence[str] = ()) -> None:
         return
     grid = load_map(options.maps / SANDBOX) if (options.maps / SANDBOX).is_file() else None
     if grid and find_spec("skdecide"):
+        # Its log would otherwise land between the rows.
+        lines = [lrtdp(grid, motion) for motion in ("grid4", "grid8")]
         print("\n| LRTDP, distance heuristic | Ours | scikit-decide | Against it | Target | |")
-        print("|---" * 6 + "|")
-        for motion in ("grid4", "grid8"):
-            lrtdp(grid, motion)
+        print("|---" * 6 + "|", *lines, sep="\n")
     else:
         print(f"\nLRTDP was not compared: it needs scikit-decide and {options.maps / SANDBOX}.")
     each_solver(grid)

@@ -43,8 +43,11 @@ def quantecon(case: Case) -> Settings:
         forms["dense"] = DiscreteDP(case.rewards, dense, discount)
 
     def setting(model: Any, method: str, sweeps: int, precision: float) -> Solve:
+        # Ties keep its policy iteration going to the limit.
+        most = 50 if method == "pi" else 100_000
+
         def solve() -> Callable[[], Any]:
-            result = model.solve(method, epsilon=precision, k=sweeps, max_iter=100_000)
+            result = model.solve(method, epsilon=precision, k=sweeps, max_iter=most)
             return lambda: result.v
 
         return solve
@@ -185,9 +188,15 @@ def _storm_model(inner: Any, ending: Any, costs: Any, width: int) -> Any:
 
 def scikit_decide(rows: Rows, heuristic: Any, start: int, residual: float) -> Solve:
     """LRTDP on a domain whose every answer is worked out beforehand."""
-    from skdecide import DiscreteDistribution, GoalMDPDomain, Value
+    from skdecide import DiscreteDistribution, EnumerableSpace, GoalMDPDomain, Value
     from skdecide.hub.solver.lrtdp import LRTDP
-    from skdecide.hub.space.gym import ListSpace
+
+    class ListSpace(EnumerableSpace):
+        def __init__(self, elements: list[int]) -> None:
+            self._elements = elements
+
+        def get_elements(self) -> list[int]:
+            return self._elements
 
     matrix, goals = rows.matrix, np.flatnonzero(~rows.acting()).tolist()
     outcomes = list(zip(matrix.indices.tolist(), matrix.data.tolist(), strict=True))
@@ -224,6 +233,6 @@ def scikit_decide(rows: Rows, heuristic: Any, start: int, residual: float) -> So
 
     def solve() -> Callable[[], Any]:
         solver.solve_from(start)
-        return lambda: solver.get_utility(start)
+        return lambda: solver.get_utility(start).cost
 
     return solve

@@ -1,7 +1,6 @@
 """Classic dynamic programming on a slippery 12x9 warehouse floor with a charging dock."""
 
-from rtdp_planner import TabularMdp, solve
-from rtdp_planner.solvers.api import back_up, evaluate_policy, improve_policy
+from rtdp_planner import TabularMdp, back_up, evaluate_policy, improve_policy, solve
 
 Cell = tuple[int, int]
 

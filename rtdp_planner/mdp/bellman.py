@@ -15,6 +15,8 @@ Values = Any
 
 NO_ACTION = -1
 
+_INLINED: Any = {"forceinline": True, "_nrt": False}
+
 
 def value(values: Values, state: int) -> float:
     """The cost to go that `values` holds for a state."""
@@ -26,7 +28,7 @@ def _element(values: Any, state: int) -> Any:
     return values[np.uint64(state)]
 
 
-@overload(value, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+@overload(value, jit_options=_INLINED, strict=False)
 def _pick(values: Any, state: Any) -> Any:
     return _element if isinstance(values, types.Array) else values.instance_class.value
 

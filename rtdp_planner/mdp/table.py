@@ -23,7 +23,7 @@ class Table(NamedTuple):
 
     def action_count(self, state: int) -> int:
         first = np.int64(self.first_row[np.uint64(state)])
-        return np.int64(self.first_row[np.uint64(state + 1)]) - first
+        return int(np.int64(self.first_row[np.uint64(state + 1)]) - first)
 
     def action_cost(self, state: int, action: int) -> float:
         return self.costs[np.uint64(np.int64(self.first_row[np.uint64(state)]) + action)]
@@ -31,12 +31,12 @@ class Table(NamedTuple):
     def outcome_count(self, state: int, action: int) -> int:
         row = np.int64(self.first_row[np.uint64(state)]) + action
         first = np.int64(self.first_outcome[np.uint64(row)])
-        return np.int64(self.first_outcome[np.uint64(row + 1)]) - first
+        return int(np.int64(self.first_outcome[np.uint64(row + 1)]) - first)
 
     def outcome(self, state: int, action: int, index: int) -> tuple[int, float]:
         row = np.uint64(np.int64(self.first_row[np.uint64(state)]) + action)
         entry = np.uint64(np.int64(self.first_outcome[row]) + index)
-        return np.int64(self.successors[entry]), self.probabilities[entry]
+        return int(np.int64(self.successors[entry])), self.probabilities[entry]
 
 
 class Brackets(NamedTuple):

@@ -20,12 +20,23 @@ from rtdp_planner.mdp.table import Table
 _ZERO = np.zeros(())
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real)
+
+
 class TabularMdp:
     """A validated MDP. Build one with a `from_` method; it does not change afterwards.
 
     Its numbers are rewards to maximise or, with `costs=True`, costs to minimise. Values come
     back in the same sense: as an array if the states are numbered 0, 1, 2..., else as a dict.
     """
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    discount: float
+    sign: float
+    """Turns the user's numbers into costs, and back."""
+    rows: Rows
 
     def __init__(
         self,
@@ -35,13 +46,12 @@ class TabularMdp:
         discount: float,
         costs: bool,
     ) -> None:
-        if not isinstance(discount, Real) or not 0.0 <= discount <= 1.0:
+        if not _is_number(discount) or not 0.0 <= discount <= 1.0:
             raise ModelError(f"discount is {discount!r}; give a number from 0 to 1")
         if not states:
             raise ModelError("the model has no states; give it at least one")
         self.states, self.actions, self.discount = states, actions, float(discount)
         self.sign = 1.0 if costs else -1.0
-        """Turns the user's numbers into costs, and back."""
         self.rows = rows
         rows = checked(rows, self.describe)
         self.rows = rows._replace(costs=self.sign * rows.costs)
@@ -169,7 +179,7 @@ class TabularMdp:
     def values_in(self, values: Any, name: str) -> NDArray[np.float64]:
         """The user's values, or one number for all, as costs to go; 0 in terminal states."""
         costs = np.zeros(self.rows.state_count)
-        entries = values if isinstance(values, Real) else self.in_order(values, name)
+        entries = values if _is_number(values) else self.in_order(values, name)
         try:
             costs[:-1] = self.sign * np.asarray(entries, dtype=float)
         except (TypeError, ValueError) as error:

@@ -7,7 +7,10 @@ A round is some sweeps that evaluate the last greedy policy, then one sweep of f
 With no evaluation sweeps it is value iteration, and with many it is policy iteration.
 
 Sweeps are in place if the model has an end to spread values from. If not, all values are off
-by nearly the same amount, which the bounds remove for free, but only from Jacobi sweeps.
+by nearly the same amount, which the bounds remove for free, but only after a Jacobi sweep.
+Evaluation then stays in place by taking the drift of the mean value off each backup, which
+moves its fixed point by a constant. That halves the sweeps where states mix quickly; since it
+need not converge elsewhere, it gives way to Jacobi sweeps when it falters.
 """
 
 import math
@@ -39,6 +42,7 @@ from rtdp_planner.solvers.vi import close_sweep, sweep
 
 _BATCH = 512
 _ROUNDS = 100_000
+_CENTRED_ROUNDS = 30
 
 
 class Chain(NamedTuple):
@@ -86,6 +90,7 @@ def _follow(
         elif action == chain.actions[place]:
             continue
         chain.actions[place] = action
+        book["switched"] += 1.0 / len(order)
         if action >= 0:
             _copy(model, state, action, chain, place, book["terminals"] > 0)
         else:
@@ -113,9 +118,11 @@ def _copy(model: Model, state: int, action: int, chain: Chain, place: int, in_pl
 
 
 @inline
-def _evaluate(order: States, chain: Chain, source: Floats, target: Floats, book: Any) -> int:
+def _evaluate(
+    order: States, chain: Chain, source: Floats, target: Floats, book: Any, centred: bool
+) -> int:
     """Like `sweep`, for the chain's one action."""
-    first = book["position"]
+    first, drift, pull = book["position"], book["drift"], book["discount"] / len(order)
     last = min(first + FUEL, len(order))
     fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
     for place in range(np.uint64(first), np.uint64(last)):
@@ -124,21 +131,40 @@ def _evaluate(order: States, chain: Chain, source: Floats, target: Floats, book:
             cost += chain.weights[entry] * source[chain.successors[entry]]
         state = np.uint64(order[place])
         change = cost - source[state]
+        if centred:
+            cost, change = cost - drift, change - drift
+            drift += pull * change
         fall, rise = min(fall, change), max(rise, change)
         target[state] = cost
-    book["position"], book["fall"], book["rise"] = last, fall, rise
+    book["position"], book["fall"], book["rise"], book["drift"] = last, fall, rise, drift
     return last - first
 
 
 @inline
-def _evaluated(book: Any, aim: Aim, in_place: bool) -> bool:
-    """Whether further sweeps would only be more exact than the aim needs."""
+def _close_evaluation(book: Any, aim: Aim, centred: bool) -> None:
+    """Count the sweep, and skip the rest if they would be more exact than the aim needs."""
     relative, absolute = aim[3:]
     fall, rise = book["fall"], book["rise"]
-    spread = max(rise, 0.0) - min(fall, 0.0) if in_place else rise - fall
-    if book["discount"] < 1.0:
-        return spread <= absolute * (1.0 - book["discount"])
-    return spread <= book["cheapest"] * (relative + absolute / book["most"]) / 2.0
+    spread = max(rise, 0.0) - min(fall, 0.0) if book["terminals"] else rise - fall
+    enough = absolute * (1.0 - book["discount"])
+    if book["discount"] == 1.0:
+        enough = book["cheapest"] * (relative + absolute / book["most"]) / 2.0
+    if centred:
+        # The more actions the last round switched, the less this policy's exact value matters.
+        enough = max(enough, 0.2 * book["switched"] * (book["high"] - book["low"]))
+    book["phase"] = 0 if spread <= enough else book["phase"] - 1
+    book["unsteady"] |= centred and spread > 4.0 * book["spread"]
+    book["position"], book["spread"] = 0, min(spread, book["spread"])
+
+
+@inline
+def _adopt(order: States, target: Floats, values: Floats) -> float:
+    """Take over a Jacobi sweep's values, and return their mean change."""
+    total = 0.0
+    for state in order:
+        total += target[np.uint64(state)] - values[np.uint64(state)]
+        values[np.uint64(state)] = target[np.uint64(state)]
+    return total / len(order)
 
 
 @kernel
@@ -159,24 +185,26 @@ def iterate(
     in_place = book["terminals"] > 0
     finished = backups = 0
     while backups < FUEL:
+        centred = book["phase"] > 0 and not (in_place or book["unsteady"])
         if book["phase"]:
-            backups += _evaluate(order, chain, values, target, book)
+            backups += _evaluate(order, chain, values, values if centred else target, book, centred)
         else:
             first, fresh = book["position"], book["touched"] < len(order)
+            if first == 0:
+                book["switched"] = 0.0
             backups += sweep(model, order, values, target, policy, book, _BATCH)
             if evaluation_sweeps:
                 _follow(model, order, policy, chain, book, first, fresh)
         if book["position"] < len(order):
             continue
-        if not in_place:
-            for state in range(len(values)):
-                values[state] = target[state]
+        if not (in_place or centred):
+            book["drift"] = book["discount"] * _adopt(order, target, values)
         if book["phase"]:
-            book["position"] = 0
-            book["phase"] = 0 if _evaluated(book, aim, in_place) else book["phase"] - 1
+            _close_evaluation(book, aim, centred)
             continue
         close_sweep(book, order, values, in_place)
-        book["rounds"] += 1
+        book["rounds"], book["spread"] = book["rounds"] + 1, math.inf
+        book["unsteady"] |= book["rounds"] > _CENTRED_ROUNDS
         # From a start that is not pessimistic only value iteration is sure to converge.
         book["phase"] = evaluation_sweeps if book["rounds"] < _ROUNDS + len(order) else 0
         finished += 1

@@ -57,6 +57,10 @@ LEDGER = np.dtype(
         ("position", "i8"),
         ("fall", "f8"),
         ("rise", "f8"),
+        ("switched", "f8"),
+        ("drift", "f8"),
+        ("spread", "f8"),
+        ("unsteady", "?"),
     ],
     align=True,
 )
@@ -184,13 +188,16 @@ class SweepSolver(Solver):
         self._known = self.heuristic.lower(self._start), self.heuristic.upper(self._start)
         self._aim: Aim = (-1, -math.inf, math.inf, relative, absolute)
         if start is not None:
-            self._aim = (self._start, *map(float, self._known), relative, absolute)
+            low, high = map(float, self._known)
+            self._aim = (self._start, low, high, relative, absolute)
         self._interruptible, self._opening = budget.limited, True
 
     def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
         if not steps or (self._opening and not self._fresh):
             self._opening = False
-            return _STOPS[verdict(self._book, self._proved, self._aim)], 0, 0
+            stop = _STOPS[verdict(self._book, self._proved, self._aim)]
+            if stop or not steps:
+                return stop, 0, 0
         if self._interruptible and self._proved is self._values and not self._fresh:
             # Values caught in mid-step prove nothing, so the last proved ones are kept.
             self._proved = self._values.copy()
