@@ -15,6 +15,7 @@ import numpy as np
 from scipy import ndimage
 from tqdm import tqdm
 
+from rtdp_planner.cli.options import add_parameters, parameters
 from rtdp_planner.drive.body import Body
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.files import load_map
@@ -22,6 +23,7 @@ from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.planner import Planner
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.driving import DriveSettings
+from rtdp_planner.settings.files import pick
 from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.trip import Trip
 
@@ -57,7 +59,7 @@ class Site:
     def __init__(self, path: Path, settings: Settings, drive: DriveSettings) -> None:
         self.grid, self.settings, self.drive = load_map(path), settings, drive
         self.planner = Planner(self.grid, settings)
-        radius = Body(settings).reach + MARGIN
+        radius = Body.real(settings).reach + MARGIN
         self._roomy = Terrain(self.grid, Settings(robot_radius=radius, clearance_distance=0))
         labels = self._regions(())
         largest = np.bincount(labels[labels > 0]).argmax()
@@ -88,7 +90,7 @@ class Site:
         reached = (
             trip.follower.done
             and math.dist(robot.pose[:2], goal[:2]) <= tolerance
-            and turn <= self.drive.yaw_tolerance + POSE_ERROR
+            and turn <= self.settings.yaw_tolerance + POSE_ERROR
         )
         metres = float(np.hypot(*np.diff(trip.trail, axis=0).T[:2]).sum())
         outcome = Outcome(reached, robot.contacts, robot.least_gap, len(boxes), metres, trip.time)
@@ -111,7 +113,7 @@ class Site:
             return None
         centre, sides = route[index] + random.uniform(-0.2, 0.2, 2), random.uniform(*BOX_SIDE, 2)
         away = np.maximum(np.abs(centre - trip.robot.pose[:2]) - sides / 2, 0)
-        clear = math.hypot(*away) >= Body(self.settings).reach + BOX_CLEAR
+        clear = math.hypot(*away) >= Body.real(self.settings).reach + BOX_CLEAR
         return [*centre.tolist(), *sides.tolist()] if clear else None
 
     def _regions(self, points) -> np.ndarray:
@@ -143,14 +145,15 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("folder", nargs="?", type=Path, help="a folder of maps")
     parser.add_argument("--trips", type=int, default=200, help="in all, shared among the maps")
     parser.add_argument("--seed", type=int, default=0, help="the first trip's seed")
-    parser.add_argument("--kinematics", default=DriveSettings().kinematics)
+    add_parameters(parser)
     options = parser.parse_args(arguments)
-    paths, drive = map_files(options.folder), DriveSettings(kinematics=options.kinematics)
+    paths, given = map_files(options.folder), parameters(options)
+    settings, drive = pick(Settings, given), pick(DriveSettings, given)
     print("| Map | Reached | Contacts | Least gap | Boxes | Driven | Mean speed | CPU a cycle |")
     print("|---|---|---|---|---|---|---|---|")
     failed = False
     for number, path in enumerate(paths[: options.trips]):
-        site, name = Site(path, Settings(), drive), f"{path.parent.name}/{path.stem}"
+        site, name = Site(path, settings, drive), f"{path.parent.name}/{path.stem}"
         site.planner.warm_up()
         seeds = range(options.seed + number, options.seed + options.trips, len(paths))
         outcomes, began = [], time.process_time()

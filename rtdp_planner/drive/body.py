@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.models.footprint import signed_distance
 from rtdp_planner.settings.planning import Settings
 
 Floats = NDArray[np.float64]
@@ -14,14 +15,27 @@ Floats = NDArray[np.float64]
 class Body:
     """A polygon in the robot's frame, grown by a radius. A disc has one corner."""
 
-    def __init__(self, settings: Settings, padding: float = 0.0) -> None:
-        """The shape that the planner allows for, less `padding` metres all round."""
-        self.corners = np.zeros((1, 2))
-        self.radius = settings.robot_radius - padding
+    def __init__(self, corners: ArrayLike, radius: float) -> None:
+        self.corners = np.array(corners, dtype=np.float64)
+        self.radius = radius
         self.swing = float(np.hypot(*self.corners.T).max())
         """How far a corner moves for each radian turned."""
         self.reach = self.swing + self.radius
         self.gaps(np.zeros((1, 3)), np.zeros((0, 2)))
+
+    @classmethod
+    def real(cls, settings: Settings, padding: float = 0.0) -> "Body":
+        """The footprint, or else the disc, less `padding` metres all round."""
+        if settings.corners:
+            return cls(settings.corners, -padding)
+        return cls([(0, 0)], settings.robot_radius - padding)
+
+    @classmethod
+    def planned(cls, settings: Settings) -> "Body":
+        """The shape that the planner makes room for."""
+        if settings.corners and settings.motion == "heading":
+            return cls(settings.corners, settings.footprint_padding)
+        return cls([(0, 0)], settings.blocked_radius)
 
     def gaps(self, poses: ArrayLike, points: Floats) -> Floats:
         """Metres from the body at each pose to the nearest point; negative when it covers one."""
@@ -45,15 +59,6 @@ def _distances(corners: Floats, poses: Floats, points: Floats, out: Floats) -> N
             if east * east + north * north >= worth_a_look:
                 continue
             x, y = cos * east + sin * north, cos * north - sin * east
-            squared, inside = math.inf, False
-            for k in range(len(corners)):
-                ax, ay = corners[k - 1, 0] - x, corners[k - 1, 1] - y
-                bx, by = corners[k, 0] - x, corners[k, 1] - y
-                dx, dy = bx - ax, by - ay
-                t = min(max(-(ax * dx + ay * dy) / (dx * dx + dy * dy + 1e-18), 0.0), 1.0)
-                squared = min(squared, (ax + t * dx) ** 2 + (ay + t * dy) ** 2)
-                if (ay > 0) != (by > 0) and ax - ay * dx / dy > 0:
-                    inside = not inside
-            least = min(least, -math.sqrt(squared) if inside else math.sqrt(squared))
+            least = min(least, signed_distance(corners, x, y))
             worth_a_look = (max(least, 0.0) + swing) ** 2
         out[i] = least

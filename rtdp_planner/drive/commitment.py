@@ -17,7 +17,7 @@ _LONGEST_WAIT = 5.0  # seconds in front of a gap that has shut, in case it opens
 
 
 class Commitment:
-    """Holds one goal's route. `hysteresis` is the difference in cost that is never worth a change."""
+    """Holds one goal's route. `hysteresis` is a difference in cost not worth a change."""
 
     def __init__(self, hysteresis: float) -> None:
         self.route: Route | None = None
@@ -29,7 +29,7 @@ class Commitment:
         """The route to follow, for a robot that looks `near` metres ahead and may be `held` up."""
         kept = self.route
         self._patience = max(self._patience * math.exp(-dt / _FADE_SECONDS), _PATIENCE[0])
-        if kept is not None and self._hysteresis > 0 and kept.obeys_lanes(terrain):
+        if kept is not None and self._hysteresis > 0 and not kept.lanes_changed(terrain):
             cost = kept.cost(terrain)
             blocked = held or (cost == math.inf and kept.cost(terrain, near) == math.inf)
             # Dearer is doubted too: the planner then sees a risk that this plain sum does not.

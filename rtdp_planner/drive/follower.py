@@ -8,6 +8,7 @@ import numpy as np
 from rtdp_planner.drive.body import Body
 from rtdp_planner.drive.commitment import Commitment
 from rtdp_planner.drive.guard import PLANNED_BRAKING, guarded
+from rtdp_planner.drive.manoeuvre import Manoeuvre
 from rtdp_planner.drive.motion import REST, Pose, Velocity, wrapped
 from rtdp_planner.drive.pursuit import Pursuit
 from rtdp_planner.drive.route import Route
@@ -37,7 +38,7 @@ class Follower:
         """At the goal, facing as it asks, and at rest."""
         self.reason = ""
         """Why the robot is held still although it has a route; empty otherwise."""
-        self._body = Body(settings)
+        self._body = Body.planned(settings)
         self._velocity = REST
         self._goal: tuple[float, ...] = ()
         self._commitment = Commitment(drive.route_hysteresis)
@@ -68,6 +69,8 @@ class Follower:
         cell_size = terrain.grid.resolution
         speed = self._velocity.speed + self.drive.max_acceleration * dt
         lookahead = max(self.drive.lookahead, 2 * cell_size, _LOOKAHEAD_SECONDS * speed)
+        if self.settings.motion == "heading":
+            lookahead *= 2  # a long body needs early warning of a blocked route
         braking = speed * speed / (2 * PLANNED_BRAKING * self.drive.max_deceleration)
         reach = max(lookahead, braking + speed * (dt + self.drive.reaction_time)) + ROOM
         around = Surroundings(terrain, self._body, here, reach)
@@ -76,29 +79,38 @@ class Follower:
         self._velocity = guarded(self._velocity, wanted, around, self.drive, dt)
 
         still = dt > 0 and self._velocity.speed == 0 and abs(self._velocity.turn) < _BARELY_TURNING
-        self._held = still and wanted.speed > 0
+        self._held = still and (wanted.speed > 0 or (wanted.turn != 0 and self._velocity == REST))
+        self.done = self._parked and self._velocity == REST and (wanted == REST or self._held)
         if self._held:
             self._pursuit.held_up()
-            # The planner counts this cell as the goal, and the last centimetres are not safe.
+            if self._parked:
+                self._commitment.route = None
+            # The planner counts this as the goal, and what is left to do is not safe.
             self._parked = plan.arrived
-        stuck = self._held or (dt > 0 and wanted != REST and self._velocity == REST)
+            self.done &= plan.arrived
+        stuck = self._held and not self._parked
         self.reason = "an obstacle leaves no room to move along the route" if stuck else ""
-        self.done = self._parked and wanted == REST and self._velocity == REST
         return self._velocity
 
     def _wanted(self, steering: Steering, plan: Plan, lookahead: float, dt: float) -> Velocity:
-        around = steering.around
+        around, kept = steering.around, self._commitment.route
         distance = math.dist(around.pose[:2], self._goal[:2])
-        tolerance = self.settings.goal_tolerance
+        tolerance, turns = self.settings.goal_tolerance, self.settings.motion == "heading"
+        finished = isinstance(kept, Manoeuvre) and kept.finished
         if distance > tolerance + around.cell_size + _STRAY:
             self._parked = False
             if plan.arrived:  # for another goal, or from before the robot was moved
                 return REST
-        elif plan.arrived and distance <= max(tolerance / 2, _NEAR_ENOUGH):
-            self._parked = True
+        elif plan.arrived:
+            can_do_no_better = turns and (kept is None or finished)
+            self._parked |= can_do_no_better or distance <= max(tolerance / 2, _NEAR_ENOUGH)
+        else:
+            self._parked |= finished and distance <= tolerance
         if self._parked:
             return self._face_goal(steering)
         route = self._choose_route(plan, around, lookahead, dt)
+        if isinstance(route, Manoeuvre):
+            return route.velocity(steering)
         return self._pursuit.velocity(steering, route, lookahead, self._velocity.speed * dt)
 
     def _face_goal(self, steering: Steering) -> Velocity:
@@ -106,18 +118,29 @@ class Follower:
             return REST
         error = wrapped(self._goal[2] - steering.around.pose[2])
         # Aiming at half the tolerance keeps noise in the pose from starting the turn again.
-        allowed = self.drive.yaw_tolerance * (1.0 if self.done else 0.5)
+        allowed = self.settings.yaw_tolerance * (1.0 if self.done else 0.5)
         return REST if abs(error) <= allowed else Velocity(turn=steering.turn(error))
 
     def _choose_route(self, plan: Plan, around: Surroundings, lookahead: float, dt: float) -> Route:
-        path = np.array([around.pose[:2], self._goal[:2]]) if plan.arrived else plan.path
-        fresh, kept = Route(path), self._commitment.route
-        fresh.advance(around.pose, math.inf)
+        terrain, kept, held = around.terrain, self._commitment.route, self._held
         if kept is not None:
             kept.advance(around.pose, lookahead)
-            if plan.escaping or kept.offset > max(_STRAY, lookahead / 2):
-                self._commitment.route = None
-        return self._commitment.choose(fresh, around.terrain, lookahead, self._held, dt)
+        if isinstance(kept, Manoeuvre):
+            if plan.arrived:
+                return kept
+            held |= kept.is_obstructed(around, lookahead)
+            spent = kept.finished or kept.offset > _STRAY
+        else:
+            spent = plan.escaping or (kept is not None and kept.offset > max(_STRAY, lookahead / 2))
+        if spent:
+            self._commitment.route = None
+        if self.settings.motion == "heading":
+            fresh: Route = Manoeuvre(plan.path, terrain)
+        else:
+            last_stretch = np.array([around.pose[:2], self._goal[:2]])
+            fresh = Route(last_stretch if plan.arrived else plan.path, terrain)
+        fresh.advance(around.pose, math.inf)
+        return self._commitment.choose(fresh, terrain, lookahead, held, dt)
 
     def _start_anew(self) -> None:
         self._pursuit = Pursuit()

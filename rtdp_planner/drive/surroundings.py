@@ -1,6 +1,7 @@
 """The terrain round the robot during one cycle, and where the body may be in it."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ def cells_at(grid: OccupancyMap, poses: Floats) -> tuple[NDArray[np.intp], NDArr
 
 
 def outline_points(
-    grid: OccupancyMap, levels: NDArray[np.generic], solid: int, pose: Pose, reach: float
+    grid: OccupancyMap, levels: NDArray[Any], solid: int, pose: Pose, reach: float
 ) -> Floats:
     """Centres of the exposed obstacle cells within `reach` of a pose.
 
@@ -50,14 +51,18 @@ class Surroundings:
         self.body = body
         self.pose = pose
         self.cell_size = terrain.grid.resolution
-        self._points = outline_points(
-            terrain.grid, terrain.kind, Kind.UNKNOWN, pose, reach + body.reach
-        )
-        here = np.array([pose])
-        self.gap = float(self.gaps(here)[0])
-        """Metres between the body and the nearest obstacle now."""
+        here, reach = np.array([pose]), reach + body.reach
         self.kind = int(self.kinds(here)[0])
         """What the robot stands on."""
+        # Free cells keep a disc out of keepout zones, but not a polygon's corners. A polygon
+        # that is in a zone already must be able to move through it.
+        zones = (Kind.KEEPOUT,) if body.swing and self.kind != Kind.KEEPOUT else ()
+        for solid in (*zones, Kind.UNKNOWN):
+            self._points = outline_points(terrain.grid, terrain.kind, solid, pose, reach)
+            self.gap = float(self.gaps(here)[0])
+            """Metres between the body and the nearest obstacle now."""
+            if self.gap >= -_SLACK * self.cell_size:
+                break
         self._worst_kind = self.kind if self.kind < Kind.UNKNOWN else int(Kind.FREE)
         self._least_gap = min(self.gap - 1e-9, -_SLACK * self.cell_size)
 

@@ -37,11 +37,8 @@ class DriveSettings(Group):
     )
     route_hysteresis: float = parameter(
         0.5,
-        "The robot keeps its route while the plan's costs within this of it; 0 always takes the plan's",
+        "The robot keeps a route that costs within this of the plan's; 0 keeps none",
         unit="m",
         limits=(0.0, 100.0),
     )
     final_heading: bool = parameter(True, "Turn to the goal's yaw on arrival")
-    yaw_tolerance: float = parameter(
-        0.1, "How near the goal's yaw the robot ends", unit="rad", limits=(0.005, 3.15)
-    )

@@ -27,7 +27,7 @@ _MATERIAL = (
 def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | None = None) -> str:
     """The world as SDF. Without a start (x, y[, yaw]), the robot stands in the most open place."""
     terrain = Terrain(grid, settings)
-    grid, body = terrain.grid, Body(settings)
+    grid, body = terrain.grid, Body.real(settings)
     solid = terrain.kind >= Kind.UNKNOWN
     x, y, yaw = (*checked_pose("start", start or _most_open(grid, terrain.kind)), 0.0)[:3]
     cell = grid.cell_at(x, y)

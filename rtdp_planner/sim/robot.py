@@ -55,7 +55,7 @@ class SimulatedRobot:
         """Times that driving ran the body into an obstacle."""
         self.least_gap = _WATCHED
         """The nearest that driving has brought the body to an obstacle, in metres."""
-        self._body = Body(settings, padding)
+        self._body = Body.real(settings, padding)
         self._random = np.random.default_rng(seed)
         self._angles = np.linspace(-math.pi, math.pi, rays, endpoint=False)
         self._model_is_stale = False

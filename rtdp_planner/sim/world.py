@@ -76,7 +76,7 @@ def _outline(box: Floats) -> Floats:
 def _cast(
     solid: NDArray[np.bool_], u: float, v: float, directions: Floats, limit: float, out: Floats
 ) -> None:
-    """Walk each ray cell by cell (Amanatides and Woo, 1987) to the middle of the first solid one."""
+    """Walk each ray (Amanatides and Woo, 1987) to the middle of the first solid cell."""
     height, width = solid.shape
     for ray in range(len(directions)):
         du, dv = math.cos(directions[ray]), math.sin(directions[ray])

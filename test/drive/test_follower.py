@@ -17,6 +17,7 @@ from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.settings.driving import DriveSettings
 
 KINEMATICS = ("differential", "omnidirectional")
+WESTWARD = 50
 CORNER = floor(4, 4, (0, 1.2, 2.8, 4))
 
 
@@ -71,6 +72,27 @@ def test_keeps_to_one_of_two_equal_routes():
         for plan in [above, below] * 10
     ]
     assert min(turns) > 0
+
+
+@pytest.mark.parametrize("hysteresis", [0.5, 0.0])
+def test_hysteresis_ends_the_shuttling_at_a_gap_that_shuts_whenever_it_comes_near(hysteresis):
+    grid = floor(4.5, 4, (2.9, 1, 3.1, 3))
+    trip = trip_on(grid, (1.5, 0.5, 0), (4, 0.5), {"route_hysteresis": hysteresis})
+    while not trip.follower.done and trip.time < 45:
+        near = math.dist(trip.robot.pose[:2], (3, 0.5)) < 1
+        trip.robot.set_boxes([(3, 0.5, 0.2, 1)] if near else [])
+        trip.step()
+    assert trip.follower.done == (hysteresis > 0)
+    assert trip.robot.contacts == 0
+
+
+def test_gives_up_its_route_at_once_when_it_becomes_one_way():
+    trip = trip_on(floor(6, 4, (2, 1.2, 4, 2.8)), (0.5, 1.9, 0), (5.5, 1.9))
+    trip.run(0.5)
+    assert trip.plan.path[:, 1].min() < 1.2
+    trip.planner.set_mask("lane", floor(6, 4, (2, 0, 4, 1.2), value=WESTWARD))
+    assert trip.run(30)
+    assert np.array(trip.trail)[:, 1].min() > 1.5
 
 
 def test_leaves_its_route_for_one_that_has_opened():
@@ -250,7 +272,7 @@ def test_crosses_any_cluttered_room_without_contact(seed, kinematics, map_yaw):
     random = np.random.default_rng(seed)
     # Posts stand on a lattice, so that 0.7 m always stays open between them.
     corners = [(x, y) for x in (1.2, 2.4, 3.6) for y in (0.7, 1.9)]
-    posts = [(x, y, *(x, y) + random.uniform(0.1, 0.5, 2)) for x, y in corners]
+    posts = [(x, y, *np.add((x, y), random.uniform(0.1, 0.5, 2))) for x, y in corners]
     grid = floor(5.3, 3.1, *posts, origin=(-2, 7, map_yaw))
     start, goal = (
         (*grid.centre(random.uniform(10, 50), column), random.uniform(-3, 3)) for column in (10, 95)

@@ -32,7 +32,10 @@ BOX_GOAL = 4
 BOX = (25.4, 23.0, 0.4, 0.8)
 
 
-@pytest.mark.parametrize("body", [{"robot_radius": 0.3}])
+@pytest.mark.parametrize(
+    "body",
+    [{"robot_radius": 0.3}, {"footprint": "[[0.3, 0.2], [-0.5, 0.2], [-0.5, -0.2], [0.3, -0.2]]"}],
+)
 def test_a_turned_map_is_where_the_laser_and_the_bumper_find_it(simulation, tmp_path, body):
     data = np.zeros((80, 100), np.int8)
     data[20:60, 70:74] = 100
