@@ -17,18 +17,31 @@
     evaluation_sweeps: 10
     # Seeds the trials' random slips (a whole number from 0 to 2.14748e+09)
     seed: 0
-    # The moves that the robot has (one of grid8, grid4)
+    # The moves that the robot has (one of grid8, grid4, heading)
     motion: "grid8"
     # The chance that a move goes in a neighbouring direction (a number from 0 to 0.9)
     slip: 0.2
     # The extra cost of a slip into a blocked cell (a number from 0 to 1000 m)
     bump_cost: 0.5
+    # The most chance of a bump that a trip may carry; 1 is no limit (a number from 0 to 1)
+    max_bump_probability: 1.0
     # The extra cost per metre right beside blocked cells (a number from 0 to 100)
     clearance_weight: 1.0
     # How far beyond robot_radius the clearance cost reaches (a number from 0 to 5 m)
     clearance_distance: 0.5
     # Cells this near an obstacle are blocked (a number from 0 to 5 m)
     robot_radius: 0.22
+    # The robot's outline, [[x, y], ...] with x forward; it replaces robot_radius
+    footprint: ""
+    # Room kept all round the footprint (a number from 0 to 1 m)
+    footprint_padding: 0.03
+    # With heading, the robot may drive backward
+    allow_reverse: false
+    # With heading, the share of max_speed at which a move is too slow to slip (a number from 0.05
+    # to 1)
+    slow_speed: 0.5
+    # How near the goal's yaw the robot ends (a number from 0.005 to 3.15 rad)
+    yaw_tolerance: 0.1
     # Cells this near the goal end the trip (a number from 0 to 5 m)
     goal_tolerance: 0.1
     # The longest way out of inflation or a keepout zone that the robot may take (a number from 0 to
@@ -138,10 +151,8 @@
     # The speed right beside an obstacle, and when leaving inflation or a keepout zone (a number
     # from 0.01 to 10 m/s)
     creep_speed: 0.1
-    # The robot keeps to its route until the plan's differs in cost by more than this (a number from
-    # 0 to 100 m)
+    # The robot keeps a route that costs within this of the plan's; 0 keeps none (a number from 0 to
+    # 100 m)
     route_hysteresis: 0.5
     # Turn to the goal's yaw on arrival
     final_heading: true
-    # How near the goal's yaw the robot ends (a number from 0.005 to 3.15 rad)
-    yaw_tolerance: 0.1

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rtdp_planner.mdp.tabular import TabularMdp
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
+    from rtdp_planner.risk.figures import Risk
     from rtdp_planner.settings import Settings
     from rtdp_planner.solvers.api import back_up, evaluate_policy, improve_policy, solve
 
@@ -19,6 +20,7 @@ __all__ = [
     "Plan",
     "Planner",
     "PlannerError",
+    "Risk",
     "Settings",
     "TabularMdp",
     "back_up",
@@ -35,6 +37,7 @@ _HOMES = {
     "Plan": "plan",
     "Planner": "planner",
     "PlannerError": "errors",
+    "Risk": "risk.figures",
     "Settings": "settings",
     "TabularMdp": "mdp.tabular",
     "back_up": "solvers.api",

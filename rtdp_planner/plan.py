@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 STOP = "stop"
 
-Status = Literal["solved", "not_converged", "cancelled", "unreachable"]
+Status = Literal["solved", "not_converged", "cancelled", "unreachable", "too_risky"]
 
 
 class Backups(NamedTuple):
@@ -47,3 +47,7 @@ class Plan:
     """States that hold a value."""
     backups: Backups
     seconds: float
+    bump_price: float = 0.0
+    """What a bump costs in `cost` and the bounds: `bump_cost`, or more to keep under a limit."""
+    least_bump_probability: float | None = None
+    """With the status `too_risky`, the least chance of a bump that was found."""

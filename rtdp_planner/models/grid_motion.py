@@ -13,6 +13,7 @@ from rtdp_planner.mapping.directions import NAMES, STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.bounds import Distance, GridBounds
+from rtdp_planner.models.meter import NO_LIMITS, Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell, way_out
 from rtdp_planner.models.space import GridSpace
@@ -130,6 +131,13 @@ class GridMotion:
 
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         return self._bearing(actions * self.model.turn)
+
+    def meter(self) -> Meter:
+        model = self.model
+        steps = np.hypot(*np.transpose(STEPS[:: model.turn])) * model.resolution
+        lengths = np.column_stack([steps, np.roll(steps, -1), np.roll(steps, 1)])[None]
+        speed = self._settings.max_speed
+        return Meter(lengths, lengths, NO_LIMITS, model.stride, 1, speed, model.bump_cost)
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         names, grid = NAMES[:: self.model.turn], self._terrain.grid

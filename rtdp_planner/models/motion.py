@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.model import Heuristic, Model
+from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.places import Pose
 from rtdp_planner.solvers.budget import Budget
 
@@ -97,5 +98,7 @@ class Motion(Protocol):
 
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         """The yaw in the map frame in which each action sets off."""
+
+    def meter(self) -> Meter: ...
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]: ...

@@ -8,6 +8,7 @@ from rtdp_planner.settings.declare import Group, parameter
 from rtdp_planner.settings.footprint import Corners, inner_radius, outer_radius, parse_footprint
 
 SOLVERS = ("rtdp", "lrtdp", "brtdp", "vi", "pi", "mpi", "prioritized")
+MAX_BUMP_COST = 1000.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,10 @@ class Settings(Group):
         0.2, "The chance that a move goes in a neighbouring direction", limits=(0.0, 0.9)
     )
     bump_cost: float = parameter(
-        0.5, "The extra cost of a slip into a blocked cell", unit="m", limits=(0.0, 1000.0)
+        0.5, "The extra cost of a slip into a blocked cell", unit="m", limits=(0.0, MAX_BUMP_COST)
+    )
+    max_bump_probability: float = parameter(
+        1.0, "The most chance of a bump that a trip may carry; 1 is no limit", limits=(0.0, 1.0)
     )
     clearance_weight: float = parameter(
         1.0, "The extra cost per metre right beside blocked cells", limits=(0.0, 100.0)

@@ -13,10 +13,11 @@ from rtdp_planner.models.bounds import Distance, GridBounds
 from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds
 from rtdp_planner.models.heading.escape import way_in
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, wrapped
-from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FAST, VALID, intended, place
+from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FAST, VALID, _outcome, intended, place
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.heading.wave import HeadingWave
 from rtdp_planner.models.lines import LINE
+from rtdp_planner.models.meter import NO_LIMITS, Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell
 from rtdp_planner.solvers.budget import Budget
@@ -153,6 +154,15 @@ class HeadingMotion:
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         backward = actions == ACTIONS.index("reverse")
         return wrapped(self.path(states)[:, 2] + math.pi * backward)
+
+    def meter(self) -> Meter:
+        model, lattice = self.model, self.model.lattice
+        moves = np.array([[_outcome(a, k, 0.0)[0] for k in range(5)] for a in range(len(ACTIONS))])
+        lengths = np.hstack([lattice.fast[:, moves[:FAST]], lattice.slow[:, moves[FAST:]]])
+        cells = np.hypot(lattice.steps[:, moves, 0], lattice.steps[:, moves, 1])
+        tables = map(np.ascontiguousarray, (lengths, cells * self._terrain.grid.resolution))
+        speed = self._settings.max_speed
+        return Meter(*tables, NO_LIMITS, model.stride, 0, speed, model.bump_cost)
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         if action not in ACTIONS:

@@ -1,0 +1,60 @@
+"""What each single outcome costs and how long it takes, where a model gives only the mean cost."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.model import Model, action_cost, outcome, outcome_count
+
+NO_LIMITS = np.empty((0, 0), np.float32)
+
+
+class Meter(NamedTuple):
+    """A state is `((row + border) * headings + heading) * stride + column + border`."""
+
+    lengths: NDArray[np.float64]
+    """By heading, action and outcome: the metres that top speed would cover meanwhile."""
+    distances: NDArray[np.float64]
+    """The metres that it does cover, or would have but for a bump."""
+    limits: NDArray[np.float32]
+    """Each cell's speed limit; empty if there are none."""
+    stride: int
+    border: int
+    max_speed: float
+    bump_cost: float
+    """As in the model."""
+
+
+@inline
+def locate(meter: Meter, state: int) -> tuple[int, float]:
+    """A state's heading, and the seconds that its speed limit allows for a metre."""
+    if len(meter.lengths) == 1 and not meter.limits.size:
+        return 0, 0.0
+    line, column = divmod(state, meter.stride)
+    row, heading = divmod(line, len(meter.lengths))
+    limit = (
+        meter.limits[row - meter.border, column - meter.border] if meter.limits.size else math.inf
+    )
+    return heading, 1.0 / limit
+
+
+@inline
+def duration(meter: Meter, heading: int, action: int, index: int, pace: float) -> float:
+    unlimited = meter.lengths[heading, action, index] / meter.max_speed
+    return max(unlimited, meter.distances[heading, action, index] * pace)
+
+
+@inline
+def means(model: Model, meter: Meter, state: int, action: int) -> tuple[float, float, float, float]:
+    """An action's cost without its bumps, its length, its seconds, and its chance of a bump."""
+    heading, pace = locate(meter, state)
+    length = seconds = bump = 0.0
+    for index in range(outcome_count(model, state, action)):
+        successor, probability = outcome(model, state, action, index)
+        length += probability * meter.lengths[heading, action, index]
+        seconds += probability * duration(meter, heading, action, index, pace)
+        bump += probability * (successor == state)
+    return action_cost(model, state, action) - bump * meter.bump_cost, length, seconds, bump

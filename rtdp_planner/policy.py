@@ -1,0 +1,237 @@
+"""A motion model with the solver that works on it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.mdp.bellman import NO_ACTION
+from rtdp_planner.models.grid_motion import GridMotion
+from rtdp_planner.models.heading.motion import HeadingMotion
+from rtdp_planner.models.motion import Entry, Motion, Outcome
+from rtdp_planner.models.places import Pose
+from rtdp_planner.models.route import greedy_actions, likeliest_route
+from rtdp_planner.plan import STOP, Backups, Plan, Status
+from rtdp_planner.risk.course import Course
+from rtdp_planner.solvers.base import Result, Solver, Step
+from rtdp_planner.solvers.budget import Budget
+from rtdp_planner.solvers.choice import TRIAL_SOLVERS, make_solver
+
+_VERDICTS: dict[str, tuple[Status, str]] = {
+    "converged": ("solved", "the bounds are within the tolerance"),
+    "deadline": ("not_converged", "the deadline came first; plan again to go on"),
+    "cancelled": ("cancelled", "the plan was cancelled"),
+    "precision": ("not_converged", "rounding keeps the bounds apart; raise tolerance"),
+    "unreachable": ("unreachable", "no route joins the start to the goal"),
+}
+
+
+def make_motion(terrain: Terrain) -> Motion:
+    heading = terrain.settings.motion == "heading"
+    return HeadingMotion(terrain) if heading else GridMotion(terrain, terrain.settings)
+
+
+class Policy:
+    """What a `Planner` has solved. It lasts as long as the terrain's arrays and settings."""
+
+    def __init__(self, terrain: Terrain, revision: int) -> None:
+        self.motion = make_motion(terrain)
+        self.settings, self.grid = terrain.settings, terrain.grid
+        self.revision = revision
+        self._solvers: dict[str, Solver] = {}
+        self.forget()
+
+    def edit(self, box: Box) -> None:
+        self.motion.edit(box)
+        self.forget()
+
+    def forget(self) -> None:
+        """The model has changed, so the goal is checked again, and the solver starts afresh."""
+        self._goal: Pose | None = None
+        self._solver: Solver | None = None
+        self._entry: Entry | None = None
+        self._name, self._era = "", object()
+        self.revision += 1
+
+    def plan(
+        self,
+        start: Pose,
+        goal: Pose,
+        budget: Budget,
+        whole_map: bool,
+        on_step: Callable[[Step], None] | None,
+    ) -> Plan:
+        began, self._entry = perf_counter(), None
+        motion, spent_before = self.motion, self.motion.backups
+        entry = motion.enter(start)
+        self._aim(goal)
+        result = self._solve(entry.state, budget, whole_map, on_step)
+        status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
+        backups = Backups(result.backups, motion.backups - spent_before)
+        if backups.heuristic or (backups.trials and not motion.touched):
+            self.revision += 1
+        path, action = self._route(entry, result, start, goal)
+        self._entry = entry if len(path) else None
+        return Plan(
+            status=status,
+            reason=reason,
+            solver=self._name,
+            cost=entry.cost + self._estimate(entry.state, result),
+            lower=entry.cost + result.lower,
+            upper=entry.cost + result.upper,
+            action=action,
+            next_pose=self.outcomes(start, action)[0].pose,
+            path=path,
+            arrived=action == STOP and len(path) > 0,
+            escaping=len(entry.poses) > 0,
+            touched=max(motion.touched, result.touched),
+            backups=backups,
+            seconds=perf_counter() - began,
+            bump_price=self.settings.bump_cost,
+        )
+
+    def course(self, terrain: Terrain) -> Course | None:
+        """The last plan's, if it has a route and nothing has changed since."""
+        motion, solver, era = self.motion, self._solver, self._era
+        if solver is None or self._entry is None or self._goal is None:
+            return None
+        heuristic = motion.heuristic
+
+        def is_current() -> bool:
+            return self._era is era and motion.heuristic is heuristic
+
+        values = solver.policy_values
+        return Course(motion.model, values, is_current, self._entry, self._goal, motion, terrain)
+
+    def values(self) -> NDArray[np.float32]:
+        image = self.motion.image()
+        if self._solver and not (self.motion.touched and self._name in TRIAL_SOLVERS):
+            states = self._solver.visited()
+            cells = self.motion.cells(states)
+            image[cells] = math.inf
+            np.minimum.at(image, cells, self._solver.estimates(states).astype(np.float32))
+        image[image == math.inf] = math.nan
+        return image
+
+    def arrows(self, stride: int) -> NDArray[np.float64]:
+        if not self._solver:
+            return np.empty((0, 4))
+        motion, first = self.motion, stride // 2
+        thinned = self.values()[first::stride, first::stride]
+        rows, columns = np.nonzero(thinned > 0.0)
+        choices = motion.cell_states(first + rows * stride, first + columns * stride)
+        costs = self._solver.estimates(choices.ravel()).reshape(choices.shape)
+        states = choices[np.arange(len(choices)), costs.argmin(axis=1)]
+        actions = greedy_actions(motion.model, self._solver.policy_values(), states)
+        arrows = (
+            motion.path(states)[:, :2],
+            motion.bearings(states, actions),
+            thinned[rows, columns],
+        )
+        return np.column_stack(arrows)[actions != NO_ACTION]
+
+    def visited(self) -> NDArray[np.bool_]:
+        cells = np.zeros(self.grid.data.shape, bool)
+        if self._solver:
+            cells[self.motion.cells(self._solver.visited())] = True
+        return cells
+
+    def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
+        if action == STOP:
+            return [Outcome(1.0, (pose[0], pose[1], pose[2] if len(pose) > 2 else 0.0), False)]
+        return self.motion.outcomes(pose, action)
+
+    def _aim(self, goal: Pose) -> None:
+        if goal != self._goal and self.motion.aim(goal):
+            self.forget()
+        self._goal = goal
+        if not self._name:
+            self._name = self.settings.solver
+            if self._name == "auto":
+                self._name = "vi" if self.motion.at_most(self.settings.vi_max_states) else "brtdp"
+
+    def _solve(
+        self, state: int, budget: Budget, whole_map: bool, on_step: Callable[[Step], None] | None
+    ) -> Result:
+        motion, began, rounds = self.motion, perf_counter(), 0
+
+        def on_round() -> None:
+            nonlocal rounds
+            rounds += 1
+            self.revision += 1
+            low, seconds = motion.heuristic.lower(state), perf_counter() - began
+            if on_step:
+                on_step(Step(rounds, 0.0, low, math.inf, math.inf, motion.touched, seconds, tuple))
+
+        def after_rounds(step: Step) -> None:
+            self.revision += 1
+            if on_step:
+                touched = max(step.touched, motion.touched)
+                seconds = step.seconds + prepared
+                on_step(replace(step, index=rounds + step.index, touched=touched, seconds=seconds))
+
+        everywhere = whole_map or self._name not in TRIAL_SOLVERS
+        if not motion.prepare(None if everywhere else state, budget, on_step and on_round):
+            stop = budget.spent() or "cancelled"
+            return Result(stop, motion.heuristic.lower(state), math.inf, 0, 0, 0.0, 0)
+        if not motion.reaches(state):
+            return Result("converged", math.inf, math.inf, 0, 0, 0.0, 0)
+        prepared, solver = perf_counter() - began, self._current_solver()
+        tolerance, told, backups = self.settings.tolerance, on_step and after_rounds, 0
+        # A finished wave has already proved every state.
+        if whole_map and not motion.touched:
+            whole = solver.run(None, tolerance, budget, told)
+            if whole.stop != "converged":
+                return solver.run(state, tolerance, Budget(0.0))._replace(
+                    stop=whole.stop, backups=whole.backups
+                )
+            backups, rounds = whole.backups, rounds + whole.steps
+        result = solver.run(state, tolerance, budget, told)
+        return result._replace(backups=backups + result.backups)
+
+    def _current_solver(self) -> Solver:
+        motion, settings = self.motion, self.settings
+        if self._solver is None and self._name in self._solvers:
+            self._solvers[self._name].reset(motion.model, motion.heuristic)
+        elif self._solver is None:
+            self._solvers[self._name] = make_solver(
+                self._name,
+                motion.model,
+                motion.heuristic,
+                states=motion.connected,
+                seed=settings.seed,
+                evaluation_sweeps=settings.evaluation_sweeps,
+            )
+        self._solver = self._solvers[self._name]
+        self._solver.heuristic = motion.heuristic
+        return self._solver
+
+    def _estimate(self, state: int, result: Result) -> float:
+        guess = self.motion.estimate(state)
+        if self._solver and (guess == math.inf or self._name not in TRIAL_SOLVERS):
+            guess = float(self._solver.estimates(np.array([state]))[0])
+        return min(max(guess, result.lower), result.upper) if guess < math.inf else result.lower
+
+    def _route(
+        self, entry: Entry, result: Result, start: Pose, goal: Pose
+    ) -> tuple[NDArray[np.float64], str]:
+        """The path from the start to the goal as they were given, and the first action."""
+        motion, solver = self.motion, self._solver
+        current = solver and solver.heuristic is motion.heuristic and result.lower < math.inf
+        if not (solver and current) or result.stop == "cancelled":
+            return entry.poses[:0], STOP
+        states, action = likeliest_route(motion.model, solver.policy_values(), entry.state)
+        if not len(states):
+            return entry.poses[:0], STOP
+        path = np.concatenate([entry.poses, motion.path(states)])
+        if len(path) == 1 or self.grid.cell_at(*path[-1, :2]) != self.grid.cell_at(*goal[:2]):
+            path = np.concatenate([path, path[-1:]])
+        for row, pose in ((0, start), (-1, goal)):
+            given = pose[: path.shape[1]]
+            path[row, : len(given)] = given
+        return path, entry.action or (STOP if action == NO_ACTION else motion.action_name(action))

@@ -1,0 +1,113 @@
+"""Evaluating a course, a little at a time."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.errors import InputError
+from rtdp_planner.mdp.bellman import value
+from rtdp_planner.risk import flow
+from rtdp_planner.risk.course import Course
+from rtdp_planner.risk.figures import Risk
+from rtdp_planner.risk.sites import SPARE_PAGES, blank_sites, enlarged
+from rtdp_planner.solvers.budget import Budget
+from rtdp_planner.solvers.store import PAGE, Store, claim, spare_pages
+
+PRECISION = 1e-4
+FINEST = 1e-12
+
+# Each is about a third of a millisecond, which is the longest that a waiting question is kept.
+_FUEL, _PAGES = 24_576, 512
+_CIRCLING = 200
+"""A policy that has cost this many times its value is given up on."""
+
+
+class Assessment:
+    """Resumable. At most `precision` of the probability is left unresolved, unless stranded."""
+
+    def __init__(self, course: Course, precision: float = PRECISION) -> None:
+        if not FINEST <= precision <= 0.1:
+            raise InputError(f"precision is {precision!r}; give a number from {FINEST:g} to 0.1")
+        self.course, self._precision = course, precision
+        self._risk: Risk | None = None
+        self._slices = self._work()
+
+    def run(self, budget: Budget) -> Risk | None:
+        """None if the budget ran out first, or the course is no longer current."""
+        while self._risk is None and self.course.is_current() and not budget.spent():
+            self._risk = next(self._slices)
+        return self._risk
+
+    def _work(self) -> Iterator[Risk | None]:
+        course, start = self.course, self.course.entry.state
+        world, meter = course.world.model, course.world.meter()
+        sites = blank_sites(world.state_count(), flow.SITE)
+        site = sites.slots[claim(sites, start)]
+        site["mass"] = site["clean"] = 1.0
+        queues = np.empty((2, len(sites.slots)), np.int64)
+        cursors = np.zeros(1, flow.CURSOR)
+        cursor, top = cursors[0], value(course.values(), start)
+        # Crumbs are left along both edges of the way.
+        steps = 1.0 + min(top, 1e6) / course.terrain.grid.resolution
+        cursor["least"], cursor["floor"] = self._precision / (4.0 * steps), -_CIRCLING * top
+        while True:
+            cursor["level"] = top
+            flow.requeue(sites, queues, cursors)
+            while not flow.push_on(
+                course.planned, course.values(), world, sites, queues, cursors, _FUEL
+            ):
+                if spare_pages(sites) < SPARE_PAGES:
+                    sites = enlarged(sites)
+                    queues = np.hstack([queues, np.empty((2, len(sites.slots)), np.int64)])
+                yield None
+            sums, pages = np.zeros(6), int(sites.owners[0])
+            for first in range(1, pages, _PAGES):
+                last = min(first + _PAGES, pages)
+                flow.tally(world, meter, course.values(), sites, first, last, sums)
+                yield None
+            if sums[flow.LOOSE] <= self._precision or cursor["filled"]:
+                break
+            cursor["least"] *= 0.25 * self._precision / sums[flow.LOOSE]
+        yield self._figures(sums.tolist(), float(cursor["bumped"]), top, sites)
+
+    def _figures(self, sums: list[float], bumped: float, top: float, sites: Store) -> Risk:
+        settings, escape = self.course.terrain.settings, self.course.entry.cost
+        travel, seconds, bumps, loose, lost, to_go = sums
+        # What the unresolved mass has still to do is taken to be like what was counted.
+        rest = to_go / top if 0.0 < top < math.inf else 0.0
+        travel, seconds, bumps = (total * (1.0 + rest) for total in (travel, seconds, bumps))
+        return Risk(
+            cost=escape + travel + bumps * settings.bump_cost,
+            seconds=escape / settings.max_speed + seconds,
+            bumps=bumps,
+            bump_probability=min(bumped, 1.0),
+            unresolved=loose + lost,
+            stranded=lost,
+            passage=partial(_passage, self.course, sites),
+        )
+
+
+def _passage(course: Course, sites: Store) -> NDArray[np.float32]:
+    """Each move is spread over the cells from its start up to, but without, its end."""
+    records = sites.slots[: sites.owners[0] * PAGE]
+    slots = np.flatnonzero((records["kind"] == flow.MOVING) | (records["kind"] == flow.ARRIVED))
+    states, records = sites.owners[slots // PAGE] * PAGE + slots % PAGE, records[slots]
+    arrived = records["kind"] == flow.ARRIVED
+    chances = np.where(arrived, records["mass"], records["entries"])
+    starts = np.array(course.world.cells(states))
+    moves = np.array(course.world.cells(states + records["ahead"])) - starts
+    counts = np.abs(moves).max(axis=0) + arrived
+    image = np.zeros(course.terrain.kind.shape, np.float32)
+    for step in range(counts.max(initial=0)):
+        going = counts > step
+        rows, columns = starts[:, going] + np.rint(moves[:, going] * step / counts[going]).astype(
+            int
+        )
+        cells, which = np.unique(rows * image.shape[1] + columns, return_inverse=True)
+        image.ravel()[cells] = np.minimum(
+            image.ravel()[cells] + np.bincount(which, chances[going]), 1
+        )
+    return image

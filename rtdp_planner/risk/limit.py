@@ -1,0 +1,124 @@
+"""Keeping a trip's chance of a bump under a limit, by raising the price of a bump.
+
+This is Lagrangian relaxation. The price rises in jumps until the policy passes, and is then
+bisected. A trip that has passed is checked again only when an edit may have changed its risk.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.models.places import Pose
+from rtdp_planner.risk.assessment import PRECISION, Assessment
+from rtdp_planner.risk.course import Course
+from rtdp_planner.risk.figures import Risk
+from rtdp_planner.settings.footprint import outer_radius
+from rtdp_planner.settings.planning import MAX_BUMP_COST, Settings
+from rtdp_planner.solvers.budget import Budget
+
+Verdict = Literal["passed", "refused", "pending", "repriced"]
+
+_JUMP, _CLOSE = 8.0, 1.5
+_FINEST = 1e-9
+_SAME_TRIP = 0.5
+"""Metres, beyond a diagonal step, that a start may lie from the last and continue its trip."""
+_MOVE_CELLS = 8
+
+
+class _Try(NamedTuple):
+    price: float
+    cost: float
+
+
+class RiskLimit:
+    """Says at which `price` to plan, and judges the policies that come of it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._limit = settings, settings.max_bump_probability
+        self._precision = min(max(self._limit / 20.0, _FINEST), PRECISION)
+        self._trip: tuple[Pose, Pose] | None = None
+        self._begin()
+
+    def approach(self, start: Pose, goal: Pose, cell_size: float) -> None:
+        """Note the next question. Another goal, or a start elsewhere, is another trip."""
+        last, self._trip = self._trip, (start, goal)
+        near = _SAME_TRIP + 1.5 * cell_size
+        if last is None or goal != last[1] or math.dist(start[:2], last[0][:2]) > near:
+            self._begin()
+
+    def edit(self, box: Box, cell_size: float) -> None:
+        """Take in a change to the terrain within a box."""
+        self._edited = True
+        if self._way is None:
+            return
+        corners = self._settings.corners
+        near = box.grown(
+            _MOVE_CELLS + math.ceil(outer_radius(corners) / cell_size if corners else 0)
+        )
+        if self._way[max(near.row0, 0) : near.row1, max(near.column0, 0) : near.column1].any():
+            self._way = None
+
+    def judge(self, course: Course, path: NDArray[np.float64], budget: Budget) -> Verdict:
+        """After `repriced`, plan at the new `price` and ask again. After `pending`, ask again."""
+        edited, self._edited = self._edited, False
+        if self._way is not None:
+            # An edit far from the way can still open a short cut.
+            if not edited or self._way.flat[course.terrain.grid.cells_under(path[1:-1])].all():
+                return "passed"
+            self._way = None
+        job = self._job
+        moved = job and self._refused and job.course.entry.state != course.entry.state
+        if job is None or moved or not job.course.is_current():
+            job = self._job = Assessment(course, self._precision)
+        risk = job.run(budget)
+        if risk is None:
+            return "pending"
+        verdict = self._weigh(risk)
+        if verdict != "refused":
+            self._job = None
+        return verdict
+
+    def _begin(self) -> None:
+        self.price = self._settings.bump_cost
+        self.least = math.inf
+        """The least chance of a bump that any price has given."""
+        self._failed: _Try | None = None
+        self._passed: _Try | None = None
+        self._job: Assessment | None = None
+        self._way: NDArray[np.bool_] | None = None
+        """Where the robot may pass, once the trip has passed."""
+        self._edited = self._refused = False
+
+    def _weigh(self, risk: Risk) -> Verdict:
+        tried = _Try(self.price, risk.cost)
+        passes = risk.bump_probability + risk.unresolved <= self._limit + _FINEST
+        if passes and self._refused:
+            self._begin()
+            return "repriced"
+        self.least = min(math.inf if self._refused else self.least, risk.bump_probability)
+        if passes:
+            self._passed = tried
+        else:
+            self._failed = tried
+            if self._passed and self._passed.price <= self.price:
+                self._passed = None
+        low, high = self._failed, self._passed
+        if high is None:
+            self._refused = self.price >= MAX_BUMP_COST
+            self.price = min(max(_JUMP * self.price, 1.0), MAX_BUMP_COST)
+            return "refused" if self._refused else "repriced"
+        if low and self._is_worth_splitting(low, high):
+            self.price = math.sqrt(max(low.price, high.price / _JUMP) * high.price)
+        elif passes:
+            self._way, self._failed, self.least = risk.passage() > 0.0, None, math.inf
+            return "passed"
+        else:
+            self.price = high.price
+        return "repriced"
+
+    def _is_worth_splitting(self, low: _Try, high: _Try) -> bool:
+        dearer = high.cost > (1.0 + self._settings.tolerance) * low.cost
+        return dearer and high.price > _CLOSE * max(low.price, 0.01)

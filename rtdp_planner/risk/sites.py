@@ -1,0 +1,34 @@
+"""A record for each state that a policy reaches, in the solvers' paged store."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rtdp_planner.solvers.store import PAGE, Store
+
+# The system lends memory only as it is written, so a generous start costs nothing.
+_FIRST_PAGES = 1 << 15
+SPARE_PAGES = 8
+"""More than any action has outcomes."""
+
+
+def blank_sites(state_count: int, record: np.dtype[Any]) -> Store:
+    """Records start as zeros, and `lowers` as NaN."""
+    entries = state_count // PAGE + 1
+    sites = _allocated(np.zeros(entries, np.uint32), min(entries, _FIRST_PAGES), record)
+    sites.owners[0], sites.lowers[:PAGE], sites.slots[:PAGE] = 1, math.nan, 0
+    return sites
+
+
+def enlarged(sites: Store) -> Store:
+    larger = _allocated(sites.directory, 2 * len(sites.owners), sites.slots.dtype)
+    for new, old in zip(larger[1:], sites[1:], strict=True):
+        new.view(np.uint8)[: old.nbytes] = old.view(np.uint8)
+    return larger
+
+
+def _allocated(directory: Any, pages: int, record: np.dtype[Any]) -> Store:
+    pages += SPARE_PAGES + 1
+    size = pages * PAGE
+    return Store(directory, np.empty(pages, np.int64), np.empty(size), np.empty(size, record))
