@@ -25,7 +25,7 @@ from rtdp_planner import Planner, TabularMdp, load_map, solve
 from rtdp_planner import Settings as PlannerSettings
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.rows import flatten
-from rtdp_planner.models.grid_motion import GridMotion
+from rtdp_planner.models.grid.motion import GridMotion
 from rtdp_planner.solvers.api import SOLVERS
 
 DISCOUNT, ACCURACY = 0.99, 1e-6

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
-from rtdp_planner.models.grid_motion import GridMotion
+from rtdp_planner.models.grid.motion import GridMotion
 from rtdp_planner.models.heading.motion import HeadingMotion
 from rtdp_planner.models.motion import Entry, Motion, Outcome
 from rtdp_planner.models.places import Pose

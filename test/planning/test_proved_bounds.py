@@ -20,7 +20,7 @@ from grid_oracle import (
 )
 
 from rtdp_planner import OccupancyMap, Planner
-from rtdp_planner.models import wave
+from rtdp_planner.models.grid import wave
 from rtdp_planner.settings.planning import SOLVERS
 
 SEEDS = range(int(os.environ.get("RTDP_PLANNER_SEEDS", "30")))
@@ -99,7 +99,7 @@ def test_the_published_policy_costs_no_more_than_upper(seed):
     _, planner, goal = drawn(20_000 + seed, largest=50)
     oracle = Oracle(planner.terrain, goal)
     exact = oracle.optimum()
-    start = np.unravel_index(np.nan_to_num(exact, posinf=0.0).argmax(), exact.shape)
+    start = np.unravel_index(np.nan_to_num(exact, posinf=-1.0).argmax(), exact.shape)
     plan = check(planner, start, goal, exact, whole_map=True)
     policy = np.zeros(exact.shape, int)
     for x, y, yaw, _ in planner.arrows(1):

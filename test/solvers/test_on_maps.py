@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rtdp_planner import OccupancyMap, Planner, Settings, TabularMdp, solve
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.models.grid_motion import GridMotion
+from rtdp_planner.models.grid.motion import GridMotion
 from rtdp_planner.models.route import greedy_actions
 from rtdp_planner.solvers.api import SOLVERS, evaluate_policy, make_solver
 from rtdp_planner.solvers.budget import Budget

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline
-from rtdp_planner.models.bounds import GridBounds, wave_value
+from rtdp_planner.mdp.jit import inline, vectorised
+from rtdp_planner.models.grid.bounds import GridBounds, wave_value
 from rtdp_planner.models.heading.lattice import HEADINGS
 from rtdp_planner.models.heading.window import LARGEST
-from rtdp_planner.models.lines import LINE
+from rtdp_planner.models.runs import LINE, least, most
 
 # A way over eight neighbours is up to this much longer than a straight line. The last digit is
 # rounded up, which leaves room for rounding in what is divided by it.
@@ -73,22 +73,22 @@ def paged(bounds: HeadingBounds, directory: NDArray[np.int32], state: int) -> fl
     return float(value) if value < LARGEST else math.inf
 
 
-@inline
+@vectorised
 def straight_line(circle: Circle, row: int, column: int) -> float:
     cells = math.sqrt((row - circle.row) ** 2 + (column - circle.column) ** 2)
-    return max(cells - circle.radius, 0.0) * circle.step
+    return most(cells - circle.radius, 0.0) * circle.step
 
 
-@inline
+@vectorised
 def from_robot(ceiling: Ceiling, row: int, column: int) -> float:
     """No move makes this grow by more than the move costs."""
     plane = ceiling.plane
-    around = min(wave_value(plane, (row + 1) * plane.distance.stride + column + 1), plane.floor)
-    return max(around * plane.shrink / _OCTILE, straight_line(ceiling.robot, row, column))
+    around = least(wave_value(plane, (row + 1) * plane.distance.stride + column + 1), plane.floor)
+    return most(around * (plane.shrink / _OCTILE), straight_line(ceiling.robot, row, column))
 
 
-@inline
+@vectorised
 def ceiling_at(ceiling: Ceiling, row: int, column: int) -> float:
     if ceiling.level == math.inf:
         return math.inf
-    return max(ceiling.level - from_robot(ceiling, row, column), 0.0)
+    return most(ceiling.level - from_robot(ceiling, row, column), 0.0)

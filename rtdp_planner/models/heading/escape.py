@@ -82,10 +82,9 @@ class _Room:
         """The least distance to an obstacle, in metres and up to what is enough; 0 if unsafe."""
         settings, reach = self._terrain.settings, self._sweeps.reach
         row, column = pose[0] - self._box.row0, pose[2] - self._box.column0
-        rows, columns = (np.array(self._sweeps.centre_line(pose[1], move)) + (row, column)).T
-        if self._kind[rows, columns].max() > min(
-            max(Kind.INFLATED, self._kind[row, column]), Kind.KEEPOUT
-        ):
+        rows, columns = np.add(self._sweeps.centre_line(pose[1], move), (row, column)).T
+        allowed = Kind.KEEPOUT if self._kind[row, column] == Kind.KEEPOUT else Kind.INFLATED
+        if self._kind[rows, columns].max() > allowed:
             return 0.0
         if not settings.corners:
             return min(

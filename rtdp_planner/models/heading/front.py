@@ -20,9 +20,9 @@ from rtdp_planner.models.heading.window import (
     line_of,
     settle,
     shifted,
+    words_of,
 )
-from rtdp_planner.models.lines import LINE, Run, at, least, put
-from rtdp_planner.models.tiles import ALL_LINES
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least, put
 
 GROW, CAP, RISE = range(3)
 """What the wave does: lower values; the same with unknowns at their ceiling; or withdraw them."""
@@ -99,11 +99,10 @@ def advance(
         top, left = tile // front.width * LINE, tile % front.width * LINE
         rows, corner = min(len(model.weights) - top, LINE), top * HEADINGS * model.stride + left
         key, dirty = front.keys[tile], front.dirty[tile]
-        _load_cells(model, window, ceiling, top, left)
+        _load_cells(model, window, ceiling, top, left, LONGEST if task == CAP else 0)
+        _load_words(model, window, corner, rows)
         _load_values(model, window, pages, top, left, task == CAP)
-        columns, pruned, made = settle(
-            model, window, dirty, corner, rows, front.flows[tile], task == RISE
-        )
+        columns, pruned, made = settle(model, window, dirty, rows, front.flows[tile], task == RISE)
         backups += made + LINE * HEADINGS // 2
         front.keys[tile], front.opened[tile] = math.inf, True
         front.pruned[tile] |= pruned
@@ -118,20 +117,32 @@ def advance(
     return at_rest, backups
 
 
-@subroutine
-def _load_cells(model: HeadingModel, window: Window, ceiling: Ceiling, top: int, left: int) -> None:
+@vectorised
+def _load_cells(
+    model: HeadingModel, window: Window, ceiling: Ceiling, top: int, left: int, border: int
+) -> None:
     height, width = model.weights.shape
-    for y in range(SIDE):
-        row = min(max(top + y - LONGEST, 0), height - 1)
-        for x in range(SIDE):
-            column = min(max(left + x - LONGEST, 0), width - 1)
-            window.ceilings[y * SIDE + x] = min(ceiling_at(ceiling, row, column), LARGEST)
+    first, last = max(left - border, 0), min(left + LINE + border, width)
+    for row in range(max(top - border, 0), min(top + LINE + border, height)):
+        ceilings = Run(window.ceilings, (row - top + LONGEST) * SIDE + first - left + LONGEST)
+        for x in range(last - first):
+            put(ceilings, x, least(ceiling_at(ceiling, row, first + x), LARGEST))
     for y in range(min(height - top, LINE)):
-        for x in range(LINE):
-            column = min(left + x, width - 1)
-            weight = model.weights[top + y, column]
-            window.weights[y * LINE + x] = weight if weight < math.inf else 1.0
-            window.slips[y * LINE + x] = slip_at(model, top + y, column)
+        weights, slips = Run(window.weights, y * LINE), Run(window.slips, y * LINE)
+        for x in range(min(width - left, LINE)):
+            row, column = np.uint64(top + y), np.uint64(left + x)
+            put(weights, x, least(model.weights[row, column], LARGEST))
+            put(slips, x, slip_at(model, row, column))
+
+
+@inline
+def _load_words(model: HeadingModel, window: Window, corner: int, rows: int) -> None:
+    """In one tight loop, so that the cache misses overlap."""
+    for row in range(rows):
+        for heading in range(HEADINGS):
+            source = Run(model.words, corner + (row * HEADINGS + heading) * model.stride)
+            for x in range(len(window.spare)):
+                put(words_of(window, heading, row), x, at(source, x))
 
 
 @subroutine

@@ -7,6 +7,7 @@ state lattices", 2009). They are 18.4 or 26.6 degrees apart.
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -145,7 +146,7 @@ class Sweeps:
         line = self.centre_line(heading, move)
         cells = np.zeros((2 * LONGEST + 1,) * 2, bool)
         cells[LONGEST, LONGEST] = True
-        for (row, column), (up, right) in zip(line, line[1:], strict=False):
+        for (row, column), (up, right) in pairwise(line):
             # As in the grid models, a diagonal needs the two cells beside it.
             cells[np.ix_([row + LONGEST, up + LONGEST], [column + LONGEST, right + LONGEST])] = True
             if lanes:

@@ -7,7 +7,7 @@ exactly when some chain of open moves leads from it to the goal.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,8 +98,8 @@ class HeadingModel(NamedTuple):
 
 
 @inline
-def place(model: HeadingModel, state: int) -> tuple[int, int, int]:
-    """A state's row, heading and column."""
+def place(model: HeadingModel, state: Any) -> tuple[Any, Any, Any]:
+    """A state's row, heading and column, or those of an array of states."""
     line, column = divmod(state, model.stride)
     return line // HEADINGS, line % HEADINGS, column
 
@@ -117,7 +117,7 @@ def intended(action: int) -> int:
 
 
 @inline
-def slip_at(model: HeadingModel, row: int, column: int) -> float:
+def slip_at(model: HeadingModel, row: Any, column: Any) -> float:
     return float(np.float64(model.slips[row, column])) if model.slips.size else model.slip
 
 

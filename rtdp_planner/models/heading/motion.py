@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from rtdp_planner.errors import GoalOccupiedError, InputError, PoseError
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.models.bounds import Distance, GridBounds
+from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds
 from rtdp_planner.models.heading.escape import way_in
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, wrapped
 from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FAST, VALID, _outcome, intended, place
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.heading.wave import HeadingWave
-from rtdp_planner.models.lines import LINE
 from rtdp_planner.models.meter import NO_LIMITS, Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell
+from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
 _NOWHERE = Circle(0, 0, 0.0, 0.0)
@@ -121,7 +121,7 @@ class HeadingMotion:
     def state_count(self) -> int:
         """Every pose in which the robot fits: to find which have a way would take seconds."""
         rows = self.model.words.reshape(self._terrain.grid.height, -1)
-        return sum(np.count_nonzero(row & VALID) for row in rows)
+        return sum(int(np.count_nonzero(row & VALID)) for row in rows)
 
     def estimate(self, state: int) -> float:
         return float(self._wave.values(np.array([state]))[0]) if self._wave else math.inf

@@ -28,8 +28,8 @@ from rtdp_planner.models.heading.model import (
     place,
     successor,
 )
-from rtdp_planner.models.lines import LINE, Run, at, put
 from rtdp_planner.models.motion import States
+from rtdp_planner.models.runs import LINE, Run, at, put
 
 MAX_CELLS = 30_000_000
 """Which moves are open takes 32 bytes a cell."""
@@ -51,7 +51,8 @@ class HeadingSpace:
         self._terrain = terrain
         lattice = Lattice.of(settings, grid.resolution)
         self.sweeps = Sweeps(lattice, settings, grid.resolution, terrain.lanes is not None)
-        stride = -(-grid.width // LINE) * LINE
+        # An odd number of cache lines to a row spreads a tile over the whole cache.
+        stride = (-(-grid.width // LINE) | 1) * LINE
         self.model = HeadingModel(
             words=np.zeros(grid.height * HEADINGS * stride, np.uint16),
             weights=terrain.weight,

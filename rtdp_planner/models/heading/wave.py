@@ -16,25 +16,26 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.heap import Heap
-from rtdp_planner.models.bounds import Distance
+from rtdp_planner.models.grid.bounds import Distance
+from rtdp_planner.models.grid.space import GridSpace
+from rtdp_planner.models.grid.wave import Wave
 from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds, from_robot
 from rtdp_planner.models.heading.front import CAP, GROW, RISE, Front, Pages, advance
 from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, TURN_LEFT
 from rtdp_planner.models.heading.model import place
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.heading.window import LARGEST, UNKNOWN, Window
-from rtdp_planner.models.lines import LINE
-from rtdp_planner.models.space import GridSpace
-from rtdp_planner.models.wave import Wave
+from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
 _FUEL = 65_536
 _TIGHTEST = 1e-6
 # Shares of the tolerance: for falls too small to be made, and for rounding on either side.
 _FALL, _ROUNDING = 0.55, 0.18
-# The first level is the 2-D bound, this much more, and half a turn. Its excess then grows.
-_FIRST_EXCESS = 0.08
-_GROWTH = 1.35
+# The first level is the 2-D bound, this much more, and a quarter turn. Its excess then grows,
+# faster each time, so that a goal with no way to it is soon told.
+_FIRST_EXCESS = 0.04
+_GROWTH, _HASTE = 1.2, 1.04
 
 
 class HeadingWave:
@@ -55,6 +56,7 @@ class HeadingWave:
         self._blank = self.bounds = blank
         self._ceiling = blank.ceiling
         self._aimed_from = -1
+        self._goal_bound = self._margin = self._growth = 0.0
         self._lines = 0
         self._use(np.float32)
 
@@ -135,7 +137,7 @@ class HeadingWave:
             cost = math.inf if state is None else found.upper(state)
             if cost + self._margin > self._ceiling.level:
                 excess = (self._ceiling.level - self._goal_bound) * self._growth
-                self._growth *= 1.1
+                self._growth *= _HASTE
                 self._set_level(min(self._goal_bound + excess, cost + 1.5 * self._margin))
                 continue
             self._prove(budget)
@@ -184,9 +186,9 @@ class HeadingWave:
         distance = Distance(self._plane.model.stride, 0, 0, 0.0, 0.0, 0.0)
         self._ceiling = Ceiling(0.0, robot, plane.bounds(distance))
         self._goal_bound = from_robot(self._ceiling, *self._plane.cell(int(nearest)))
-        half_turn = float(self._model.lattice.slow[: HEADINGS // 2, TURN_LEFT].sum())
-        self._margin, self._growth = float(self._model.lattice.slow.max()), _GROWTH
-        first = self._goal_bound * (1.0 + _FIRST_EXCESS) + half_turn + goal.radius * robot.step
+        quarter_turn = float(self._model.lattice.slow[: HEADINGS // 4, TURN_LEFT].sum())
+        self._margin, self._growth = self._cheapest, _GROWTH
+        first = self._goal_bound * (1.0 + _FIRST_EXCESS) + quarter_turn + goal.radius * robot.step
         known = float(self.values(np.array([state]))[0])
         self._set_level(known + 1.5 * self._margin if known < math.inf else first)
         return True
@@ -257,7 +259,9 @@ class HeadingWave:
             shrink=1.0 / (1.0 + (_FALL + _ROUNDING) * tolerance),
             stretch=1.0 / (1.0 - _ROUNDING * tolerance / (1.0 + tolerance)),
         )
-        return bounds._replace(**{"single" if pool.dtype == np.float32 else "double": pool})
+        if pool.dtype == np.float32:
+            return bounds._replace(single=pool)
+        return bounds._replace(double=pool)
 
     @property
     def _cheapest(self) -> float:

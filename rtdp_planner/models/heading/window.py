@@ -21,8 +21,7 @@ from rtdp_planner.models.heading.lattice import (
     VEER_RIGHT,
 )
 from rtdp_planner.models.heading.model import HeadingModel
-from rtdp_planner.models.lines import LINE, Real, Run, at, least, put
-from rtdp_planner.models.tiles import ALL_LINES
+from rtdp_planner.models.runs import ALL_LINES, LINE, Real, Run, at, least, put, shared_bits
 
 SIDE = LINE + 2 * LONGEST
 UNKNOWN = np.float32(1e37)
@@ -34,6 +33,7 @@ _ZERO, _QUARTER, _HALF, _ONE = (np.float32(number) for number in (0.0, 0.25, 0.5
 # Headings near the flow depend on each other, and the rest on them, so they are settled first.
 _GROUPS = (5, HEADINGS)
 _PASSES = 64
+_FORWARD = (1 << REVERSE) - 1
 
 
 class Window(NamedTuple):
@@ -47,6 +47,8 @@ class Window(NamedTuple):
     spare: NDArray[Any]
     costs: NDArray[Any]
     """The lattice's fast and slow costs, the bump cost, and the least fall, in the values' type."""
+    words: NDArray[np.uint16]
+    """The model's, by heading, row and column."""
     moved: NDArray[np.int64]
     """For each heading, the rows in which values moved."""
 
@@ -56,13 +58,19 @@ class Window(NamedTuple):
         others = np.tile([model.bump_cost, fall], (HEADINGS, 1))
         costs = np.hstack([model.lattice.fast, model.lattice.slow, others]).astype(real)
         values, ceilings, weights, slips, spare = (np.zeros(size, real) for size in sizes)
-        return cls(values, ceilings, weights, slips, spare, costs, np.zeros(HEADINGS, np.int64))
+        words, moved = np.zeros(HEADINGS * LINE * LINE, np.uint16), np.zeros(HEADINGS, np.int64)
+        return cls(values, ceilings, weights, slips, spare, costs, words, moved)
 
 
 @inline
 def line_of(window: Window, heading: int, row: int) -> Run:
     """A row of the tile, from its first column on."""
     return Run(window.values, (heading * SIDE + row + LONGEST) * SIDE + LONGEST)
+
+
+@inline
+def words_of(window: Window, heading: int, row: int) -> Run:
+    return Run(window.words, (heading * LINE + row) * LINE)
 
 
 @inline
@@ -75,7 +83,6 @@ def settle(
     model: HeadingModel,
     window: Window,
     dirty: NDArray[np.int64],
-    corner: int,
     rows: int,
     flow: int,
     rising: bool,
@@ -102,8 +109,12 @@ def settle(
                     row = rows - 1 - count if downward else count
                     if dirty[heading] >> row & 1:
                         dirty[heading] &= ~(1 << row)
-                        first = corner + (row * HEADINGS + heading) * model.stride
-                        lanes, cut = _back_up_line(model, window, first, heading, row, rising)
+                        words = words_of(window, heading, row)
+                        # A constant flag lets the compiler drop what the open floor does not need.
+                        if shared_bits(words, len(window.spare)) & _FORWARD == _FORWARD:
+                            lanes, cut = _back_up(model, window, words, heading, row, rising, True)
+                        else:
+                            lanes, cut = _back_up(model, window, words, heading, row, rising, False)
                         columns, pruned, backups = columns | lanes, pruned | cut, backups + 1
                         if lanes:
                             moved |= 1 << row
@@ -149,16 +160,23 @@ def _quickly(target: Any, x: int, word: Any, weight: Real, bump: Real) -> tuple[
 
 
 @vectorised
-def _mixed(meant: Any, hit: Real, cost: Real, opens: Real, miss: Real) -> Real:
+def _mixed(meant: Any, hit: Real, cost: Real, opens: Real, miss: Real, plain: bool) -> Real:
     """A fast action's cost, with the self-loop of its blocked outcomes solved."""
-    total = (hit * meant[0] + miss * cost) / (hit + miss * opens)
-    return total if meant[1] else UNKNOWN
+    total = hit * meant[0] + miss * cost
+    return total if plain else total / (hit + miss * opens) if meant[1] else UNKNOWN
 
 
 @vectorised
-def _back_up_line(
-    model: HeadingModel, window: Window, first: int, heading: int, row: int, rising: bool
+def _back_up(
+    model: HeadingModel,
+    window: Window,
+    words: Run,
+    heading: int,
+    row: int,
+    rising: bool,
+    plain: bool,
 ) -> tuple[int, bool]:
+    """The model's Bellman backup for a line. `plain` promises that all but reversing is open."""
     ahead = _target(model, window, heading, row, AHEAD)
     arc_left = _target(model, window, heading, row, ARC_LEFT)
     arc_right = _target(model, window, heading, row, ARC_RIGHT)
@@ -169,12 +187,13 @@ def _back_up_line(
     turn_right = _target(model, window, heading, row, TURN_RIGHT)
     reverse = _target(model, window, heading, row, REVERSE)
     bump, fall = window.costs[heading, 2 * MOVES], window.costs[heading, 2 * MOVES + 1]
-    own, words, spare = line_of(window, heading, row), Run(model.words, first), window.spare
+    own, spare = line_of(window, heading, row), window.spare
     weights, slips = Run(window.weights, row * LINE), Run(window.slips, row * LINE)
     ceilings = Run(window.ceilings, (row + LONGEST) * SIDE + LONGEST)
     moved, pruned = np.uint32(0), False
     for x in range(LINE):
-        word, weight, slip = np.uint32(at(words, x)), at(weights, x), at(slips, x)
+        word = np.uint32(at(words, x) | (_FORWARD if plain else 0))
+        weight, slip = at(weights, x), at(slips, x)
         best = least(_slowly(ahead, x, word, weight), _slowly(creep, x, word, weight))
         arc = least(_slowly(arc_left, x, word, weight), _slowly(arc_right, x, word, weight))
         veer = least(_slowly(veer_left, x, word, weight), _slowly(veer_right, x, word, weight))
@@ -190,9 +209,9 @@ def _back_up_line(
         vr = _quickly(veer_right, x, word, weight, bump)
         hit, half = _ONE - slip, _HALF * slip
         aside = (al[0] + ar[0]) + (vl[0] + vr[0]), (al[1] + ar[1]) + (vl[1] + vr[1])
-        best = least(best, _mixed(on, hit, aside[0], aside[1], _QUARTER * slip))
-        best = least(best, _mixed(al, hit, on[0] + vl[0], on[1] + vl[1], half))
-        best = least(best, _mixed(ar, hit, on[0] + vr[0], on[1] + vr[1], half))
+        best = least(best, _mixed(on, hit, aside[0], aside[1], _QUARTER * slip, plain))
+        best = least(best, _mixed(al, hit, on[0] + vl[0], on[1] + vl[1], half, plain))
+        best = least(best, _mixed(ar, hit, on[0] + vr[0], on[1] + vr[1], half, plain))
 
         value = at(own, x)
         better = (best + weight * fall < value) & (best < LARGEST) & (not rising)
@@ -203,7 +222,6 @@ def _back_up_line(
         moved = np.uint32(moved | (np.uint32(1 << x) if falls | lost else np.uint32(0)))
         pruned |= better & (not falls)
     if moved:
-        # A count that the compiler cannot see keeps it from unrolling this into scalar code.
         for x in range(len(spare)):
             put(own, x, spare[x])
     return int(np.int64(moved)), pruned

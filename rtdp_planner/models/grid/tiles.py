@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.models.grid import OFFERED, OPEN, GridModel
-from rtdp_planner.models.lines import LINE, Line, Run, Terms, at, back_up_line, put
+from rtdp_planner.models.grid.lines import Line, Terms, back_up_line
+from rtdp_planner.models.grid.model import OFFERED, OPEN, GridModel
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put, shared_bits
 
-ALL_LINES = (1 << LINE) - 1
 _PITCH = LINE + 16
 # A line that needs more backups than this has value flowing along it: the sweep should turn.
 _LINE_BACKUPS = 4
@@ -158,11 +158,7 @@ def _copy(source: Run, source_step: int, target: Run, target_step: int, extra: i
 @inline
 def _settle_line(sheet: Sheet, line: Line, own: Run) -> tuple[int, bool, int]:
     """The cells that moved, whether they are still moving, and how many backups it took."""
-    shared = np.uint32(OPEN | OFFERED)
-    # A count that the compiler cannot see keeps it from unrolling this loop into scalar code.
-    for x in range(len(sheet.scratch.cells)):
-        shared = np.uint32(shared & at(line.cells, x))
-    plain = shared == OPEN | OFFERED and not len(sheet.model.slips)
+    plain = _is_plain(sheet, line.cells)
     diagonals, terms = sheet.model.turn == 1, sheet.terms
     # Values go to the spare line and back, so an even number of backups needs no copy.
     old, new = own, Run(sheet.scratch.spare, 1)
@@ -184,3 +180,21 @@ def _settle_line(sheet: Sheet, line: Line, own: Run) -> tuple[int, bool, int]:
         moved |= moving
         old, new = new, old
     return moved, True, _LINE_BACKUPS
+
+
+@inline
+def _is_plain(sheet: Sheet, cells: Run) -> bool:
+    shared = shared_bits(cells, len(sheet.scratch.cells))
+    return bool(shared & (OPEN | OFFERED) == OPEN | OFFERED) and not len(sheet.model.slips)
+
+
+@inline
+def fetch(sheet: Sheet, corner: int) -> None:
+    """Read a little of each of a tile's rows, so that their cache misses overlap."""
+    cells, values = np.uint32(0), np.float32(0.0)
+    for row in range(LINE):
+        first = corner + row * sheet.model.stride
+        for x in (0, LINE // 2, LINE - 1):
+            cells = np.uint32(cells | at(Run(sheet.model.cells, first), x))
+            values += at(Run(sheet.values, first), x)
+    sheet.scratch.cells[0], sheet.scratch.spare[0] = cells, values

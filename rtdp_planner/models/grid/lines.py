@@ -12,13 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, vectorised
-from rtdp_planner.models.grid import OFFERED, OFFERED_SHIFT, OPEN, WEIGHT_SHIFT
-
-LINE = 32
-"""Cells in a line, and lines in a tile."""
-
-Real = Any
-"""A float32 or a float64, as the values are."""
+from rtdp_planner.models.grid.model import OFFERED, OFFERED_SHIFT, OPEN, WEIGHT_SHIFT
+from rtdp_planner.models.runs import LINE, Real, Run, at, least, put
 
 _NEVER = np.float32(math.inf)
 _ZERO, _HALF, _ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
@@ -39,13 +34,6 @@ class Terms(NamedTuple):
     """or higher by more than this."""
 
 
-class Run(NamedTuple):
-    """Consecutive elements of an array, from `first` on."""
-
-    array: NDArray[Any]
-    first: int
-
-
 class Line(NamedTuple):
     """A line's cells and slips, and the values of the lines beside it."""
 
@@ -55,21 +43,6 @@ class Line(NamedTuple):
     above: Run
     across: bool
     """The line is a column, so its east is the grid's north."""
-
-
-@inline
-def at(run: Run, index: int) -> Any:
-    return run.array[np.uint64(run.first + index)]
-
-
-@inline
-def put(run: Run, index: int, item: Any) -> None:
-    run.array[np.uint64(run.first + index)] = item
-
-
-@vectorised
-def least(a: Real, b: Real) -> Real:
-    return a if a < b else b
 
 
 @inline

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap
-from rtdp_planner.models.bounds import Distance, GridBounds
-from rtdp_planner.models.front import Front, Undo, advance, erase, restore, survey
-from rtdp_planner.models.grid import DIAGONAL, WEIGHT_ONE
-from rtdp_planner.models.lines import LINE, Terms
-from rtdp_planner.models.space import GridSpace
-from rtdp_planner.models.tiles import Scratch, Sheet
+from rtdp_planner.models.grid.bounds import Distance, GridBounds
+from rtdp_planner.models.grid.front import Front, Undo, advance, erase, restore, survey
+from rtdp_planner.models.grid.lines import Terms
+from rtdp_planner.models.grid.model import DIAGONAL, WEIGHT_ONE
+from rtdp_planner.models.grid.space import GridSpace
+from rtdp_planner.models.grid.tiles import Scratch, Sheet
+from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
 NOWHERE = 0

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.mdp.jit import inline, kernel, vectorised
-from rtdp_planner.models.lines import LINE, Run, at, least, put
-from rtdp_planner.models.tiles import ALL_LINES, Sheet, settle, spread
+from rtdp_planner.models.grid.tiles import Sheet, fetch, settle, spread
+from rtdp_planner.models.runs import ALL_LINES, LINE, Real, Run, at, least, most, put
 
 TILE = np.dtype(
     [
@@ -25,7 +25,7 @@ TILE = np.dtype(
     ],
     align=True,
 )
-_NONE = np.float32(math.inf)
+_NONE, _ZERO = np.float32(math.inf), np.float32(0.0)
 
 
 class Front(NamedTuple):
@@ -81,8 +81,10 @@ def advance(
             at_rest = False
             continue
         corner = _corner(sheet, front, tile)
-        if not front.opened[tile] and len(undo.values):
-            _save(sheet, undo, tile, corner)
+        if not front.opened[tile]:
+            fetch(sheet, corner)
+            if len(undo.values):
+                _save(sheet, undo, tile, corner)
         rows, columns, settled, made = settle(sheet, corner, record["rows"], record["columns"])
         backups += made
         front.opened[tile], front.keys[tile] = True, math.inf
@@ -149,25 +151,29 @@ def survey(sheet: Sheet, front: Front) -> tuple[float, int]:
 
 @vectorised
 def _measure(sheet: Sheet, corner: int, record: Any) -> None:
-    stride = sheet.model.stride
-    low, high, count = _NONE, np.float32(0.0), 0
+    # A running least and most for each column, since those of a whole line would not be SIMD.
+    lows, highs = Run(sheet.scratch.columns, 0), Run(sheet.scratch.spare, 0)
+    lows.array[:LINE], highs.array[:LINE] = _NONE, _ZERO
+    low, high, count = _NONE, _ZERO, 0
     for row in range(-1, LINE + 1):
-        line = Run(sheet.values, corner + row * stride)
+        line = Run(sheet.values, corner + row * sheet.model.stride)
         finite = np.int32(0)
-        # A count that the compiler cannot see keeps it from unrolling this into scalar code.
         for x in range(len(sheet.scratch.cells)):
-            low, high = _widened(low, high, at(line, x))
-            finite = np.int32(finite + (at(line, x) < _NONE))
-        low, high = _widened(low, high, at(line, -1))
-        low, high = _widened(low, high, at(line, LINE))
+            value = at(line, x)
+            put(lows, x, least(at(lows, x), value))
+            put(highs, x, most(at(highs, x), _finite(value)))
+            finite = np.int32(finite + (value < _NONE))
         count += finite if 0 <= row < LINE else 0
+        west, east = at(line, -1), at(line, LINE)
+        low, high = least(low, least(west, east)), most(high, most(_finite(west), _finite(east)))
+    for x in range(LINE):
+        low, high = least(low, at(lows, x)), most(high, at(highs, x))
     record["low"], record["high"], record["count"], record["surveyed"] = low, high, count, True
 
 
 @vectorised
-def _widened(low: Any, high: Any, value: Any) -> tuple[Any, Any]:
-    finite = value if value < _NONE else np.float32(0.0)
-    return least(low, value), finite if finite > high else high
+def _finite(value: Real) -> Real:
+    return value if value < _NONE else _ZERO
 
 
 @kernel
@@ -196,20 +202,19 @@ def _save(sheet: Sheet, undo: Undo, tile: int, corner: int) -> None:
 @kernel
 def restore(sheet: Sheet, front: Front, undo: Undo) -> float:
     """Put the saved tiles back, and return the least value that differed from its copy."""
-    lowest = _NONE
+    lows = sheet.scratch.spare[:LINE]
+    lows[:] = _NONE
     for slot in range(1, undo.tiles[0]):
         corner = _corner(sheet, front, undo.tiles[slot])
         for row in range(LINE):
             line = Run(sheet.values, corner + row * sheet.model.stride)
-            lowest = least(lowest, _restore_line(sheet, line, undo, (slot * LINE + row) * LINE))
+            copy = Run(undo.values, (slot * LINE + row) * LINE)
+            for x in range(len(sheet.scratch.cells)):
+                value, saved = at(line, x), at(copy, x)
+                lows[x] = least(lows[x], value if value != saved else _NONE)
+                put(line, x, saved)
     undo.tiles[0] = 1
-    return float(np.float64(lowest))
-
-
-@vectorised
-def _restore_line(sheet: Sheet, line: Run, undo: Undo, first: int) -> Any:
-    lowest, copy = _NONE, Run(undo.values, first)
-    for x in range(len(sheet.scratch.cells)):
-        lowest = least(lowest, at(line, x) if at(line, x) != at(copy, x) else _NONE)
-        put(line, x, at(copy, x))
+    lowest = math.inf
+    for low in lows:
+        lowest = min(lowest, low)
     return lowest

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline
-from rtdp_planner.models.grid import DIAGONAL
+from rtdp_planner.models.grid.model import DIAGONAL
 
 
 class Distance(NamedTuple):

@@ -10,7 +10,7 @@ from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.jit import kernel
-from rtdp_planner.models.grid import (
+from rtdp_planner.models.grid.model import (
     OFFERED,
     OFFERED_SHIFT,
     WEIGHT_ONE,
@@ -18,7 +18,7 @@ from rtdp_planner.models.grid import (
     GridModel,
     offset,
 )
-from rtdp_planner.models.lines import LINE
+from rtdp_planner.models.runs import LINE
 from rtdp_planner.settings import Settings
 
 States = NDArray[np.int64]

@@ -1,0 +1,1 @@
+"""The `grid4` and `grid8` models, and the wave that solves them."""
