@@ -12,10 +12,10 @@ from rtdp_planner.errors import InputError
 from rtdp_planner.mapping.directions import NAMES, STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.meter import NO_LIMITS, Meter
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import NOWHERE, Wave
+from rtdp_planner.models.meter import NO_LIMITS, Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell, way_out
 from rtdp_planner.settings import Settings
