@@ -22,7 +22,7 @@ setup(
         *((f"share/{NAME}/{name}", glob(f"{name}/*.*")) for name in SHARED),
     ],
     install_requires=["matplotlib", "numba", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
-    extras_require={"test": ["hypothesis", "pytest"]},
+    extras_require={"calibrate": ["rosbags"], "test": ["hypothesis", "pytest", "rosbags"]},
     entry_points={
         "console_scripts": [
             "rtdp-planner = rtdp_planner.cli.main:main",

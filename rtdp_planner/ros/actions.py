@@ -96,7 +96,7 @@ class Actions:
         def listener(trip: Trip, report: Report) -> None:
             nonlocal fed_at
             if trip.over.is_set():
-                finished.set_result(report)
+                self._resolve(finished, report)
             elif monotonic() - fed_at >= _FEEDBACK_PERIOD:
                 fed_at = monotonic()
                 handle.publish_feedback(self._feedback(feedback, report, began))
@@ -166,7 +166,11 @@ class Actions:
     def _settle(self, query: Trip, report: Report) -> None:
         query.over.set()
         if (future := self._queries.pop(query, None)) is not None:
-            future.set_result(report)
+            self._resolve(future, report)
+
+    def _resolve(self, future: Future, report: Report) -> None:
+        future.set_result(report)
+        self._node.executor.wake()  # this may be another thread's turn
 
     async def _until(self, future: Future, handle: Any, trip: Trip) -> Any:
         """The future's report. Meanwhile a cancel request can find the trip."""

@@ -13,15 +13,16 @@ from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.ros.clock import now
 from rtdp_planner.ros.engine import Engine
 from rtdp_planner.ros.trip import Report, failure
+from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.worker import Worker
 from rtdp_planner.ros.world import World
 
 
 class Backend:
-    """Belongs to the executor's thread. Only jobs given to `worker` may touch `engine`."""
+    """Used in turns. Only jobs given to `worker` may touch `engine`."""
 
-    def __init__(self, node: Node, world: World) -> None:
-        self.engine, self.worker = Engine(), Worker(node, "planner")
+    def __init__(self, node: Node, turn: Turn, world: World) -> None:
+        self.engine, self.worker = Engine(), Worker(turn, "planner")
         self.edits = 0
         """How many times the engine has been edited."""
         self._node, self._world = node, world

@@ -22,6 +22,7 @@ from rtdp_planner.ros.backend import Backend
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.convert import path_message
 from rtdp_planner.ros.topics import LATCHED, advertise
+from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import VIEWS, Source
 from rtdp_planner.ros.worker import Worker
 from rtdp_planner.ros.world import World
@@ -43,9 +44,9 @@ class _Topic:
 class Display:
     """Arrays are copied on the planner's thread, and become messages on a thread of their own."""
 
-    def __init__(self, node: Node, world: World, backend: Backend) -> None:
-        self._node, self._world, self._backend = node, world, backend
-        self._builder = Worker(node, "display")
+    def __init__(self, node: Node, turn: Turn, world: World, backend: Backend) -> None:
+        self._node, self._turn, self._world, self._backend = node, turn, world, backend
+        self._builder = Worker(turn, "display")
         self._topics = {
             name: _Topic(advertise(node, view.kind, f"~/{name}", LATCHED), view.build)
             for name, view in VIEWS.items()
@@ -57,13 +58,18 @@ class Display:
         self._busy = self._closed = False
         self._looked_at = -math.inf
 
+    def hold(self) -> None:
+        """A solve begins. Its first action comes before any picture."""
+        self._looked_at = monotonic()
+
     def show(self, plan: Plan | None, goal: Pose) -> None:
-        """Note the latest plan. A new goal, or a solve that ends, is shown without delay."""
+        """Note the latest plan. The end of a solve, or of a route, is shown without delay."""
         self._route = (plan.path if plan else np.empty((0, 2))), goal[2]
         self._plans += bool(plan or self._milestone)
         milestone = plan and (goal, plan.status)
-        if milestone != self._milestone:
-            self._milestone, self._looked_at = milestone, -math.inf
+        if milestone != self._milestone and not (plan and plan.status == "not_converged"):
+            self._looked_at = -math.inf
+        self._milestone = milestone
 
     def refresh(self) -> None:
         """Bring the topics that someone reads up to date, if it is time."""
@@ -87,11 +93,13 @@ class Display:
     def publish_now(self) -> None:
         """On the planner's thread, in the middle of a slowed solve."""
         names = [name for name in VIEWS if self._topics[name].publisher.get_subscription_count()]
-        self._publish(self._take(names))
+        messages = self._build(self._take(names))
+        with self._turn:
+            self._publish(messages)
 
     def close(self) -> None:
         self._closed = True
-        self._builder.close(timeout=None)
+        self._builder.close()
         for topic in self._topics.values():
             self._node.destroy_publisher(topic.publisher)
 
@@ -106,21 +114,29 @@ class Display:
         if future.exception():
             self._done(future)
         else:
-            self._builder.submit(partial(self._publish, future.result()), self._done)
+            self._builder.submit(partial(self._build, future.result()), self._done)
 
     def _done(self, future: "Future[Any]") -> None:
         self._busy = False
-        if (error := future.exception()) and not isinstance(error, PlannerError):
+        if not (error := future.exception()):
+            self._publish(future.result())
+        elif not isinstance(error, PlannerError):
             self._node.get_logger().error(f"cannot draw: {error!r}", throttle_duration_sec=5.0)
 
-    def _publish(self, taken: Taken) -> None:
-        grid, arrays = taken
+    def _build(self, taken: Taken) -> dict[str, Any]:
+        """The messages that differ from the last ones."""
+        (grid, arrays), frame, messages = taken, self._world.options.map_frame, {}
         for name, parts in arrays.items():
-            topic, frame = self._topics[name], self._world.options.map_frame
+            topic = self._topics[name]
             sums = [zlib.crc32(np.ascontiguousarray(part).data) for part in parts]
-            if (digest := (frame, grid.geometry, sums)) != topic.digest and not self._closed:
+            if (digest := (frame, grid.geometry, sums)) != topic.digest:
                 topic.digest = digest
-                topic.publisher.publish(topic.build(header(self._node, frame), grid, *parts))
+                messages[name] = topic.build(header(self._node, frame), grid, *parts)
+        return messages
+
+    def _publish(self, messages: dict[str, Any]) -> None:
+        for name, message in () if self._closed else messages.items():
+            self._topics[name].publisher.publish(message)
 
 
 def _route(stamp: Header, grid: OccupancyMap, path: Any, goal_yaw: float) -> Path:

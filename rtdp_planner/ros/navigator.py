@@ -14,6 +14,7 @@ from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.pilot import Pilot
 from rtdp_planner.ros.status import Status
 from rtdp_planner.ros.trip import Report, Trip
+from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.world import World
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.node import NodeSettings
@@ -23,13 +24,13 @@ from rtdp_planner.settings.planning import Settings
 class Navigator:
     """Lives from configure to cleanup. It has a pilot only while the node is active."""
 
-    def __init__(self, node: Node, commands: Commands, status: Status) -> None:
-        self._node, self._commands, self._status = node, commands, status
+    def __init__(self, node: Node, turn: Turn, commands: Commands, status: Status) -> None:
+        self._node, self._turn, self._commands, self._status = node, turn, commands, status
         self.pilot: Pilot | None = None
         self.world = World()
         self.localizer = Localizer(node, self._on_move)
-        self.backend = Backend(node, self.world)
-        self.display = Display(node, self.world, self.backend)
+        self.backend = Backend(node, turn, self.world)
+        self.display = Display(node, turn, self.world, self.backend)
         self._inputs = Inputs(node, self.world, self.localizer, status.refuse)
         self._subscriptions = topics.Subscriptions(node, status.refuse)
         self._cancel = node.create_service(Trigger, "~/cancel", self._on_cancel)
@@ -55,7 +56,7 @@ class Navigator:
 
     def activate(self) -> None:
         parts = self.world, self._inputs, self.localizer, self.backend, self.display
-        self.pilot = Pilot(self._node, *parts, self._publish)
+        self.pilot = Pilot(self._node, self._turn, *parts, self._publish)
         self.pilot.configure(self._fault)
 
     def deactivate(self, reason: str) -> None:
@@ -67,7 +68,7 @@ class Navigator:
         self._subscriptions.keep({})
         self._node.destroy_service(self._cancel)
         self.localizer.close()
-        self.backend.worker.close(timeout=1.0)
+        self.backend.worker.close()
         self.display.close()
 
     def _publish(self, report: Report, trip: Trip | None) -> None:

@@ -11,8 +11,6 @@ from functools import partial
 from time import monotonic
 
 from geometry_msgs.msg import PoseStamped
-from rclpy.clock import JumpThreshold
-from rclpy.duration import Duration
 from rclpy.node import Node
 
 from rtdp_planner.drive.motion import REST
@@ -23,23 +21,27 @@ from rtdp_planner.ros.display import Display
 from rtdp_planner.ros.engine import Question
 from rtdp_planner.ros.inputs import Inputs
 from rtdp_planner.ros.localizer import Localizer
+from rtdp_planner.ros.ticker import Ticker
 from rtdp_planner.ros.trip import FrameError, Report, Trip, failure
+from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.world import World
 from rtdp_planner.solvers.base import Step
 
 PATIENCE = 0.04
 """Seconds that the last command stands while an answer is awaited. Under one default cycle."""
 
+_CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
 _NO_GOAL = Report("waiting", "there is no goal; send one on goal_pose")
 _PLANNING = Report("planning", "the solver is at work")
 
 
 class Pilot:
-    """Runs on the executor's thread, from activation to deactivation."""
+    """Runs in turns, from activation to deactivation."""
 
     def __init__(
         self,
         node: Node,
+        turn: Turn,
         world: World,
         inputs: Inputs,
         localizer: Localizer,
@@ -57,24 +59,17 @@ class Pilot:
         self._asking = False
         self._due: float | None = None
         self._time = self._asked_at = now(node)
-        self._timer = node.create_timer(1 / world.options.rate, self.cycle)
-        # A simulation that is reset and paused never fires the timer.
-        backward = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1))
-        self._jumps = node.get_clock().create_jump_callback(
-            backward, post_callback=lambda _: backend.worker.post(self.cycle)
-        )
+        self._turn, self._time_moved = turn, monotonic()
+        self._ticker = Ticker(node, turn, self.cycle, 1 / world.options.rate)
 
     def configure(self, fault: str) -> None:
         self.fault = fault
-        self._timer.timer_period_ns = int(1e9 / self._world.options.rate)
-        self._timer.reset()
+        self._ticker.set_period(1 / self._world.options.rate)
         self.cycle()
 
     def close(self, reason: str) -> None:
         self.end(Report("waiting", reason))
-        self._jumps.unregister()
-        self._node.destroy_timer(self._timer)
-        self._timer = None
+        self._ticker.close()
 
     def start(
         self, message: PoseStamped, listener: Callable[[Trip, Report], None] | None = None
@@ -88,7 +83,9 @@ class Pilot:
         except InputError as error:
             self.end(failure(error))
         else:
+            self._display.hold()
             self._hurry()
+            self._ticker.restart(within=PATIENCE)
         return trip
 
     def cancel(self) -> bool:
@@ -116,8 +113,6 @@ class Pilot:
             self._hurry()
 
     def cycle(self) -> None:
-        if self._timer is None:
-            return
         self._check_clock()
         self._inputs.read_scans()
         if self.trip is None:
@@ -125,7 +120,7 @@ class Pilot:
         elif self._may_move(self.trip):
             if self._due is None:
                 self._due = monotonic()
-            elif monotonic() - self._due > PATIENCE:
+            if self._last.state == "planning" or monotonic() - self._due >= PATIENCE:
                 self._send(self._progress)
             self._ask(self.trip)
         if not self._backend.worker.pending:
@@ -133,14 +128,14 @@ class Pilot:
             self._display.refresh()
 
     def _hurry(self) -> None:
-        if self._asking:
-            self._due = self._due or monotonic()
-        else:
-            self._timer.reset()
-            self.cycle()
+        if not self._asking:
+            self._ticker.restart()
+        self.cycle()
 
     def _check_clock(self) -> None:
         before, self._time = self._time, now(self._node)
+        if self._time != before:
+            self._time_moved = monotonic()
         if self._time < before:
             self._localizer.restart_clock()
             self._world.restart_clock(self._time)
@@ -152,10 +147,8 @@ class Pilot:
         """Why the robot must stand still whatever its goal is."""
         if fault := self.fault or self._backend.fault:
             return Report("failed", fault, "UNKNOWN")
-        if not now(self._node):
-            return Report(
-                "waiting", "there is no time on /clock yet; publish it, or unset use_sim_time"
-            )
+        if not self._time or monotonic() - self._time_moved > _CLOCK_TIMEOUT:
+            return Report("waiting", "time stands still; publish /clock, or unset use_sim_time")
         if self._backend.preparing:
             return Report("waiting", "loading the map and compiling; the first run takes longest")
         if missing := self._world.missing(now(self._node)):
@@ -193,6 +186,7 @@ class Pilot:
         self._backend.ask(partial(self._backend.engine.steer, question), answered)
 
     def _answered(self, question: Question, version: int, report: Report) -> None:
+        self._check_clock()
         self._asking, trip = False, self.trip
         crashed = report.state == "failed" and report.error == "UNKNOWN"
         if trip is question.trip and crashed and not self._backend.fault:
@@ -207,8 +201,10 @@ class Pilot:
             trip.patient |= report.state != "planning"
             trip.solved |= not unfinished
             self._progress = report if report.state == "planning" else _PLANNING
-            if self._due is not None or report.state != self._last.state:
+            if report.state != self._last.state or (self._due and report.state != "planning"):
                 self._decide(trip, report)
+            elif report.state == "planning":  # the cycles publish it
+                self._display.show(report.plan, trip.goal)
             self._display.refresh()
             if unfinished and self.trip:
                 self._inputs.read_scans()
@@ -253,12 +249,10 @@ class Pilot:
     def _watch(self, trip: Trip, step: Step) -> None:
         """On the planner's thread: show one sweep or trial, and pause."""
 
-        def tell() -> None:
-            if trip is self.trip:
-                self._progress = replace(_PLANNING, step=step)
-                self._send(self._progress)
-
         if delay := self._world.options.step_delay:
-            self._backend.worker.post(tell)
+            with self._turn:
+                if trip is self.trip and self._may_move(trip):
+                    self._progress = replace(_PLANNING, step=step)
+                    self._send(self._progress)
             self._display.publish_now()
             trip.over.wait(delay)

@@ -15,6 +15,7 @@ from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.spin import run
 from rtdp_planner.ros.status import Status
 from rtdp_planner.ros.trip import Report, failure
+from rtdp_planner.ros.turn import Turn
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
@@ -23,12 +24,16 @@ GROUPS = (NodeSettings, Settings, DriveSettings)
 
 
 class PlannerNode(LifecycleNode):
-    """Bad input never fails a transition: the node comes up, says why it cannot plan, and stops."""
+    """Bad input never fails a transition: the node comes up, says why it cannot plan, and stops.
+
+    Spin it with `spin.run`, which gives each callback a turn.
+    """
 
     def __init__(self) -> None:
         super().__init__("rtdp_planner")
         self._navigator: Navigator | None = None
         self._nav2: Any = None
+        self.turn = Turn(self, self._recover)
         self._settings = Parameters(self, GROUPS, self._apply_parameters)
         ignored = self._settings.ignored()
         for message in ignored:
@@ -38,8 +43,10 @@ class PlannerNode(LifecycleNode):
         self._status = Status(self, lambda: [*ignored, self._commands.mismatch()])
         self._heartbeat = Heartbeat(self)
         if self._settings[NodeSettings].autostart:
-            self.trigger_configure()
-            self.trigger_activate()
+            with self.turn:
+                self.trigger_configure()
+                self.trigger_activate()
+                self._heartbeat.stop()  # no manager is listening
         else:
             self._say("the node is unconfigured; configure and activate it, or set autostart")
 
@@ -62,7 +69,7 @@ class PlannerNode(LifecycleNode):
     def on_error(self, state: Any) -> TransitionCallbackReturn:
         return self._transition(lambda: self._release("a lifecycle transition failed; see the log"))
 
-    def recover(self, error: Exception) -> None:
+    def _recover(self, error: Exception) -> None:
         """A callback has raised. In doubt, the robot stops."""
         if self._navigator and self._navigator.pilot:
             self._navigator.pilot.end(failure(error))
@@ -84,7 +91,7 @@ class PlannerNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self) -> None:
-        self._navigator = Navigator(self, self._commands, self._status)
+        self._navigator = Navigator(self, self.turn, self._commands, self._status)
         if find_spec("nav2_msgs"):
             from rtdp_planner.ros.actions import Actions
 

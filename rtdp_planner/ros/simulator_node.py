@@ -32,6 +32,7 @@ from rtdp_planner.ros.convert import pose_message, read_pose, stamped_pose
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.spin import run
 from rtdp_planner.ros.topics import Feed, advertise
+from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import marker
 from rtdp_planner.settings.node import SimulatorSettings
 from rtdp_planner.settings.planning import Settings
@@ -53,6 +54,7 @@ class SimulatorNode(Node):
 
     def __init__(self) -> None:
         super().__init__("rtdp_simulator")
+        self.turn = Turn(self, self._recover)
         self._settings = Parameters(self, (SimulatorSettings, Settings), self._configure)
         if self._settings.fault:
             raise SettingsError(self._settings.fault)
@@ -74,7 +76,7 @@ class SimulatorNode(Node):
         self._timer = self.create_timer(1 / options.rate, self._cycle)
         self._configure()
 
-    def recover(self, error: Exception) -> None:
+    def _recover(self, error: Exception) -> None:
         self._action, self._velocity = STOP, REST
 
     def finish(self) -> None:

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -19,12 +18,12 @@ _BAD_INPUT = 2
 
 
 def run(make_node: Callable[[], Any]) -> int:
-    """Spin a node that has `recover(error)` and `finish()`. Returns the exit status."""
+    """Spin a node that has a `turn` and a method `finish`. Returns the exit status."""
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
     # A callback waits this long for each turn at the GIL while another thread runs Python.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     try:
         # rclpy's own handlers close the context first, and a final stop could not be published.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -42,11 +41,11 @@ def run(make_node: Callable[[], Any]) -> int:
 
     def spin() -> None:
         while not interrupted.is_set():
-            try:
-                executor.spin_once()
-            except Exception as error:
-                node.get_logger().error(traceback.format_exc(), throttle_duration_sec=1.0)
-                node.recover(error)
+            task, _, _ = executor.wait_for_ready_callbacks()
+            with node.turn:
+                task()
+                if error := task.exception():
+                    raise error
 
     # Python runs signal handlers in the main thread only, and not while that waits in DDS.
     spinner = threading.Thread(target=spin, name="executor", daemon=True)
@@ -55,16 +54,20 @@ def run(make_node: Callable[[], Any]) -> int:
         if not spinner.is_alive():
             break
     status = 0 if interrupted.is_set() else 1
-    executor.create_task(lambda: None)  # spin_once returns only when it has run something
+    executor.create_task(lambda: None)  # the wait ends only when there is something to run
     spinner.join()
-    node.finish()
-    for _ in range(20):  # sends the results of the goals that have just been aborted
-        executor.spin_once(timeout_sec=0)
-    node.destroy_node()
+    with node.turn:
+        node.finish()
+        for _ in range(20):  # sends the results of the goals that have just been aborted
+            executor.spin_once(timeout_sec=0)
+        node.destroy_node()
     rclpy.shutdown()
-    if any(thread.name == "planner" for thread in threading.enumerate()):
-        # numba's compiler cannot be interrupted, and crashes if Python is torn down under it.
-        os._exit(status)
+    for thread in threading.enumerate():
+        if thread.name in ("planner", "display"):
+            thread.join(0.5)
+            if thread.is_alive():
+                # numba's compiler cannot be interrupted, and crashes if Python ends under it.
+                os._exit(status)
     return status
 
 

@@ -27,6 +27,7 @@ class Status:
         self._goals = self._refusals = 0
         self._refused = self._logged = ""
         self._refused_at = self._sent_at = -math.inf
+        self._step: object = None
         self._said: tuple[object, ...] = ()
 
     def refuse(self, message: str) -> None:
@@ -45,9 +46,9 @@ class Status:
         period = _SHORTEST_PERIOD if self._refused_at > self._sent_at else _PERIOD
         if said != self._said:
             self._log(report)
-        elif monotonic() - self._sent_at < period and not report.step:
+        elif monotonic() - self._sent_at < period and report.step is self._step:
             return
-        self._said, self._sent_at = said, monotonic()
+        self._said, self._step, self._sent_at = said, report.step, monotonic()
         message = self._message(report)
         self._status.publish(message)
         self._diagnostics.publish(DiagnosticArray(header=header(self._node, ""), status=[message]))

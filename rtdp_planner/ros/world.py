@@ -22,7 +22,7 @@ _MARK_SIZE = 0.025  # metres; finer than the maps that robots drive on
 
 
 class World:
-    """Belongs to the executor's thread. The planner's thread is given copies."""
+    """Used in turns. The planner's jobs are given copies."""
 
     def __init__(self) -> None:
         self.options, self.settings = NodeSettings(), Settings()

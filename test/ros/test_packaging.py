@@ -40,8 +40,8 @@ def test_package_xml_declares_every_import():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
-    # llvmlite comes with numba.
-    imported -= {*sys.stdlib_module_names, "rtdp_planner", "llvmlite"}
+    # llvmlite comes with numba. rosbags is a pip extra, with no rosdep key.
+    imported -= {*sys.stdlib_module_names, "rtdp_planner", "llvmlite", "rosbags"}
     assert {"numba", "rclpy"} <= imported
     missing = [n for n in imported if declared.isdisjoint({n, f"python3-{n}", KEYS.get(n)})]
     assert not missing

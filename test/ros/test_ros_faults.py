@@ -169,7 +169,7 @@ def test_a_parameter_file_that_ros_cannot_parse_is_named(tmp_path):
 
 
 def test_a_long_solve_leaves_callbacks_free_and_ends_cleanly_on_ctrl_c(fresh, capfd):
-    slow = {"solver": "vi", "heuristic": "zero", "tolerance": 1e-8, "solve_time": 60.0}
+    slow = {"solver": "vi", "heuristic": "distance", "tolerance": 1e-8, "solve_time": 60.0}
     process = fresh.start(PLANNER, map=bundled_map(), **slow, **TOLERANT)
     fresh.pose = DEMO_START
     fresh.send_goal(DEMO_GOAL)

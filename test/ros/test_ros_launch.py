@@ -22,14 +22,14 @@ def launch(site, name, **arguments):
 
 def test_the_planner_takes_its_map_and_parameter_file(fresh, tmp_path):
     parameters = tmp_path / "robot.yaml"
-    parameters.write_text("/**:\n  ros__parameters:\n    solver: pi\n    pose_source: pose\n")
+    parameters.write_text("/**:\n  ros__parameters:\n    solver: brtdp\n    pose_source: pose\n")
     launch(
         fresh, "planner.launch.py", map=save_map(tmp_path, depot_cells()), params_file=parameters
     )
     fresh.pose = START
     fresh.send_goal()
     status = fresh.expect("following")
-    assert (status["solver"], status["warning"]) == ("pi", "")
+    assert (status["solver"], status["warning"]) == ("brtdp", "")
 
 
 def test_the_demo_reaches_a_goal_through_tf(fresh):

@@ -74,7 +74,7 @@ def test_each_failure_has_nav2s_code(depot, paths):
     fails(205, start=(5.0, 2.75))
     fails(206, goal=(5.0, 2.75))
     fails(208, goal=SEALED_ROOM)
-    depot.set(path_timeout=0.001, solver="rtdp", heuristic="zero", resolution=0.02)
+    depot.set(path_timeout=0.001, resolution=0.01)
     fails(207)
 
 

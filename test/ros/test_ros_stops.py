@@ -1,5 +1,6 @@
 """Every reason to stop gives `stop`, zero velocity and the reason."""
 
+import itertools
 import math
 import signal
 
@@ -114,13 +115,22 @@ def test_time_that_jumps_back_stops_the_robot(depot):
         return Clock(clock=Time(sec=tenths // 10, nanosec=tenths % 10 * 100_000_000))
 
     depot.set(use_sim_time=True)
-    depot.set(rate=20.0)
     depot.expect("waiting", "/clock")
     clock = depot.stream("/clock", tick)
     velocities = depot.drive_off()
     clock.cancel()
     depot.stream("/clock", lambda: Clock(clock=Time(sec=5)))  # reset, and paused
     depot.expect("failed", "time jumped back")
+    depot.expect_rest(velocities)
+
+
+def test_a_clock_that_stands_still_stops_the_robot(depot):
+    seconds = itertools.count(100)
+    depot.set(use_sim_time=True)
+    clock = depot.stream("/clock", lambda: Clock(clock=Time(sec=next(seconds))))
+    velocities = depot.drive_off()
+    clock.cancel()
+    depot.expect("waiting", "time stands still")
     depot.expect_rest(velocities)
 
 

@@ -161,7 +161,7 @@ def test_the_wrong_type_of_cmd_vel_shows_in_the_status_until_it_is_changed(depot
     assert (stamped[-1].header.frame_id, stamped[-1].twist) == ("base_link", Twist())
 
 
-@pytest.mark.parametrize("solver", ["vi", "pi", "lrtdp"])
+@pytest.mark.parametrize("solver", ["vi", "brtdp"])
 def test_a_slowed_solve_shows_each_step_and_then_drives(depot, solver):
     depot.set(solver=solver, heuristic="distance", step_delay=0.05)
     grids = depot.listen("rtdp_planner/values", Image, read=lambda m: m.data.tobytes())
