@@ -38,7 +38,8 @@ class Backend:
     @property
     def preparing(self) -> bool:
         """Whether the map is being loaded, or the kernels compiled."""
-        return self._preparing > 0
+        about_to = self._world.is_new and "map" in self._world.grids and not self.fault
+        return self._preparing > 0 or about_to
 
     def configure(self) -> None:
         """Load the map file if it is new. Without one, compile while the topic is awaited."""
