@@ -27,7 +27,7 @@ Floats = NDArray[np.float64]
 _LINK, _STAY = -1, -2
 # Bounds multiply rounding errors by the ratio of the values to the least cost.
 _MAX_RATIO = 1e9
-_POTENTIAL_SECONDS = 60.0
+_POTENTIAL_SECONDS = 20.0
 
 
 class Problem(NamedTuple):

@@ -91,7 +91,8 @@ def bracket(book: Any, cost: float) -> tuple[float, float]:
     if discount < 1.0:
         return cost + low / (1.0 - discount), cost + high / (1.0 - discount)
     cheapest = book["cheapest"]
-    above = cost / (1.0 - high / cheapest) if high < cheapest else math.inf
+    # A policy that never ends can have a residual of just that cost, less a rounding error.
+    above = cost / (1.0 - high / cheapest) if high < 0.99 * cheapest else math.inf
     return cost / (1.0 - low / cheapest), above
 
 

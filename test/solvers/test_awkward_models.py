@@ -109,6 +109,22 @@ def test_a_tolerance_finer_than_floating_point_ends(solver):
     assert run.values == pytest.approx(optimum(table, 0.9), rel=1e-12)
 
 
+@pytest.mark.parametrize("solver", ["vi", "mpi", "prioritized"])
+def test_rounding_does_not_prove_an_endless_policy(solver):
+    mdp = TabularMdp.from_table([[sure(0, 0.1), sure(1, 50.0)], []], costs=True)
+    for initial in (0.0, -30.0):
+        run = solve(mdp, solver, initial=initial, history="values", start=0)
+        assert run.values[0] == 50.0
+        assert all(step.upper == math.inf for step in run.history if step.values()[0] < 49.0)
+        assert solve(mdp, solver, initial=initial, max_steps=8).upper[0] == math.inf
+
+
+def test_free_steps_that_can_go_on_for_an_age_are_refused():
+    table = [[[(0.9, max(state - 1, 0), 0), (0.1, state + 1, state == 19)]] for state in range(20)]
+    with pytest.raises(ModelError, match=r"go on for too long.*discount below 1"):
+        solve(TabularMdp.from_table([*table, []]))
+
+
 def test_a_long_free_random_walk():
     size = 3000
     table = [[[(0.5, state - 1, 0), (0.5, state + 1, 0)]] for state in range(size)] + [[]]

@@ -1,5 +1,8 @@
 """The numbers of the three worked examples, through the production solvers."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from solver_cases import example
@@ -107,3 +110,10 @@ def test_backups_in_any_order_converge(warehouse):
 def test_the_scripts_run(name, line, capsys):
     example(name).main()
     assert line in capsys.readouterr().out
+
+
+def test_the_manual_s_examples_run():
+    page = (Path(__file__).resolve().parents[2] / "docs" / "solvers.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["values"]["aisle"] == pytest.approx(-2.6 / 0.85)
