@@ -50,11 +50,12 @@ class Assessment:
         queues = np.empty((2, len(sites.slots)), np.int64)
         cursors = np.zeros(1, flow.CURSOR)
         cursor, top = cursors[0], value(course.values(), start)
-        # Crumbs are left along both edges of the way.
+        # Crumbs are left along both edges of the way, at every heading.
         steps = 1.0 + min(top, 1e6) / course.terrain.grid.resolution
-        cursor["least"], cursor["floor"] = self._precision / (4.0 * steps), -_CIRCLING * top
+        cursor["least"] = self._precision / (2.0 * steps * len(meter.lengths))
+        cursor["floor"] = -_CIRCLING * top
         while True:
-            cursor["level"] = top
+            cursor["level"] = cursor["waiting"] = top
             flow.requeue(sites, queues, cursors)
             while not flow.push_on(
                 course.planned, course.values(), world, sites, queues, cursors, _FUEL

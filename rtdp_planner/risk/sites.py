@@ -13,7 +13,7 @@ SPARE_PAGES = 8
 """More than any action has outcomes."""
 
 
-def blank_sites(state_count: int, record: np.dtype[Any]) -> Store:
+def blank_sites(state_count: int, record: "np.dtype[Any]") -> Store:
     """Records start as zeros, and `lowers` as NaN."""
     entries = state_count // PAGE + 1
     sites = _allocated(np.zeros(entries, np.uint32), min(entries, _FIRST_PAGES), record)
@@ -28,7 +28,7 @@ def enlarged(sites: Store) -> Store:
     return larger
 
 
-def _allocated(directory: Any, pages: int, record: np.dtype[Any]) -> Store:
+def _allocated(directory: Any, pages: int, record: "np.dtype[Any]") -> Store:
     pages += SPARE_PAGES + 1
     size = pages * PAGE
     return Store(directory, np.empty(pages, np.int64), np.empty(size), np.empty(size, record))
