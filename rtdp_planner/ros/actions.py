@@ -31,7 +31,9 @@ def set_error(result: Any, report: Report) -> Any:
     if hasattr(result, "error_code"):
         # Where the action has no such code, the planner's is passed up, as bt_navigator does.
         name = report.error or "UNKNOWN"
-        result.error_code = getattr(result, name, getattr(ComputePathToPose.Result, name))
+        result.error_code = getattr(
+            result if hasattr(result, name) else ComputePathToPose.Result, name
+        )
     if hasattr(result, "error_msg"):
         result.error_msg = report.reason
     return result
