@@ -150,7 +150,9 @@ def agreement(sites: list[Site]) -> None:
                 continue
             names = ("cost", "standard"), ("seconds", "seconds"), ("bumps", "bumps")
             cells = (
-                f"{found[f'expected_{a}']:.3f}; {found[f'mean_{a}']:.3f} ± {found[f'{b}_error']:.3f}"
+                "{:.3f}; {:.3f} ± {:.3f}".format(
+                    *map(found.get, (f"expected_{a}", f"mean_{a}", f"{b}_error"))
+                )
                 for a, b in names
             )
             row(site.name, motion, *cells)

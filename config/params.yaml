@@ -22,7 +22,7 @@
     # The chance that a move goes in a neighbouring direction (a number from 0 to 0.9)
     slip: 0.2
     # The extra cost of a slip into a blocked cell (a number from 0 to 1000 m)
-    bump_cost: 0.5
+    bump_cost: 2.0
     # The most chance of a bump that a trip may carry; 1 is no limit (a number from 0 to 1)
     max_bump_probability: 1.0
     # The extra cost per metre right beside blocked cells (a number from 0 to 100)
@@ -114,6 +114,10 @@
     lane_topic: ""
     # A topic that gives the slip mask, in place of a file
     slip_topic: ""
+    # Learn slip, and where it is worse, from the robot's own moves
+    adapt: false
+    # With adapt, the map YAML that the slip mask is saved to
+    adapted_mask: ""
     # Follow the policy by publishing cmd_vel
     drive: false
     # cmd_vel is TwistStamped instead of Twist
@@ -126,8 +130,8 @@
     planner_id: "GridBased"
     # The longest solve for compute_path_to_pose (a number from 0.001 to 3600 s)
     path_timeout: 5.0
-    # How often at most grids, markers and the route are rebuilt during a trip (a number from 0.01
-    # to 30 Hz)
+    # How often at most grids, markers, the route and the risk are rebuilt during a trip (a number
+    # from 0.01 to 30 Hz)
     display_rate: 1.0
     # About the most arrows that show the policy (a whole number from 1 to 40000)
     arrow_count: 1500

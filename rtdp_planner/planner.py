@@ -39,6 +39,8 @@ class Planner:
     One thread owns a planner. Kernels release the GIL, so other threads run while it solves.
     """
 
+    _policy: Policy
+
     def __init__(self, grid: OccupancyMap, settings: Settings | None = None) -> None:
         self._adopt(Terrain(grid, settings or Settings()), 0)
 
@@ -136,7 +138,7 @@ class Planner:
         At most `precision` of the probability is left unresolved.
         """
         course = self.course()
-        return course and Assessment(course, precision).run(Budget())
+        return Assessment(course, precision).run(Budget()) if course else None
 
     def course(self) -> Course | None:
         """The last plan's policy and start, for an `Assessment` or for rollouts."""

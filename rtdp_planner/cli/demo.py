@@ -10,6 +10,7 @@ examples:
 import argparse
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from rtdp_planner.cli import options
@@ -23,8 +24,7 @@ from rtdp_planner.settings.node import NodeSettings
 
 if TYPE_CHECKING:
     from rtdp_planner.plan import Plan
-    from rtdp_planner.planner import Planner
-    from rtdp_planner.sim.robot import SimulatedRobot
+    from rtdp_planner.sim.trip import Trip
 
 _PALLET = (1.2, 1.0)
 _PATIENCE = 5  # times the plan's cost at top speed, after which the trip is given up
@@ -44,6 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     from rtdp_planner.render.picture import save_picture
     from rtdp_planner.render.scene import Scene
     from rtdp_planner.sim.robot import SimulatedRobot
+    from rtdp_planner.sim.trip import Trip
 
     given, picture = options.parameters(arguments), checked_output(arguments.png)
     settings, node = pick(Settings, given), pick(NodeSettings, given)
@@ -52,20 +53,23 @@ def run(arguments: argparse.Namespace) -> int:
         planner = Planner(grid, settings)
         planner.warm_up()
         robot = SimulatedRobot(grid, settings, DEMO_START, seed=settings.seed)
-    first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=True)
+    first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=settings.motion != "heading")
     scene = Scene.of(planner, first, start=DEMO_START, goal=DEMO_GOAL)
     boxes = [(*first.path[len(first.path) // 4, :2], *_PALLET)] if len(first.path) else []
     robot.set_boxes(boxes)
-    trail, arrived = _drive(planner, robot, first, pick(DriveSettings, given), node)
+    trip = Trip(planner, robot, DEMO_GOAL, pick(DriveSettings, given), node, seed=settings.seed)
+    if len(first.path):
+        _drive(trip, first)
 
-    distance, seconds = sum(map(math.dist, trail, trail[1:])), (len(trail) - 1) / node.rate
+    trail, arrived, seconds = trip.trail, trip.follower.done, trip.time
+    distance = sum(math.dist(a[:2], b[:2]) for a, b in pairwise(trail))
     outcome = f"{'arrived' if arrived else 'gave up'} after {distance:.1f} m and {seconds:.0f} s"
     save_picture(
         picture, replace(scene, visited=None, trail=trail, boxes=boxes), f"warehouse: {outcome}"
     )
     if arguments.json:
-        trip = {"arrived": arrived, "distance": distance, "trip_seconds": seconds}
-        print_json({**trip, "cost": first.cost, "contacts": robot.contacts, "png": str(picture)})
+        driven = {"arrived": arrived, "distance": distance, "trip_seconds": seconds}
+        print_json({**driven, "cost": first.cost, "contacts": robot.contacts, "png": str(picture)})
     else:
         print_table(
             [
@@ -78,37 +82,11 @@ def run(arguments: argparse.Namespace) -> int:
     return SUCCESS if arrived else NO_ROUTE
 
 
-def _drive(
-    planner: "Planner",
-    robot: "SimulatedRobot",
-    first: "Plan",
-    drive: DriveSettings,
-    node: NodeSettings,
-) -> tuple[list[tuple[float, float]], bool]:
-    """Sense, plan and move on each cycle. Returns the trail, and whether the robot arrived."""
-    from rtdp_planner.drive.follower import Follower
-    from rtdp_planner.errors import PoseError
-    from rtdp_planner.mapping.scans import ScanLayer
-    from rtdp_planner.sim.robot import RANGE_MAX, RANGE_MIN
-
-    trail, period = [robot.pose[:2]], 1 / node.rate
-    if not len(first.path):
-        return trail, False
-    follower = Follower(drive, planner.settings)
-    marks = ScanLayer(planner.grid.resolution, node.obstacle_lifetime, node.obstacle_range)
+def _drive(trip: "Trip", first: "Plan") -> None:
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.1f} of {total:.1f} m"
     with progress_bar("driving", total=first.cost, bar_format=layout) as bar:
-        for cycle in range(int(_PATIENCE * first.cost / planner.settings.max_speed / period)):
-            marks.observe(robot.pose, *robot.scan(), RANGE_MIN, RANGE_MAX, cycle * period)
-            planner.set_obstacles(marks.points(cycle * period))
-            try:
-                plan = planner.plan(robot.pose, DEMO_GOAL)
-            except PoseError:
+        while trip.time < _PATIENCE * first.cost / trip.planner.settings.max_speed:
+            trip.step()
+            if trip.follower.done or not (trip.plan and len(trip.plan.path)):
                 break
-            velocity = follower.command(robot.pose, plan, DEMO_GOAL, planner.terrain, period)
-            if follower.done or not len(plan.path):
-                break
-            robot.drive(velocity, period)
-            trail.append(robot.pose[:2])
-            bar.update(max(first.cost - plan.cost - bar.n, 0))
-    return trail, follower.done
+            bar.update(max(first.cost - trip.plan.cost - bar.n, 0))

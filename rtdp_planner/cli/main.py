@@ -9,12 +9,12 @@ import re
 import sys
 from collections.abc import Sequence
 
-from rtdp_planner.cli import compare, demo, inspect, plan, world
+from rtdp_planner.cli import calibrate, compare, demo, inspect, plan, simulate, world
 from rtdp_planner.cli.output import BAD_INPUT, print_json, printable
 from rtdp_planner.errors import PlannerError
 
 # Each has add_arguments(parser) and run(arguments) -> exit status. Its docstring is its help.
-COMMANDS = (inspect, plan, compare, demo, world)
+COMMANDS = (inspect, plan, simulate, calibrate, compare, demo, world)
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 

@@ -28,7 +28,7 @@ def add_trip(parser: argparse.ArgumentParser) -> None:
             f"--{end}",
             required=True,
             nargs="+",
-            type=_number,
+            type=real,
             metavar=("X Y", "YAW"),
             help=f"the {end}, in metres and radians in the map frame",
         )
@@ -60,7 +60,7 @@ def add_parameters(parser: argparse.ArgumentParser) -> None:
 
 def seconds(text: str) -> float:
     """The `type` of an option that is a duration."""
-    value = _number(text)
+    value = real(text)
     if value < 0:
         raise argparse.ArgumentTypeError(f"the value is {text}; give 0 or more seconds")
     return value
@@ -85,7 +85,8 @@ def read_map(arguments: argparse.Namespace) -> "OccupancyMap":
     return load_map(bundled_map(name) if name in BUNDLED and not os.path.isfile(name) else name)
 
 
-def _number(text: str) -> float:
+def real(text: str) -> float:
+    """The `type` of an option that is a number."""
     try:
         return number("the value", text)
     except InputError as error:

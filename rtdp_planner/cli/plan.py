@@ -8,6 +8,7 @@ examples:
 
 import argparse
 import math
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -43,22 +44,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from rtdp_planner.risk.figures import risk_figures
+
     given = options.parameters(arguments)
     _check_outputs(arguments)
     planner, seconds = _prepare(arguments, given)
     plan = _film(planner, arguments) if arguments.animate else _solve(planner, arguments)
     seconds["solve"] = plan.seconds
+    began = perf_counter()
+    risk = planner.risk()
+    seconds["risk"] = perf_counter() - began
     if arguments.png:
         from rtdp_planner.render.picture import save_picture
         from rtdp_planner.render.scene import Scene
 
         scene = Scene.of(planner, plan, start=arguments.start, goal=arguments.goal)
+        scene = replace(scene, passage=risk.passage() if risk else None)
         save_picture(arguments.png, scene, _title(arguments, plan))
-    report = _report(planner, plan, seconds)
+    report = {**_report(planner, plan, seconds), **risk_figures(risk)}
     if arguments.json:
         print_json(report)
     else:
-        print_table(_summary(report))
+        print_table(_summary(report, planner.settings))
     return SUCCESS if len(plan.path) else NO_ROUTE
 
 
@@ -150,18 +157,21 @@ def _report(planner: "Planner", plan: "Plan", seconds: dict[str, float]) -> dict
     }
 
 
-def _summary(report: dict[str, Any]) -> list[tuple[str, str]]:
+def _summary(report: dict[str, Any], settings: Settings) -> list[tuple[str, str]]:
     points = [pose[:2] for pose in report["path"]]
     length = sum(map(math.dist, points, points[1:]))
     route = f"{length:.2f} m through {len(points):,} poses" if points else "none"
     escape = ", first leaving inflation or a keepout zone" if report["escaping"] else ""
+    raised = report["bump_price"] > settings.bump_cost
+    priced = f", with a bump priced at {report['bump_price']:.3g} m" if raised else ""
     times = (f"{name} {seconds * 1000:,.1f} ms" for name, seconds in report["seconds"].items())
     return [
         ("status", "{status}: {reason}".format(**report)),
         ("solver", report["solver"]),
-        ("cost", _cost(report["cost"], report["lower"], report["upper"])),
+        ("cost", _cost(report["cost"], report["lower"], report["upper"]) + priced),
         ("action", report["action"]),
         ("route", route + escape),
+        *_risk_summary(report),
         ("states", "{touched:,} touched of {states:,} reachable".format(**report)),
         (
             "backups",
@@ -169,3 +179,15 @@ def _summary(report: dict[str, Any]) -> list[tuple[str, str]]:
         ),
         ("time", ", ".join(times)),
     ]
+
+
+def _risk_summary(report: dict[str, Any]) -> list[tuple[str, str]]:
+    if report["expected_cost"] is None:
+        return []
+    expected = (
+        "{expected_seconds:.1f} s and {expected_bumps:.4f} bumps, costing {expected_cost:.3f} m"
+    )
+    low = math.floor(report["bump_probability"] * 1e4) / 1e4
+    high = min(math.ceil((report["bump_probability"] + report["unresolved"]) * 1e4) / 1e4, 1.0)
+    chance = f"{low:.2%} to {high:.2%}" if low else f"at most {high:.2%}"
+    return [("expected", expected.format(**report)), ("risk", f"{chance} chance of a bump")]

@@ -1,8 +1,6 @@
 """The look that all figures share, and writing them to files."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -10,6 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from rtdp_planner.errors import InputError
+from rtdp_planner.saving import replacing
 
 INK = "#22262e"
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -46,20 +45,6 @@ def checked_output(path: FilePath, suffixes: tuple[str, ...] = PICTURE_SUFFIXES)
     if not os.path.isdir(file.parent):
         raise InputError(f"cannot write {file}; create the folder {file.parent} first")
     return file
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """A temporary path that takes the file's place once it is whole."""
-    partial = file.with_name(f".partial-{os.getpid()}{file.suffix}")
-    try:
-        yield partial
-        partial.replace(file)
-    except OSError as error:
-        raise InputError(f"cannot write {file} ({error.strerror}); choose another path") from error
-    finally:
-        if os.path.exists(partial):
-            partial.unlink()
 
 
 def save_figure(figure: Figure, path: FilePath) -> None:

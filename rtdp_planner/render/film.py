@@ -16,11 +16,11 @@ from rtdp_planner.render.figures import (
     checked_output,
     literal,
     new_figure,
-    replacing,
     style_chart,
 )
 from rtdp_planner.render.picture import ARROWS, ROUTE, MapPanel, panel_inches
 from rtdp_planner.render.recording import Frame, Point, Recording
+from rtdp_planner.saving import replacing
 
 _MILLISECONDS, _LAST_MILLISECONDS = 6000, 2500
 _LEAST_SHOWN = 1e-6  # An exact solve ends on rounding error, which would squash the log axis.

@@ -7,7 +7,7 @@ from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgba_array
 from matplotlib.image import AxesImage
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch, Polygon, Rectangle
 from matplotlib.quiver import Quiver
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,8 @@ from rtdp_planner.render.figures import INK, FilePath, literal, new_figure, save
 from rtdp_planner.render.scene import Lens, Scene, arrow_stride, rows
 
 ROUTE, TRAIL, VISITED, ARROWS, BOXES = "#e8362d", INK, "#ff9d00", "#37404d", "#a0622d"
+PASSAGE = "#b5179e"
+_FAINTEST = 1e-4
 VALUE_COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.06, 0.72, 256)))
 
 _KIND_COLOURS = {
@@ -43,6 +45,8 @@ def save_picture(path: FilePath, scene: Scene, title: str = "") -> None:
     # Where only trials gave values, the colours already show where they went.
     if scene.visited is not None and (not valued or 2 * np.count_nonzero(scene.visited) < valued):
         panel.show_visited(lens.pool(scene.visited))
+    if scene.passage is not None:
+        panel.show_passage(lens.pool(scene.passage))
     panel.show_arrows(scene.arrows)
     panel.axes.set_title(literal(title), loc="left")
     panel.add_legend()
@@ -94,6 +98,14 @@ class MapPanel:
         if self._visited is not None:
             self._visited.set_data(pooled)
 
+    def show_passage(self, pooled: NDArray[np.float32]) -> None:
+        """Shade the cells by how likely the robot is to cross them, on a log scale."""
+        pixels = np.empty((*pooled.shape, 4))
+        pixels[...] = to_rgba_array(PASSAGE)
+        pixels[..., 3] = 0.7 * (1.0 - np.log(pooled.clip(_FAINTEST)) / np.log(_FAINTEST))
+        self._image(pixels.clip(0.0, 1.0), 2)
+        self._keys.append(Patch(color=PASSAGE, alpha=0.5, label="may pass"))
+
     def show_arrows(self, arrows: ArrayLike, colours: Any = ARROWS) -> None:
         """Rows of x, y, yaw, of which at most one is drawn in each square of the view's stride."""
         if self._arrows is not None:
@@ -143,6 +155,9 @@ class MapPanel:
             )
         if len(trail):
             self.axes.plot(*trail.T, color=TRAIL, linewidth=1.1, label="driven", zorder=6)
+        for index, corners in enumerate(_outlines(scene)):
+            style = {"fill": False, "color": INK, "linewidth": 0.9, "zorder": 6}
+            self.axes.add_patch(Polygon(corners, label=None if index else "footprint", **style))
         ends = (("start", scene.start, "o", 9, "#1a9850"), ("goal", scene.goal, "*", 17, ROUTE))
         for label, pose, marker, size, colour in ends:
             if pose is not None:
@@ -162,6 +177,28 @@ class MapPanel:
             zorder=zorder,
             **style,
         )
+
+
+def _outlines(scene: Scene) -> NDArray[np.float64]:
+    """The footprint at both ends of the trip, and about a body's length apart between them."""
+    corners = rows(scene.footprint, 2) @ (1, 1j)
+    poses = rows(scene.trail if np.size(scene.trail) else scene.route, 3)
+    if not len(corners) or not len(poses):
+        return np.empty((0, 0, 2))
+    places, reach = poses[:, :2] @ (1, 1j), np.abs(corners).max()
+    if poses.shape[1] > 2:
+        yaws = poses[:, 2]
+    else:  # A grid model knows no heading, so the body is turned along the way.
+        index = np.arange(len(places))
+        yaws = np.angle(places.take(index + 4, mode="clip") - places.take(index - 4, mode="clip"))
+    steps = np.abs(np.diff(places)) + 2 * reach * np.abs(np.diff(np.unwrap(yaws))) * (
+        poses.shape[1] > 2
+    )
+    along = np.append(0.0, np.cumsum(steps))
+    marks = np.linspace(0.0, along[-1], min(2 + int(along[-1] / (2.4 * reach)), 80))
+    shown = along.searchsorted(marks).clip(max=len(along) - 1)
+    outlines = places[shown, None] + np.exp(1j * yaws[shown, None]) * corners
+    return np.stack([outlines.real, outlines.imag], axis=-1)
 
 
 def _map_kinds(grid: OccupancyMap) -> NDArray[np.uint8]:

@@ -38,6 +38,10 @@ class Scene:
     goal: Sequence[float] | None = None
     boxes: ArrayLike = ()
     """Obstacles that the map lacks: rows of centre x, centre y, width, height."""
+    passage: NDArray[np.float32] | None = None
+    """How likely the robot is to cross each cell."""
+    footprint: ArrayLike = ()
+    """The robot's corners, to draw along the trail or else the route, whose rows hold yaws."""
 
     @classmethod
     def of(
@@ -58,20 +62,22 @@ class Scene:
         arrows = planner.arrows(arrow_stride(view))
         kind = planner.terrain.kind.copy()
         visited = planner.visited() if plan.solver in TRIAL_SOLVERS else None
-        return cls(planner.grid, kind, values, visited, arrows, plan.path, trail, start, goal)
+        layers = kind, values, visited, arrows, plan.path, trail
+        return cls(planner.grid, *layers, start, goal, footprint=planner.settings.corners)
 
-    def view(self) -> Box:
-        """The cells that hold the values and the trip, with a margin, within the known map."""
+    def view(self, around: ArrayLike = ()) -> Box:
+        """The cells that hold the values, the trip and some points, with a margin, on the map."""
         grid = self.grid
         known = Box.of(grid.data >= 0) or grid.box
         shown = None if self.values is None else Box.of(np.isfinite(self.values))
         ends = [end[:2] for end in (self.start, self.goal) if end is not None]
-        points = np.concatenate([rows(part, 2) for part in (self.route, self.trail, ends)])
+        points = np.concatenate([rows(part, 2) for part in (self.route, self.trail, ends, around)])
         row, column = np.divmod(grid.cells_under(points), grid.width)
         if row.size:
             trip = Box(int(row[0]), int(row[-1]) + 1, int(column.min()), int(column.max()) + 1)
             shown = trip.union(shown)
-        if shown is None or self.values is None or not len(rows(self.route, 2)):
+        solved = self.values is not None and len(rows(self.route, 2))
+        if shown is None or not (solved or len(rows(around, 2))):
             shown = known.union(shown)
         margin = max(max(shown.shape) // 8, 20)
         limit = known.union(shown).grown(max(known.shape) // 60)

@@ -12,7 +12,7 @@ from rtdp_planner.mdp.bellman import value
 from rtdp_planner.risk import flow
 from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.risk.sites import SPARE_PAGES, blank_sites, enlarged
+from rtdp_planner.risk.sites import SPARE_PAGES, blank_sites, enlarged, sparse_array
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.store import PAGE, Store, claim, spare_pages
 
@@ -47,7 +47,7 @@ class Assessment:
         sites = blank_sites(world.state_count(), flow.SITE)
         site = sites.slots[claim(sites, start)]
         site["mass"] = site["clean"] = 1.0
-        queues = np.empty((2, len(sites.slots)), np.int64)
+        queues = _queues(sites)
         cursors = np.zeros(1, flow.CURSOR)
         cursor, top = cursors[0], value(course.values(), start)
         # Crumbs are left along both edges of the way, at every heading.
@@ -62,7 +62,11 @@ class Assessment:
             ):
                 if spare_pages(sites) < SPARE_PAGES:
                     sites = enlarged(sites)
-                    queues = np.hstack([queues, np.empty((2, len(sites.slots)), np.int64)])
+                    queued, queues = (
+                        queues[:, : max(cursor["count"], cursor["filled"])],
+                        _queues(sites),
+                    )
+                    queues[:, : queued.shape[1]] = queued
                 yield None
             sums, pages = np.zeros(6), int(sites.owners[0])
             for first in range(1, pages, _PAGES):
@@ -91,6 +95,10 @@ class Assessment:
         )
 
 
+def _queues(sites: Store) -> NDArray[np.int64]:
+    return sparse_array(2 * len(sites.slots), np.dtype(np.int64)).reshape(2, -1)
+
+
 def _passage(course: Course, sites: Store) -> NDArray[np.float32]:
     """Each move is spread over the cells from its start up to, but without, its end."""
     records = sites.slots[: sites.owners[0] * PAGE]
@@ -104,11 +112,6 @@ def _passage(course: Course, sites: Store) -> NDArray[np.float32]:
     image = np.zeros(course.terrain.kind.shape, np.float32)
     for step in range(counts.max(initial=0)):
         going = counts > step
-        rows, columns = starts[:, going] + np.rint(moves[:, going] * step / counts[going]).astype(
-            int
-        )
-        cells, which = np.unique(rows * image.shape[1] + columns, return_inverse=True)
-        image.ravel()[cells] = np.minimum(
-            image.ravel()[cells] + np.bincount(which, chances[going]), 1
-        )
-    return image
+        along = np.rint(moves[:, going] * step / counts[going]).astype(np.int64)
+        np.add.at(image, tuple(starts[:, going] + along), chances[going].astype(np.float32))
+    return np.minimum(image, np.float32(1.0), out=image)

@@ -6,6 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+_REPORTED = {
+    "expected_cost": "cost",
+    "expected_seconds": "seconds",
+    "expected_bumps": "bumps",
+    "bump_probability": "bump_probability",
+    "unresolved": "unresolved",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Risk:
@@ -25,12 +33,7 @@ class Risk:
     passage: Callable[[], NDArray[np.float32]] = field(repr=False)
     """A new array in the map's shape of the expected crossings of each cell, up to 1."""
 
-    def figures(self) -> dict[str, float]:
-        """The numbers, by the names that they have in reports."""
-        return {
-            "expected_cost": self.cost,
-            "expected_seconds": self.seconds,
-            "expected_bumps": self.bumps,
-            "bump_probability": self.bump_probability,
-            "unresolved": self.unresolved,
-        }
+
+def risk_figures(risk: Risk | None) -> dict[str, float | None]:
+    """The numbers, by the names that they have in reports."""
+    return {name: getattr(risk, own) if risk else None for name, own in _REPORTED.items()}

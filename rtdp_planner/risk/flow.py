@@ -98,7 +98,7 @@ def _next_round(planned: Model, sites: Store, cursor: Any) -> bool:
         return False
     if cursor["heaviest"] > 0.0:
         action = sites.slots[find(sites, cursor["leader"])]["action"]
-        cursor["level"] -= 0.5 * action_cost(planned, cursor["leader"], np.int64(action))
+        cursor["level"] -= 0.5 * action_cost(planned, cursor["leader"], int(np.int64(action)))
     elif cursor["waiting"] > -math.inf:
         cursor["level"] = cursor["waiting"]
     cursor["side"], cursor["position"], cursor["count"] = 1 - cursor["side"], 0, cursor["filled"]
@@ -133,7 +133,7 @@ def _decide(planned: Model, values: Values, world: Model, state: int, site: Any)
 
 @inline
 def _push(world: Model, sites: Store, queues: Queues, cursor: Any, state: int, site: Any) -> None:
-    action, mass, clean = np.int64(site["action"]), site["mass"], site["clean"]
+    action, mass, clean = int(np.int64(site["action"])), site["mass"], site["clean"]
     count, bump = outcome_count(world, state, action), 0.0
     for index in range(count):
         successor, probability = outcome(world, state, action, index)
@@ -183,7 +183,7 @@ def tally(
     for slot in range(first * PAGE, last * PAGE):
         site, state = sites.slots[slot], sites.owners[slot // PAGE] * PAGE + slot % PAGE
         if site["entries"] > 0.0:
-            travel, _, seconds, bump = means(world, meter, state, np.int64(site["action"]))
+            travel, _, seconds, bump = means(world, meter, state, int(np.int64(site["action"])))
             tries = site["entries"] / (1.0 - bump)
             sums[TRAVEL] += tries * travel
             sums[SECONDS] += tries * seconds

@@ -42,6 +42,17 @@ class RiskLimit:
         self._trip: tuple[Pose, Pose] | None = None
         self._begin()
 
+    def _begin(self) -> None:
+        self.price = self._settings.bump_cost
+        self.least = math.inf
+        """The least chance of a bump that any price has given."""
+        self._failed: _Try | None = None
+        self._passed: _Try | None = None
+        self._job: Assessment | None = None
+        self._way: NDArray[np.bool_] | None = None
+        """Where the robot may pass, once the trip has passed."""
+        self._edited = self._refused = False
+
     def approach(self, start: Pose, goal: Pose, cell_size: float) -> None:
         """Note the next question. Another goal, or a start elsewhere, is another trip."""
         last, self._trip = self._trip, (start, goal)
@@ -80,17 +91,6 @@ class RiskLimit:
         if verdict != "refused":
             self._job = None
         return verdict
-
-    def _begin(self) -> None:
-        self.price = self._settings.bump_cost
-        self.least = math.inf
-        """The least chance of a bump that any price has given."""
-        self._failed: _Try | None = None
-        self._passed: _Try | None = None
-        self._job: Assessment | None = None
-        self._way: NDArray[np.bool_] | None = None
-        """Where the robot may pass, once the trip has passed."""
-        self._edited = self._refused = False
 
     def _weigh(self, risk: Risk) -> Verdict:
         tried = _Try(self.price, risk.cost)

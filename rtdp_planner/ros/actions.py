@@ -119,7 +119,9 @@ class Actions:
         if report.plan and len(report.plan.path):
             metres = float(np.hypot(*np.diff(report.plan.path[:, :2], axis=0).T).sum())
             feedback.distance_remaining = metres
-            feedback.estimated_time_remaining = _duration(metres / world.settings.max_speed)
+            sure = metres / world.settings.max_speed
+            seconds = report.forecast.seconds if report.forecast else sure
+            feedback.estimated_time_remaining = _duration(seconds)
         return feedback
 
     async def _compute_path(self, handle: Any) -> Any:

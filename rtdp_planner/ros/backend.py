@@ -74,6 +74,17 @@ class Backend:
         self.sync()
         self.worker.submit(job, answered)
 
+    def assess(self) -> None:
+        """Work on the risk figures if they are due. Any other job interrupts this one."""
+        outlook, worker = self.engine.outlook, self.worker
+
+        def done(future: "Future[None]") -> None:
+            if error := future.exception():
+                self._log(error)
+
+        if not worker.pending and outlook.is_due(1 / self._world.options.display_rate):
+            worker.submit(partial(outlook.work, lambda: worker.pending > 1), done)
+
     def when_loaded(self, call: Callable[[], None]) -> None:
         """Make a call now or, if a map is being loaded, once the world has it."""
         if self.preparing:

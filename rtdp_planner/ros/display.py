@@ -77,6 +77,7 @@ class Display:
             return
         timely = monotonic() - self._looked_at >= 1 / self._world.options.display_rate
         names, changes = [], {"map": 0, "plan": self._plans, "visited": self._plans}
+        changes["passage"] = self._backend.engine.outlook.count
         for name, topic in self._topics.items():
             version = self._backend.edits, changes.get(name, self._backend.engine.revision)
             before, topic.subscribers = topic.subscribers, topic.publisher.get_subscription_count()
@@ -104,7 +105,8 @@ class Display:
             self._node.destroy_publisher(topic.publisher)
 
     def _take(self, names: Iterable[str]) -> Taken:
-        source = Source(self._backend.engine.planner, self._world.options.arrow_count)
+        engine = self._backend.engine
+        source = Source(engine.planner, self._world.options.arrow_count, engine.outlook.risk)
         arrays = {
             name: VIEWS[name].take(source) if name in VIEWS else self._route for name in names
         }
@@ -126,8 +128,8 @@ class Display:
     def _build(self, taken: Taken) -> dict[str, Any]:
         """The messages that differ from the last ones."""
         (grid, arrays), frame, messages = taken, self._world.options.map_frame, {}
-        for name, parts in arrays.items():
-            topic = self._topics[name]
+        for name, lazy in arrays.items():
+            topic, parts = self._topics[name], [part() if callable(part) else part for part in lazy]
             sums = [zlib.crc32(np.ascontiguousarray(part).data) for part in parts]
             if (digest := (frame, grid.geometry, sums)) != topic.digest:
                 topic.digest = digest

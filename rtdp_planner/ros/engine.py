@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.calibration.adaptive import Adapter, Lesson
+from rtdp_planner.calibration.observer import Timed
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.motion import Pose
 from rtdp_planner.errors import GoalOccupiedError, MapError, StartOccupiedError
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.plan import STOP
 from rtdp_planner.planner import Planner
+from rtdp_planner.ros.outlook import Outlook
 from rtdp_planner.ros.trip import Report, State, Trip, failure
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.planning import Settings
@@ -42,7 +45,9 @@ class Engine:
     """Owns the planner and the follower."""
 
     def __init__(self) -> None:
+        self.outlook = Outlook()
         self._planner: Planner | None = None
+        self._adapter: tuple[object, Adapter] | None = None
         self._follower: Follower | None = None
         self._costmap: OccupancyMap | None = None
         self._points: NDArray[np.float64] = _NO_POINTS
@@ -76,6 +81,7 @@ class Engine:
 
     def build(self, grid: OccupancyMap, settings: Settings) -> None:
         self._planner, self._costmap, self._points = None, None, _NO_POINTS
+        self._adapter = None
         self._planner = Planner(grid, settings)
         self._planner.warm_up()
         # A full collection over numba's objects holds the GIL for several cycles. Have it now.
@@ -94,6 +100,20 @@ class Engine:
         self.planner.set_costmap(grid)
         self._costmap = grid
 
+    def set_mask(self, name: str, mask: OccupancyMap) -> None:
+        self.planner.set_mask(name, mask)
+        if name == "slip":
+            self._adapter = None
+
+    def adapt(self, poses: list[Timed], commands: list[Timed]) -> Lesson | None:
+        """Learn from the robot's moves. On another grid or model the counts start again."""
+        if (planner := self._planner) is None:
+            return None
+        basis = planner.grid.geometry, planner.settings.motion, planner.settings.slip_mask
+        if self._adapter is None or self._adapter[0] != basis:
+            self._adapter = basis, Adapter(planner)
+        return self._adapter[1].learn(poses, commands)
+
     def set_obstacles(self, points: NDArray[np.float64]) -> None:
         self.planner.set_obstacles(points)
         self._points = points
@@ -111,7 +131,7 @@ class Engine:
             )
         except (StartOccupiedError, GoalOccupiedError) as error:
             return failure(error, "waiting")
-        if plan.status == "unreachable":
+        if plan.status in ("unreachable", "too_risky"):
             return Report("waiting", plan.reason, "NO_VALID_PATH", plan)
         if plan.arrived:
             return Report("arrived", _AT_GOAL, plan=plan)
@@ -121,7 +141,12 @@ class Engine:
         )
 
     def steer(self, question: Question) -> Report:
-        """`route`, with a velocity, and with a blockage that will not pass as a failure."""
+        """`route`, with a velocity and the risk, and a blockage that will not pass as a failure."""
+        report = self._steer(question)
+        course = self.planner.course() if report.plan and len(report.plan.path) else None
+        return replace(report, forecast=self.outlook.note(question.trip, report.plan, course))
+
+    def _steer(self, question: Question) -> Report:
         report = self.route(question)
         if report.error:
             passing = question.trip.patient or self._open_on_the_map(question)

@@ -69,6 +69,11 @@ class Localizer:
         """The last good pose, however old."""
         return self._history[-1][1] if self._history else None
 
+    @property
+    def measurement(self) -> tuple[float, Pose] | None:
+        """`latest`, with the time at which it was measured."""
+        return self._history[-1] if self._history else None
+
     def locate(self) -> Pose:
         """The robot's pose now, or a `FrameError` that says why there is none."""
         source, timeout = self._options.pose_source, self._options.pose_timeout

@@ -9,6 +9,7 @@ from rtdp_planner.ros.backend import Backend
 from rtdp_planner.ros.commands import Commands
 from rtdp_planner.ros.display import Display
 from rtdp_planner.ros.inputs import Inputs
+from rtdp_planner.ros.learning import Learning
 from rtdp_planner.ros.localizer import Localizer
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.pilot import Pilot
@@ -31,6 +32,7 @@ class Navigator:
         self.localizer = Localizer(node, self._on_move)
         self.backend = Backend(node, turn, self.world)
         self.display = Display(node, turn, self.world, self.backend)
+        self._learning = Learning(node, turn, self.world, self.backend)
         self._inputs = Inputs(node, self.world, self.localizer, status.refuse)
         self._subscriptions = topics.Subscriptions(node, status.refuse)
         self._cancel = node.create_service(Trigger, "~/cancel", self._on_cancel)
@@ -70,12 +72,15 @@ class Navigator:
         self.localizer.close()
         self.backend.worker.close()
         self.display.close()
+        self._learning.close()
 
     def _publish(self, report: Report, trip: Trip | None) -> None:
         self._commands.publish(report, self.localizer.latest, on_trip=trip is not None)
-        self._status.publish(report, trip)
+        self._learning.commanded(report)
+        self._status.publish(report, trip, self._learning.figures)
 
     def _on_move(self) -> None:
+        self._learning.moved(self.localizer.measurement)
         if self.pilot:
             self.pilot.moved()
 

@@ -209,6 +209,8 @@ class Pilot:
             if unfinished and self.trip:
                 self._inputs.read_scans()
                 self._ask(trip)
+            elif self.trip:
+                self._backend.assess()
 
     def _overtaken(self, question: Question, version: int, report: Report) -> bool:
         """Whether the world or the robot has changed too much since the question was put."""

@@ -7,6 +7,7 @@ from time import monotonic
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from rtdp_planner.risk.figures import risk_figures
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.topics import LATCHED, advertise
 from rtdp_planner.ros.trip import Report, Trip
@@ -36,7 +37,9 @@ class Status:
         self._refused, self._refused_at = message, monotonic()
         self._node.get_logger().warning(f"refused {message}", throttle_duration_sec=1.0)
 
-    def publish(self, report: Report, trip: Trip | None) -> None:
+    def publish(
+        self, report: Report, trip: Trip | None, more: Callable[[], dict[str, object]] = dict
+    ) -> None:
         if trip and trip is not self._trip:
             self._trip, self._goals = trip, self._goals + 1
         # The solver's reasons hold figures that change on every cycle.
@@ -49,7 +52,7 @@ class Status:
         elif monotonic() - self._sent_at < period and report.step is self._step:
             return
         self._said, self._step, self._sent_at = said, report.step, monotonic()
-        message = self._message(report)
+        message = self._message(report, more())
         self._status.publish(message)
         self._diagnostics.publish(DiagnosticArray(header=header(self._node, ""), status=[message]))
 
@@ -63,7 +66,7 @@ class Status:
             logger.info(line)
         self._logged = line
 
-    def _message(self, report: Report) -> DiagnosticStatus:
+    def _message(self, report: Report, more: dict[str, object]) -> DiagnosticStatus:
         warning = "; ".join(filter(None, self._warnings()))
         values: dict[str, object] = {
             "reason": report.reason,
@@ -75,6 +78,8 @@ class Status:
             "goal": " ".join(f"{number:.3f}" for number in self._trip.goal) if self._trip else "",
             "action": report.action,
             **_figures(report),
+            **_risk(report),
+            **more,
         }
         troubled = warning or report.error or monotonic() - self._refused_at < _REFUSAL_SECONDS
         level = DiagnosticStatus.WARN if troubled else DiagnosticStatus.OK
@@ -99,6 +104,15 @@ def _figures(report: Report) -> dict[str, object]:
             "bound": plan.upper - plan.lower if math.isfinite(plan.lower) else math.inf,
             "trial_backups": plan.backups.trials,
             "heuristic_backups": plan.backups.heuristic,
+            "bump_price": plan.bump_price,
             "escaping": str(plan.escaping).lower(),
         }
     return {}
+
+
+def _risk(report: Report) -> dict[str, object]:
+    if forecast := report.forecast:
+        left = {"expected_seconds": forecast.seconds, "risk_age": forecast.age}
+        return {**risk_figures(forecast.risk), **left}
+    least = report.plan and report.plan.least_bump_probability
+    return {} if least is None else {"least_bump_probability": least}

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rtdp_planner import errors
 from rtdp_planner.drive.motion import REST, Pose, Velocity
 from rtdp_planner.plan import STOP, Plan
+from rtdp_planner.risk.figures import Risk
 from rtdp_planner.solvers.base import Step
 
 State = Literal["waiting", "planning", "following", "arrived", "failed"]
@@ -26,6 +27,15 @@ _CODES: dict[type, str] = {
 }
 
 
+class Forecast(NamedTuple):
+    """The trip's risk, as it was last worked out."""
+
+    risk: Risk
+    seconds: float
+    """Its time, scaled to the cost that is left now."""
+    age: float
+
+
 @dataclass(frozen=True)
 class Report:
     """One cycle's decision. Unless it says otherwise, the robot stops."""
@@ -39,6 +49,7 @@ class Report:
     velocity: Velocity = REST
     step: Step | None = None
     """The latest sweep or trial of a slowed solve."""
+    forecast: Forecast | None = None
 
 
 def failure(error: BaseException, state: State = "failed") -> Report:

@@ -3,7 +3,7 @@
 import array
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.planner import Planner
+from rtdp_planner.risk.figures import Risk
 from rtdp_planner.ros.convert import grid_message, pose_message
 
 _LOWEST, _HIGHEST = 1, 98  # the cells that RViz's costmap colours shade from blue to red
@@ -25,13 +26,19 @@ _SHADES[[Kind.INFLATED, Kind.KEEPOUT, Kind.UNKNOWN, Kind.OCCUPIED]] = 15, 50, -1
 # An arrowhead that points along +x, anticlockwise from above so that RViz draws its face.
 _ARROW = np.array([0.4, -0.3 + 0.17j, -0.3 - 0.17j])
 _SCALE_STEPS = 20
+_FAINTEST = 1e-4
 
 
 class Source:
     """The planner at one moment. Views that need the values share one copy."""
 
-    def __init__(self, planner: Planner, arrow_count: int) -> None:
-        self.planner, self._arrow_count = planner, arrow_count
+    def __init__(self, planner: Planner, arrow_count: int, risk: Risk | None) -> None:
+        self.planner, self._arrow_count, self._risk = planner, arrow_count, risk
+
+    def passage(self) -> tuple[Callable[[], NDArray[Any]]]:
+        """It needs no planner, so it is worked out later."""
+        blank = partial(np.zeros, self.planner.grid.data.shape, np.float32)
+        return (self._risk.passage if self._risk else blank,)
 
     @cached_property
     def values(self) -> NDArray[np.float32]:
@@ -47,7 +54,7 @@ class Source:
 class View(NamedTuple):
     kind: type
     take: Callable[[Source], tuple[Any, ...]]
-    """Runs on the planner's thread, so it only copies."""
+    """Runs on the planner's thread, so it only copies. A callable stands for its result."""
     build: Callable[..., Any]
     """From a header, the planning grid and what was taken, to the message."""
 
@@ -75,6 +82,13 @@ def _value_image(header: Header, grid: OccupancyMap, values: NDArray[np.float32]
 
 def _visited(header: Header, grid: OccupancyMap, visited: NDArray[np.bool_]) -> OccupancyGrid:
     return grid_message(header, grid, visited.view(np.int8) * np.int8(100))
+
+
+def _passage(header: Header, grid: OccupancyMap, chances: NDArray[np.float32]) -> OccupancyGrid:
+    shades, likely = np.zeros(chances.shape, np.int8), chances >= _FAINTEST
+    faintness = np.log(chances[likely]) / math.log(_FAINTEST)
+    shades[likely] = np.rint(_HIGHEST - (_HIGHEST - _LOWEST) * faintness)
+    return grid_message(header, grid, shades)
 
 
 def _policy(
@@ -123,4 +137,5 @@ VIEWS = {
     "values": View(Image, lambda source: (source.values,), _value_image),
     "policy": View(MarkerArray, Source.policy, _policy),
     "visited": View(OccupancyGrid, lambda source: (source.planner.visited(),), _visited),
+    "passage": View(OccupancyGrid, Source.passage, _passage),
 }

@@ -52,6 +52,8 @@ class World:
 
     def configure(self, options: NodeSettings, settings: Settings, drive: DriveSettings) -> None:
         old, self.options = self.options, options
+        if old.adapt and (not options.adapt or settings.slip != self.settings.slip):
+            self._touch("everything")  # to be rid of the mask that was learnt
         if settings != self.settings:
             self.settings = settings
             self._touch("settings", "drive")
@@ -179,7 +181,7 @@ class World:
 
     def _mask_edit(self, name: str) -> Edit:
         mask = self.grids[name]
-        return lambda engine: engine.planner.set_mask(name, mask)
+        return lambda engine: engine.set_mask(name, mask)
 
     def _copy(self, name: str) -> OccupancyMap:
         return replace(self.grids[name], data=self.grids[name].data.copy())

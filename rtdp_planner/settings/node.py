@@ -70,6 +70,9 @@ class NodeSettings(Group):
     lane_topic: str = parameter("", "A topic that gives the lane mask, in place of a file")
     slip_topic: str = parameter("", "A topic that gives the slip mask, in place of a file")
 
+    adapt: bool = parameter(False, "Learn slip, and where it is worse, from the robot's own moves")
+    adapted_mask: str = parameter("", "With adapt, the map YAML that the slip mask is saved to")
+
     drive: bool = parameter(False, "Follow the policy by publishing cmd_vel")
     enable_stamped_cmd_vel: bool = parameter(False, "cmd_vel is TwistStamped instead of Twist")
     idle_cmd_vel: bool = parameter(
@@ -86,7 +89,7 @@ class NodeSettings(Group):
 
     display_rate: float = parameter(
         1.0,
-        "How often at most grids, markers and the route are rebuilt during a trip",
+        "How often at most grids, markers, the route and the risk are rebuilt during a trip",
         unit="Hz",
         limits=(0.01, 30.0),
     )

@@ -41,7 +41,7 @@ class Settings(Group):
         0.2, "The chance that a move goes in a neighbouring direction", limits=(0.0, 0.9)
     )
     bump_cost: float = parameter(
-        0.5, "The extra cost of a slip into a blocked cell", unit="m", limits=(0.0, MAX_BUMP_COST)
+        2.0, "The extra cost of a slip into a blocked cell", unit="m", limits=(0.0, MAX_BUMP_COST)
     )
     max_bump_probability: float = parameter(
         1.0, "The most chance of a bump that a trip may carry; 1 is no limit", limits=(0.0, 1.0)

@@ -13,7 +13,7 @@ from rtdp_planner.planner import Planner
 from rtdp_planner.policy import make_motion
 from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.course import Course
-from rtdp_planner.risk.figures import Risk
+from rtdp_planner.risk.figures import Risk, risk_figures
 from rtdp_planner.sim.rollouts import Rollouts, check_episodes, roll_out
 from rtdp_planner.solvers.budget import Budget
 
@@ -65,10 +65,11 @@ class Simulation:
     risk: Risk | None
     rollouts: Rollouts | None
 
-    def figures(self) -> dict[str, float]:
+    def figures(self) -> dict[str, float | None]:
         """The means and their standard errors are over the episodes that arrived."""
         if self.risk is None or self.rollouts is None:
-            return {"arrived": 0}
+            nothing = dict.fromkeys(("mean_cost", "standard_error", "mean_bumps"))
+            return {"arrived": 0, **nothing, **risk_figures(None)}
         arrived = self.rollouts.arrived
         bumps = self.rollouts.bumps[arrived]
         cost, seconds = self.rollouts.cost[arrived], self.rollouts.seconds[arrived]
@@ -79,7 +80,7 @@ class Simulation:
             **dict(zip(("mean_seconds", "seconds_error"), _mean(seconds), strict=True)),
             **dict(zip(("mean_bumps", "bumps_error"), _mean(bumps), strict=True)),
             **dict(zip(("bumped_share", "share_error"), _mean(bumps > 0), strict=True)),
-            **self.risk.figures(),
+            **risk_figures(self.risk),
         }
 
 
@@ -96,8 +97,10 @@ def simulate(
     """Plan a trip, and follow its policy many times. The planner's `seed` decides the slips."""
     check_episodes(episodes)
     plan, course, risk = (truth or Truth(planner)).follow(planner, start, goal)
+    if course is None:
+        return Simulation(plan, None, None)
     seed = planner.settings.seed
-    rollouts = course and roll_out(course, episodes, seed, trails=trails, on_progress=on_progress)
+    rollouts = roll_out(course, episodes, seed, trails=trails, on_progress=on_progress)
     return Simulation(plan, risk, rollouts)
 
 

@@ -124,12 +124,12 @@ def _roll(
                 break
             continue
         random, draw = _uniform(random)
-        action, index = np.int64(site["action"]), 0
+        action, index = int(np.int64(site["action"])), 0
         # Counting, and not leaving the loop, spares a branch that no processor could predict.
         for earlier in range(outcome_count(world, state, action) - 1):
             draw -= outcome(world, state, action, earlier)[1]
             index += draw >= 0.0
-        successor, heading = outcome(world, state, action, index)[0], np.int64(site["heading"])
+        successor, heading = outcome(world, state, action, index)[0], int(np.int64(site["heading"]))
         episode["travel"] += site["weight"] * meter.lengths[heading, action, index]
         episode["seconds"] += duration(meter, heading, action, index, site["pace"])
         episode["bumps"] += successor == state

@@ -207,3 +207,45 @@ def test_inspect_runs_as_a_module_without_the_heavy_libraries():
     assert "1200 x 900" in done.stdout
     assert "PIL" in done.stderr
     assert not re.search(r"\| +(numba|scipy|matplotlib|rclpy)\b", done.stderr)
+
+
+def test_plan_reports_the_risk(run):
+    report = run(f"plan {TRIP} --json")[1]
+    assert report["lower"] <= report["expected_cost"] <= report["upper"]
+    assert 0 < report["bump_probability"] < report["expected_bumps"]
+    assert f"{report['expected_seconds']:.1f} s and" in run(f"plan {TRIP}")[1]
+
+
+def test_a_risk_that_cannot_be_kept_is_no_route(run):
+    status, report, _ = run(f"plan {TRIP} -p max_bump_probability:=0.001 --json")
+    assert (status, report["status"], report["action"]) == (1, "too_risky", "stop")
+    assert report["least_bump_probability"] > 0.001 and report["expected_bumps"] is None
+    status, out, _ = run(f"simulate {TRIP} -p max_bump_probability:=0.001 --png none.png")
+    assert status == 1 and "the least found is" in out
+
+
+def test_simulate_is_seeded_and_sets_the_rival_in_the_same_world(run):
+    line = f"simulate {TRIP} --episodes 3000 --true-slip 0.4 --rival 0 --json"
+    status, report, _ = run(line)
+    assert (status, report["arrived"], report["rival"]["arrived"]) == (0, 3000, 3000)
+    for runs in (report, report["rival"]):
+        assert abs(runs["mean_cost"] - runs["expected_cost"]) < 4 * runs["standard_error"]
+        assert abs(runs["mean_bumps"] - runs["expected_bumps"]) < 4 * runs["bumps_error"]
+    assert report["expected_bumps"] > run(f"plan {TRIP} --json")[1]["expected_bumps"]
+    assert run(line)[1] == report != run(f"{line} -p seed:=1")[1]
+    assert "predicted" in run(f"simulate {TRIP} --episodes 1 --rival --png runs.png")[1]
+    assert Image.open("runs.png").width > 800
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("--episodes 0", "episodes is 0"),
+        ("--episodes 99999999999", "give 1 to 10,000,000"),
+        ("--true-slip 1.5", "slip is 1.5"),
+        ("--rival -1", "clearance_weight is -1"),
+    ],
+)
+def test_simulate_refuses_bad_options(run, option, words):
+    status, _, err = run(f"simulate {TRIP} {option}")
+    assert status == 2 and words in err

@@ -97,6 +97,10 @@ def test_navigation_gives_feedback_and_succeeds_on_arrival(depot, trips):
     assert feedback.distance_remaining == pytest.approx(8.0, abs=0.3)
     assert seconds(feedback.estimated_time_remaining) == pytest.approx(16.0, abs=3.0)
     assert feedback.current_pose.pose.position.x == pytest.approx(START[0])
+    # Once the risk is known, the time is that of a robot that slips.
+    expected = float(depot.until(lambda: depot.status.get("expected_seconds")))
+    assert expected > 1.05 * feedback.distance_remaining / 0.5
+    depot.until(lambda: abs(seconds(trips.feedback[-1].estimated_time_remaining) - expected) < 0.05)
     depot.pose = GOAL
     status, result = trips.outcome(handle)
     assert status == GoalStatus.STATUS_SUCCEEDED and not getattr(result, "error_code", 0)

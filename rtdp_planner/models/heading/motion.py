@@ -160,9 +160,10 @@ class HeadingMotion:
         moves = np.array([[_outcome(a, k, 0.0)[0] for k in range(5)] for a in range(len(ACTIONS))])
         lengths = np.hstack([lattice.fast[:, moves[:FAST]], lattice.slow[:, moves[FAST:]]])
         cells = np.hypot(lattice.steps[:, moves, 0], lattice.steps[:, moves, 1])
-        tables = map(np.ascontiguousarray, (lengths, cells * self._terrain.grid.resolution))
+        lengths, cells = np.ascontiguousarray(lengths), np.ascontiguousarray(cells)
+        distances = cells * self._terrain.grid.resolution
         speed = self._settings.max_speed
-        return Meter(*tables, NO_LIMITS, model.stride, 0, speed, model.bump_cost)
+        return Meter(lengths, distances, NO_LIMITS, model.stride, 0, speed, model.bump_cost)
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         if action not in ACTIONS:

@@ -1,0 +1,1 @@
+"""Measuring slip from what a robot was told to do and where it went."""

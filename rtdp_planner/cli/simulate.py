@@ -1,0 +1,113 @@
+"""Follow a trip's policy many times, and set what happens beside what was predicted.
+
+examples:
+  rtdp-planner simulate warehouse --start 29.5 3 --goal 31 29 --episodes 10000 --png runs.png
+  rtdp-planner simulate warehouse --start 29.5 3 --goal 31 29 --true-slip 0.4 --rival 0.1
+"""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rtdp_planner.cli import options
+from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table
+from rtdp_planner.cli.progress import compiling, progress_bar
+
+if TYPE_CHECKING:
+    from rtdp_planner.sim.experiment import Simulation
+
+_TRAILS = 40
+_SAME_WEIGHT = object()
+_ROWS = (
+    ("cost (m)", "mean_cost", "standard_error", "expected_cost", ".3f"),
+    ("time (s)", "mean_seconds", "seconds_error", "expected_seconds", ".2f"),
+    ("bumps", "mean_bumps", "bumps_error", "expected_bumps", ".4f"),
+    ("with a bump", "bumped_share", "share_error", "bump_probability", ".2%"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_map(parser)
+    options.add_trip(parser)
+    options.add_parameters(parser)
+    parser.add_argument(
+        "--episodes", type=int, default=1000, metavar="N", help="how many (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--true-slip",
+        type=options.real,
+        metavar="SLIP",
+        help="how the robot really slips, while the policy is planned for slip",
+    )
+    parser.add_argument(
+        "--rival",
+        nargs="?",
+        const=_SAME_WEIGHT,
+        type=options.real,
+        metavar="WEIGHT",
+        help="also follow a shortest path, replanned at every step, with this clearance_weight",
+    )
+    parser.add_argument("--png", metavar="FILE", help="plot trails, times and bumps")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from rtdp_planner.planner import Planner
+    from rtdp_planner.sim.experiment import Truth, rival, simulate
+    from rtdp_planner.sim.rollouts import check_episodes
+
+    settings, episodes = options.settings(arguments), arguments.episodes
+    slip = settings.slip if arguments.true_slip is None else arguments.true_slip
+    check_episodes(episodes)
+    if arguments.png:
+        from rtdp_planner.render.figures import checked_output
+
+        checked_output(arguments.png)
+    planner = Planner(options.read_map(arguments), settings)
+    truth, planners = Truth(planner, slip=slip), {"policy": planner}
+    if arguments.rival is not None:
+        weight = None if arguments.rival is _SAME_WEIGHT else arguments.rival
+        planners["rival"] = rival(planner, weight)
+    with compiling():
+        planner.warm_up()
+    runs = {}
+    for name, entrant in planners.items():
+        with progress_bar(name, total=episodes, unit=" episodes") as bar:
+            runs[name] = simulate(
+                entrant,
+                arguments.start,
+                arguments.goal,
+                episodes,
+                truth=truth,
+                trails=_TRAILS if arguments.png else 0,
+                on_progress=lambda done, bar=bar: bar.update(done - bar.n),  # type: ignore[misc]
+            )
+    if arguments.png:
+        from rtdp_planner.render.episodes import save_episodes
+
+        title = f"{Path(arguments.map).name}: slip {slip:g}, planned for {settings.slip:g}"
+        save_episodes(arguments.png, planner, runs, arguments.start, arguments.goal, title)
+    reports = {name: _report(simulation) for name, simulation in runs.items()}
+    if arguments.json:
+        print_json({**reports.pop("policy"), "true_slip": slip, **reports})
+    else:
+        _print(reports)
+    return SUCCESS if runs["policy"].rollouts else NO_ROUTE
+
+
+def _report(simulation: "Simulation") -> dict[str, Any]:
+    plan = simulation.plan
+    return {"status": plan.status, "reason": plan.reason, **simulation.figures()}
+
+
+def _print(reports: dict[str, dict[str, Any]]) -> None:
+    table = [("", "", "mean", "standard error", "predicted")]
+    for name, report in reports.items():
+        if "episodes" not in report:
+            print("{}: {status}: {reason}".format(name, **report))
+            continue
+        table.append((name, "arrived", "{arrived:,} of {episodes:,}".format(**report), "", ""))
+        for label, mean, error, predicted, layout in _ROWS:
+            cells = (format(report[key], layout) for key in (mean, error, predicted))
+            table.append(("", label, next(cells), next(cells), next(cells)))
+    if len(table) > 1:
+        print_table(table, "<<>>>")
