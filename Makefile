@@ -49,7 +49,7 @@ test: lint $(INTERFACES)
 	rm -rf build/rtdp_planner install/rtdp_planner
 	$(COLCON) build --paths .
 	$(WITH_INTERFACES) $(COLCON) test --paths . --event-handlers console_direct+ \
-		--pytest-args --ignore=test/gazebo
+		--pytest-args ' --ignore=test/gazebo'
 	.venv/bin/python test/count.py build/rtdp_planner/pytest.xml
 
 benchmark: setup
