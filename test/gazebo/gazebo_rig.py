@@ -40,7 +40,7 @@ class Rig(ExitStack):
     def __init__(self, prefix, world, logs):
         super().__init__()
         self.poses, self.commands, self.contacts = [], [], []
-        self.scan = self.status = None
+        self.scan, self.status = None, {}
         self.time = 0.0
         self._prefix, self._world, self._logs = Path(prefix), world, logs
         self._processes = {}
@@ -64,8 +64,8 @@ class Rig(ExitStack):
         command = [sys.executable, "-m", "rtdp_planner.ros.planner_node", "--ros-args"]
         command += ["--params-file", params_file, "-p", f"map:={map_file}"]
         self._run("planner", [*command, "-p", "use_sim_time:=true"], self._environment)
-        ready = lambda: self.commands and self._goals.get_subscription_count()  # noqa: E731
-        self.wait(ready, 300, "the planner to start")
+        self.wait(lambda: "no goal" in self.status.get("reason", ""), 600, "the planner to compile")
+        self.wait(self._goals.get_subscription_count, 10, "the planner to listen")
 
     def send_goal(self, x, y, yaw):
         goal = PoseStamped(header=Header(frame_id="map"))

@@ -29,7 +29,7 @@ GOALS = [
     (16.2, 32.0, -0.8),
 ]
 BOX_GOAL = 4
-BOX = (25.4, 23.0, 0.4, 0.8)
+BOX = (24.95, 23.0, 0.8, 0.8)  # leaves 1.25 m of the 2.4 m aisle
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,8 @@ def test_a_turned_map_is_where_the_laser_and_the_bumper_find_it(simulation, tmp_
         seen = np.isfinite(expected)
         assert seen.sum() > 80
         assert np.quantile(np.abs(np.array(rig.scan.ranges) - expected)[seen], 0.9) < 0.07
+        nearest = np.min([np.roll(expected, shift) for shift in (-1, 0, 1)], axis=0)
+        assert not (np.array(rig.scan.ranges) < nearest - 0.12)[seen].any(), "a false echo"
         assert not rig.contacts
 
         rig.drive(0.3, 0.0)
@@ -81,7 +83,8 @@ def visit(rig, goal, box):
     if box:
         near = lambda: math.dist(rig.poses[-1][1:3], box[:2]) < 2.5  # noqa: E731
         rig.wait(near, 60, "the robot to come down the aisle")
-        assert abs(rig.poses[-1][1] - box[0]) < 0.3, "the box would not be in the robot's way"
+        in_the_way = abs(rig.poses[-1][1] - box[0]) < box[2] / 2 + 0.2
+        assert in_the_way, "the box would miss the robot's line"
         rig.drop_box(*box)
     rig.wait(lambda: rig.status["state"] == "arrived" or rig.contacts, 150, f"arrival at {goal}")
     assert not rig.contacts
@@ -94,7 +97,8 @@ def visit(rig, goal, box):
     assert rig.poses[-5][1:] == pytest.approx(rig.poses[-1][1:], abs=0.002), "it is not at rest"
     assert not rig.contacts
     if box:
-        swerve = max(abs(pose[1] - box[0]) for pose in rig.poses[first:])
+        beside = [pose[1] for pose in rig.poses[first:] if abs(pose[2] - box[1]) < box[3] / 2]
+        swerve = np.abs(np.subtract(beside, box[0])).min()
         assert swerve > box[2] / 2 + 0.2, "the robot drove through where the box should be"
 
 
