@@ -54,8 +54,9 @@ class Probe:
     def __init__(self, namespace: str = "", keep: int | None = None) -> None:
         """`keep` is how many messages of each topic are remembered; all, by default."""
         start_ros()
-        self.namespace = namespace or f"/run_{uuid.uuid4().hex[:8]}"
-        self.node = rclpy.create_node("probe", namespace=self.namespace, use_global_arguments=False)
+        name = f"probe_{uuid.uuid4().hex[:8]}"
+        self.namespace = namespace or f"/{name}"
+        self.node = rclpy.create_node(name, namespace=self.namespace, use_global_arguments=False)
         self.processes: list[subprocess.Popen[bytes]] = []
         self._keep = keep
         self._executor = SingleThreadedExecutor()

@@ -25,9 +25,12 @@ def site(host):
     from rig import Site
 
     with Site(host.namespace) as site:
-        site.reset()
-        yield site
-    assert host.processes[0].poll() is None
+        site.processes.append(host.processes[0])  # so that its death ends every wait
+        try:
+            site.reset()
+            yield site
+        finally:
+            assert site.processes.pop(0).poll() is None
 
 
 @pytest.fixture
