@@ -19,7 +19,7 @@ from tqdm import tqdm
 
 from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.cli import options
-from rtdp_planner.mapping.bundled import bundled_map
+from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
 from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.models.route import greedy_actions
 from rtdp_planner.sim.experiment import Truth, rival, simulate
@@ -137,6 +137,28 @@ def speed(folder: Path | None, settings: Settings) -> None:
         row(motion, *times, f"{step * 1e9:.1f} ns", f"{backup * 1e9:.1f} ns")
 
 
+def limit(settings: Settings) -> None:
+    print("\nmax_bump_probability on the bundled warehouse, with bumps at 0.01 m and no clearance.")
+    header("Limit", "Chance", "Time (s)", "Price (m)", "First plan", "Next cycle")
+    grid, cheap = (
+        load_map(bundled_map()),
+        settings.updated({"bump_cost": 0.01, "clearance_weight": 0}),
+    )
+    Planner(grid, cheap).warm_up()
+    for most in (1.0, 0.3, 0.01, 0.0001):
+        planner, began = (
+            Planner(grid, cheap.updated({"max_bump_probability": most})),
+            process_time(),
+        )
+        plan, first = planner.plan(DEMO_START, DEMO_GOAL), process_time() - began
+        risk, began = planner.risk(1e-7), process_time()
+        for pose in plan.path[1:201]:
+            planner.plan(pose, DEMO_GOAL)
+        times = f"{first * 1e3:.0f} ms", f"{(process_time() - began) * 5:.2f} ms"
+        found = f"{risk.bump_probability:.2g}", f"{risk.seconds:.1f}", f"{plan.bump_price:.3g}"
+        row(f"{most:g}", *found, *times)
+
+
 def agreement(sites: list[Site]) -> None:
     print("\nPredicted, and the mean of 10,000 rollouts with its standard error.")
     print("Bumps are made cheap, so that there are some.")
@@ -159,19 +181,20 @@ def agreement(sites: list[Site]) -> None:
 
 
 def study(sites: list[Site]) -> None:
-    print("\nEach cell is cost in metres / seconds / bumps, as the mean of a trip.")
-    columns = "Rival at its best weight", "Weight", "Planned for the slip", "For half", "For double"
-    header("Map", "Slip", *columns)
+    print("\nEach cell is cost in metres / seconds, as the mean of a trip, / bumps in 100 trips.")
+    planned = "Planner", "Planned for half the slip", "For double", "Planner at weight 0"
+    header("Map", "Slip", "Rival's best weight", "Rival at that", "Rival at weight 1", *planned)
     for site in tqdm(sites, "maps", leave=False, disable=None):
         rivals = {weight: site.measure(rival(site.planner, weight)) for weight in RIVAL_WEIGHTS}
         ours = {}
-        for planned in {slip * factor for slip in SLIPS for factor in (0.5, 1, 2)}:
-            true = [slip for slip in SLIPS if planned / slip in (0.5, 1, 2)]
-            ours[planned] = site.measure(site.planner.variant(slip=planned), true)
+        for guess in {slip * factor for slip in SLIPS for factor in (0.5, 1, 2)}:
+            true = [slip for slip in SLIPS if guess / slip in (0.5, 1, 2)]
+            ours[guess] = site.measure(site.planner.variant(slip=guess), true)
         for slip in SLIPS:
             best = min(RIVAL_WEIGHTS, key=lambda weight, slip=slip: rivals[weight][slip].cost)
-            cells = (_text(ours[slip * factor][slip]) for factor in (1, 0.5, 2))
-            row(site.name, slip, _text(rivals[best][slip]), f"{best:g}", *cells)
+            bare = site.measure(site.planner.variant(slip=slip, clearance_weight=0.0), [slip])
+            found = rivals[best], rivals[1.0], ours[slip], ours[slip / 2], ours[slip * 2], bare
+            row(site.name, slip, f"{best:g}", *(_text(totals[slip]) for totals in found))
 
 
 def defaults(sites: list[Site]) -> None:
@@ -198,7 +221,7 @@ def defaults(sites: list[Site]) -> None:
 
 
 def _text(totals: Totals) -> str:
-    return f"{totals.cost:.2f} / {totals.seconds:.1f} / {totals.bumps:.4f}"
+    return f"{totals.cost:.2f} / {totals.seconds:.1f} / {100 * totals.bumps:.2f}"
 
 
 def map_files(folder: Path | None) -> list[Path]:
@@ -226,6 +249,7 @@ def main(arguments: list[str] | None = None) -> int:
     for name in given.tables:
         if name == "speed":
             speed(given.folder, settings)
+            limit(settings)
             continue
         paths = map_files(given.folder)
         sites = sites or [Site(path, settings, given.trips, given.seed) for path in paths]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,10 +21,12 @@ from rtdp_planner.policy import Policy
 from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.risk.limit import RiskLimit
 from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import Step
 from rtdp_planner.solvers.budget import Budget
+
+if TYPE_CHECKING:
+    from rtdp_planner.risk.limit import RiskLimit
 
 _UNCHECKED = "the chance of a bump is not checked yet; plan again to go on"
 _TOO_RISKY = (
@@ -40,6 +42,7 @@ class Planner:
     """
 
     _policy: Policy
+    _limit: "RiskLimit | None"
 
     def __init__(self, grid: OccupancyMap, settings: Settings | None = None) -> None:
         self._adopt(Terrain(grid, settings or Settings()), 0)
@@ -83,7 +86,9 @@ class Planner:
 
     def set_mask(self, name: str, grid: OccupancyMap | None) -> None:
         """Replace or remove the `keepout`, `speed`, `lane` or `slip` mask."""
-        self._edited(self.terrain.set_mask(name, grid))
+        self._edited(box := self.terrain.set_mask(name, grid))
+        if box and self._limit:
+            self._limit.doubt()
 
     def set_obstacles(self, points: ArrayLike) -> None:
         """Replace the sensed obstacles with rows of x, y."""
@@ -170,9 +175,12 @@ class Planner:
         self._replace(Policy(terrain, revision))
         self.terrain = terrain
         self._arrays = terrain.weight, terrain.slip, terrain.lanes
-        limited = terrain.settings.max_bump_probability < 1.0
-        self._limit = RiskLimit(terrain.settings) if limited else None
-        self._withheld = False
+        self._limit, self._withheld = None, False
+        if terrain.settings.max_bump_probability < 1.0:
+            # It needs scipy.ndimage, which takes longer to import than a warehouse takes to plan.
+            from rtdp_planner.risk.limit import RiskLimit
+
+            self._limit = RiskLimit(terrain.settings)
 
     def _replace(self, policy: Policy) -> None:
         if hasattr(self, "_policy"):
@@ -184,13 +192,13 @@ class Planner:
         if box and all(map(operator.is_, arrays, self._arrays)):
             self._policy.edit(box)
             if self._limit:
-                self._limit.edit(box, self.grid.resolution)
+                self._limit.edit(box)
         elif box:
             self._adopt(self.terrain, self.revision)
 
     def _plan_within(
         self,
-        limit: RiskLimit,
+        limit: "RiskLimit",
         start: Pose,
         goal: Pose,
         budget: Budget,

@@ -162,6 +162,7 @@ def _summary(report: dict[str, Any], settings: Settings) -> list[tuple[str, str]
     length = sum(map(math.dist, points, points[1:]))
     route = f"{length:.2f} m through {len(points):,} poses" if points else "none"
     escape = ", first leaving inflation or a keepout zone" if report["escaping"] else ""
+    counted = "free poses" if settings.motion == "heading" else "reachable"
     raised = report["bump_price"] > settings.bump_cost
     priced = f", with a bump priced at {report['bump_price']:.3g} m" if raised else ""
     times = (f"{name} {seconds * 1000:,.1f} ms" for name, seconds in report["seconds"].items())
@@ -172,7 +173,7 @@ def _summary(report: dict[str, Any], settings: Settings) -> list[tuple[str, str]
         ("action", report["action"]),
         ("route", route + escape),
         *_risk_summary(report),
-        ("states", "{touched:,} touched of {states:,} reachable".format(**report)),
+        ("states", "{touched:,} touched of {states:,} ".format(**report) + counted),
         (
             "backups",
             "{trials:,} by the solver, {heuristic:,} by the wave".format(**report["backups"]),

@@ -1,8 +1,9 @@
 """Evaluating a course, a little at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +20,8 @@ from rtdp_planner.solvers.store import PAGE, Store, claim, spare_pages
 PRECISION = 1e-4
 FINEST = 1e-12
 
-# Each is about a third of a millisecond, which is the longest that a waiting question is kept.
-_FUEL, _PAGES = 24_576, 512
+# Each is under a millisecond, which is the longest that a waiting question is kept.
+_FUEL, _PAGES = 16_384, 512
 _CIRCLING = 200
 """A policy that has cost this many times its value is given up on."""
 
@@ -42,41 +43,43 @@ class Assessment:
         return self._risk
 
     def _work(self) -> Iterator[Risk | None]:
-        course, start = self.course, self.course.entry.state
-        world, meter = course.world.model, course.world.meter()
-        sites = blank_sites(world.state_count(), flow.SITE)
-        site = sites.slots[claim(sites, start)]
-        site["mass"] = site["clean"] = 1.0
-        queues = _queues(sites)
-        cursors = np.zeros(1, flow.CURSOR)
-        cursor, top = cursors[0], value(course.values(), start)
+        course = self.course
+        meter, top = course.world.meter(), value(course.values(), course.entry.state)
         # Crumbs are left along both edges of the way, at every heading.
         steps = 1.0 + min(top, 1e6) / course.terrain.grid.resolution
-        cursor["least"] = self._precision / (2.0 * steps * len(meter.lengths))
-        cursor["floor"] = -_CIRCLING * top
+        least = self._precision / (3.0 * steps * len(meter.lengths))
         while True:
-            cursor["level"] = cursor["waiting"] = top
-            flow.requeue(sites, queues, cursors)
-            while not flow.push_on(
-                course.planned, course.values(), world, sites, queues, cursors, _FUEL
-            ):
-                if spare_pages(sites) < SPARE_PAGES:
-                    sites = enlarged(sites)
-                    queued, queues = (
-                        queues[:, : max(cursor["count"], cursor["filled"])],
-                        _queues(sites),
-                    )
-                    queues[:, : queued.shape[1]] = queued
-                yield None
+            sites, cursor = yield from self._spread(top, least)
             sums, pages = np.zeros(6), int(sites.owners[0])
             for first in range(1, pages, _PAGES):
                 last = min(first + _PAGES, pages)
-                flow.tally(world, meter, course.values(), sites, first, last, sums)
+                flow.tally(course.world.model, meter, course.values(), sites, first, last, sums)
                 yield None
-            if sums[flow.LOOSE] <= self._precision or cursor["filled"]:
+            if sums[flow.LOOSE] <= self._precision or cursor["patience"] < 0.0:
                 break
-            cursor["least"] *= 0.25 * self._precision / sums[flow.LOOSE]
+            least *= 0.25 * self._precision / sums[flow.LOOSE]
         yield self._figures(sums.tolist(), float(cursor["bumped"]), top, sites)
+
+    def _spread(self, top: float, least: float) -> Generator[None, None, tuple[Store, Any]]:
+        """Push all the probability from the start, as far as pieces above `least` go."""
+        course, world = self.course, self.course.world.model
+        sites, cursors = blank_sites(world.state_count(), flow.SITE), np.zeros(1, flow.CURSOR)
+        site, cursor = sites.slots[claim(sites, course.entry.state)], cursors[0]
+        site["mass"], site["clean"], site["queued"] = 1.0, 1.0, True
+        cursor["least"], cursor["level"], cursor["count"] = least, top, 1
+        step = cursor["fall"] = course.terrain.grid.resolution
+        cursor["patience"] = _CIRCLING * (min(top, 1e6) + 20.0 * step)
+        queues = _queues(sites)
+        queues[0, 0] = course.entry.state
+        while not flow.push_on(
+            course.planned, course.values(), world, sites, queues, cursors, _FUEL
+        ):
+            if spare_pages(sites) < SPARE_PAGES:
+                sites, queued = enlarged(sites), queues[:, : max(cursor["count"], cursor["filled"])]
+                queues = _queues(sites)
+                queues[:, : queued.shape[1]] = queued
+            yield None
+        return sites, cursor
 
     def _figures(self, sums: list[float], bumped: float, top: float, sites: Store) -> Risk:
         settings, escape = self.course.terrain.settings, self.course.entry.cost

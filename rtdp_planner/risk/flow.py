@@ -36,7 +36,8 @@ CURSOR = np.dtype(
     [
         ("least", "f8"),  # the smallest mass that is pushed into a new state
         ("level", "f8"),
-        ("floor", "f8"),  # a level that only a policy that goes in circles sinks to
+        ("fall", "f8"),
+        ("patience", "f8"),  # the cost that is left before a policy is taken to go in circles
         ("bumped", "f8"),
         # The round under way reads one row of the queues, and fills the other.
         ("side", "i8"),
@@ -94,11 +95,15 @@ def push_on(
 
 @inline
 def _next_round(planned: Model, sites: Store, cursor: Any) -> bool:
-    if cursor["filled"] == 0 or cursor["level"] < cursor["floor"]:
+    if cursor["filled"] == 0 or cursor["patience"] < 0.0:
         return False
     if cursor["heaviest"] > 0.0:
-        action = sites.slots[find(sites, cursor["leader"])]["action"]
-        cursor["level"] -= 0.5 * action_cost(planned, cursor["leader"], int(np.int64(action)))
+        slot = find(sites, cursor["leader"])
+        cost = action_cost(planned, cursor["leader"], int(np.int64(sites.slots[slot]["action"])))
+        # One dear step beside a wall must not let the level run away from the rest.
+        cursor["fall"] = min(0.5 * cost, 1.5 * cursor["fall"])
+        cursor["level"] -= cursor["fall"]
+        cursor["patience"] -= cursor["fall"]
     elif cursor["waiting"] > -math.inf:
         cursor["level"] = cursor["waiting"]
     cursor["side"], cursor["position"], cursor["count"] = 1 - cursor["side"], 0, cursor["filled"]
@@ -151,25 +156,10 @@ def _push(world: Model, sites: Store, queues: Queues, cursor: Any, state: int, s
             target = sites.slots[claim(sites, successor)]
             target["mass"] += tries * probability
             target["clean"] += clean * probability
-            if _is_due(target, cursor):
+            least = cursor["least"] * (1.0 if target["kind"] == NEW else _KNOWN_SHARE)
+            if target["mass"] > least and not target["queued"]:
                 target["queued"] = True
                 _enqueue(queues, cursor, successor)
-
-
-@inline
-def _is_due(site: Any, cursor: Any) -> bool:
-    least = cursor["least"] * (1.0 if site["kind"] == NEW else _KNOWN_SHARE)
-    return site["mass"] > least and not site["queued"]
-
-
-@kernel
-def requeue(sites: Store, queues: Queues, cursors: Any) -> None:
-    """Start again from the top, with all the mass that is now worth pushing."""
-    cursor = cursors[0]
-    for slot in range(PAGE, sites.owners[0] * PAGE):
-        if _is_due(sites.slots[slot], cursor):
-            sites.slots[slot]["queued"] = True
-            _enqueue(queues, cursor, sites.owners[slot // PAGE] * PAGE + slot % PAGE)
 
 
 TRAVEL, SECONDS, BUMPS, LOOSE, LOST, TO_GO = range(6)

@@ -15,7 +15,7 @@ from rtdp_planner.models.places import Pose
 from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.settings.footprint import outer_radius
+from rtdp_planner.risk.permit import Permit
 from rtdp_planner.settings.planning import MAX_BUMP_COST, Settings
 from rtdp_planner.solvers.budget import Budget
 
@@ -25,7 +25,6 @@ _JUMP, _CLOSE = 8.0, 1.5
 _FINEST = 1e-9
 _SAME_TRIP = 0.5
 """Metres, beyond a diagonal step, that a start may lie from the last and continue its trip."""
-_MOVE_CELLS = 8
 
 
 class _Try(NamedTuple):
@@ -49,9 +48,8 @@ class RiskLimit:
         self._failed: _Try | None = None
         self._passed: _Try | None = None
         self._job: Assessment | None = None
-        self._way: NDArray[np.bool_] | None = None
-        """Where the robot may pass, once the trip has passed."""
-        self._edited = self._refused = False
+        self._permit: Permit | None = None
+        self._refused = False
 
     def approach(self, start: Pose, goal: Pose, cell_size: float) -> None:
         """Note the next question. Another goal, or a start elsewhere, is another trip."""
@@ -60,26 +58,20 @@ class RiskLimit:
         if last is None or goal != last[1] or math.dist(start[:2], last[0][:2]) > near:
             self._begin()
 
-    def edit(self, box: Box, cell_size: float) -> None:
-        """Take in a change to the terrain within a box."""
-        self._edited = True
-        if self._way is None:
-            return
-        corners = self._settings.corners
-        near = box.grown(
-            _MOVE_CELLS + math.ceil(outer_radius(corners) / cell_size if corners else 0)
-        )
-        if self._way[max(near.row0, 0) : near.row1, max(near.column0, 0) : near.column1].any():
-            self._way = None
+    def edit(self, box: Box) -> None:
+        """Take in a change to the terrain's obstacles or weights."""
+        if self._permit:
+            self._permit.edit(box)
+
+    def doubt(self) -> None:
+        """Have the trip checked again."""
+        self._permit = None
 
     def judge(self, course: Course, path: NDArray[np.float64], budget: Budget) -> Verdict:
         """After `repriced`, plan at the new `price` and ask again. After `pending`, ask again."""
-        edited, self._edited = self._edited, False
-        if self._way is not None:
-            # An edit far from the way can still open a short cut.
-            if not edited or self._way.flat[course.terrain.grid.cells_under(path[1:-1])].all():
-                return "passed"
-            self._way = None
+        if self._permit and self._permit.holds(path):
+            return "passed"
+        self._permit = None
         job = self._job
         moved = job and self._refused and job.course.entry.state != course.entry.state
         if job is None or moved or not job.course.is_current():
@@ -87,14 +79,15 @@ class RiskLimit:
         risk = job.run(budget)
         if risk is None:
             return "pending"
-        verdict = self._weigh(risk)
+        verdict = self._weigh(course, risk)
         if verdict != "refused":
             self._job = None
         return verdict
 
-    def _weigh(self, risk: Risk) -> Verdict:
+    def _weigh(self, course: Course, risk: Risk) -> Verdict:
         tried = _Try(self.price, risk.cost)
-        passes = risk.bump_probability + risk.unresolved <= self._limit + _FINEST
+        slack = self._limit + _FINEST - risk.bump_probability - risk.unresolved
+        passes = slack >= 0.0
         if passes and self._refused:
             self._begin()
             return "repriced"
@@ -113,7 +106,8 @@ class RiskLimit:
         if low and self._is_worth_splitting(low, high):
             self.price = math.sqrt(max(low.price, high.price / _JUMP) * high.price)
         elif passes:
-            self._way, self._failed, self.least = risk.passage() > 0.0, None, math.inf
+            self._permit = Permit(course.terrain, risk, slack)
+            self._failed, self.least = None, math.inf
             return "passed"
         else:
             self.price = high.price

@@ -79,7 +79,16 @@ def test_a_trip_is_checked_once_and_again_when_its_way_changes(assessments):
     made = len(assessments)
     for pose in plan.path[1:4]:
         assert planner.plan(pose, EAST).backups.heuristic == 0
-    assert len(assessments) == made
+    planner.set_obstacles([(3.85, 2.85), (0.05, 2.85)])
+    assert planner.plan(pose, EAST).status == "solved" and len(assessments) == made
+    # These leave a gap on the very route, so only their bumps tell of them.
+    x, y = plan.path[np.abs(plan.path[:, 0] - 1.95).argmin()]
+    planner.set_obstacles(
+        [(x, k / 10 + 0.05) for k in range(20, 30) if abs(k / 10 + 0.05 - y) > 0.01]
+    )
+    assert planner.plan(pose, EAST).status == "too_risky"
+    planner.set_obstacles([])
+    assert goes_round(planner.plan(pose, EAST))
     planner.update_map(two_ways(wide=False))
     assert planner.plan(pose, EAST).status == "too_risky"
 
