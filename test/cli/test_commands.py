@@ -168,7 +168,7 @@ def test_compared_solvers_agree(run):
     assert max(row["lower"] for row in results) <= min(row["upper"] for row in results)
     assert all(row["gap"] <= 0.01 for row in results)
     assert "vi:zero" in Path("gap.svg").read_text(encoding="utf-8")
-    assert re.search(r"vi:zero +solved +21\.\d+ +21\.\d+ +\d\.\d+% +79 ", run(line)[1])
+    assert re.search(r"vi:zero +solved +24\.\d+ +24\.\d+ +\d\.\d+% +79 ", run(line)[1])
 
 
 def test_compare_runs_every_solver_unless_told_which():
@@ -190,7 +190,7 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
     eager = {"delay": 0, "mininterval": 0}
     monkeypatch.setattr(progress, "progress_bar", lambda *a, **k: plain(*a, **k, **eager))
     assert run(f"plan {TRIP} -p heuristic:=zero --json")[1]["status"] == "solved"
-    assert re.search(r"solving: 100%.*cost 21\.\d+ to 21\.\d+ m", terminal.getvalue())
+    assert re.search(r"solving: 100%.*cost 24\.\d+ to 24\.\d+ m", terminal.getvalue())
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda module: module.__name__)
@@ -249,3 +249,15 @@ def test_simulate_is_seeded_and_sets_the_rival_in_the_same_world(run):
 def test_simulate_refuses_bad_options(run, option, words):
     status, _, err = run(f"simulate {TRIP} {option}")
     assert status == 2 and words in err
+
+
+def test_heading_with_a_footprint_plans_and_simulates(run):
+    trip = (
+        "warehouse --start 29.5 9 0 --goal 31 10 1.57 -p motion:=heading -p resolution:=0.2 "
+        "-p 'footprint:=[[0.6, 0.3], [-0.6, 0.3], [-0.6, -0.3], [0.6, -0.3]]' --json"
+    )
+    status, plan, _ = run(f"plan {trip} --png plan.png")
+    assert status == 0 and plan["path"][-1] == [31, 10, 1.57]
+    status, runs, _ = run(f"simulate {trip} --rival --png runs.png")
+    assert (status, runs["arrived"], runs["rival"]["arrived"]) == (0, 1000, 1000)
+    assert runs["expected_seconds"] == pytest.approx(plan["expected_seconds"])

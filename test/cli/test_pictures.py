@@ -65,3 +65,14 @@ def test_a_long_solve_is_sampled_evenly():
     for step in range(1000):
         sampler.offer(lambda step=step: step)
     assert sampler.items == list(range(0, 1000, 128))
+
+
+def test_the_footprint_is_drawn_along_the_route_at_its_headings():
+    route = [(1.0, 1.0, 0.0), (4.0, 1.0, 0.0), (4.0, 1.0, np.pi / 2), (4.0, 4.0, np.pi / 2)]
+    body = [(0.6, 0.3), (-0.6, 0.3), (-0.6, -0.3), (0.6, -0.3)]
+    scene = Scene(OccupancyMap(np.zeros((50, 50), np.int8), 0.1), route=route, footprint=body)
+    axes = new_figure(4, 4).add_subplot()
+    MapPanel(axes, scene, Lens(scene.view(), 100))
+    first, *between, last = (patch.get_xy()[:4] for patch in axes.patches)
+    assert np.allclose(first, np.add(body, (1, 1))) and between
+    assert np.allclose(last, [(3.7, 4.6), (3.7, 3.4), (4.3, 3.4), (4.3, 4.6)])

@@ -52,6 +52,15 @@ def test_a_speed_limit_takes_time_and_clearance_does_not():
     assert found["mean_seconds"] == pytest.approx(6 * 2 + 4 * 8)
 
 
+def test_heading_obeys_a_speed_limit_in_its_own_cells():
+    floor = OccupancyMap(np.zeros((9, 44), np.int8), 0.1)
+    planner = Planner(floor, replace(PLAIN, motion="heading", slip=0.0))
+    planner.set_mask("speed", OccupancyMap(np.full((1, 2), 75), 1.0, (1.0, 0.0, 0.0)))
+    planner.plan((0.25, 0.45, 0.0), (4.25, 0.45))
+    # Moves of 0.4 m take the limit of the cell that they start in, so the last may overhang.
+    assert 2 / 0.5 + 2 / 0.125 - 0.4 / 0.125 <= planner.risk().seconds <= 2 / 0.5 + 2 / 0.125 + 1e-6
+
+
 def test_a_turn_on_the_spot_takes_its_angle_over_the_turning_speed():
     planner = Planner(two_ways(), replace(PLAIN, motion="heading", max_turn_rate=0.5))
     planner.plan((1.05, 1.05, 0.0), (1.05, 1.05, math.pi / 2))

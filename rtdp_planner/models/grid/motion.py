@@ -15,7 +15,7 @@ from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import NOWHERE, Wave
-from rtdp_planner.models.meter import NO_LIMITS, Meter
+from rtdp_planner.models.meter import Meter, cell_limits
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell, way_out
 from rtdp_planner.settings import Settings
@@ -136,8 +136,8 @@ class GridMotion:
         model = self.model
         steps = np.hypot(*np.transpose(STEPS[:: model.turn])) * model.resolution
         lengths = np.column_stack([steps, np.roll(steps, -1), np.roll(steps, 1)])[None]
-        speed = self._settings.max_speed
-        return Meter(lengths, lengths, NO_LIMITS, model.stride, 1, speed, model.bump_cost)
+        limits, speed = cell_limits(self._terrain), self._settings.max_speed
+        return Meter(lengths, lengths, limits, model.stride, 1, speed, model.bump_cost)
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         names, grid = NAMES[:: self.model.turn], self._terrain.grid

@@ -16,7 +16,7 @@ from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, wrapped
 from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FAST, VALID, _outcome, intended, place
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.heading.wave import HeadingWave
-from rtdp_planner.models.meter import NO_LIMITS, Meter
+from rtdp_planner.models.meter import Meter, cell_limits
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell
 from rtdp_planner.models.runs import LINE
@@ -162,8 +162,8 @@ class HeadingMotion:
         cells = np.hypot(lattice.steps[:, moves, 0], lattice.steps[:, moves, 1])
         lengths, cells = np.ascontiguousarray(lengths), np.ascontiguousarray(cells)
         distances = cells * self._terrain.grid.resolution
-        speed = self._settings.max_speed
-        return Meter(lengths, distances, NO_LIMITS, model.stride, 0, speed, model.bump_cost)
+        limits, speed = cell_limits(self._terrain), self._settings.max_speed
+        return Meter(lengths, distances, limits, model.stride, 0, speed, model.bump_cost)
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         if action not in ACTIONS:
