@@ -14,8 +14,11 @@ def host():
     """One planner process for most tests, as starting one takes seconds."""
     from rtdp_planner.ros.probe import Probe
 
+    # As a script it would import colcon's installed copy, and compile every kernel once more.
+    script = str(Path(__file__).with_name("faulty_node.py"))
+    code = f"import runpy; runpy.run_path({script!r}, run_name='__main__')"
     with Probe(keep=1) as probe:
-        probe.start([str(Path(__file__).with_name("faulty_node.py"))], autostart=False)
+        probe.start(["-c", code], autostart=False)
         yield probe
 
 

@@ -86,7 +86,7 @@ class Site(Probe):
         self.change("configure")
         self.expect("waiting", "inactive")
         self.change("activate")
-        self.expect("waiting", "no map")
+        self.until(lambda: "no map" in self.status["reason"], 900, "the kernels to compile")
         # The last test's messages are out of the way once this one's have come.
         self.expect_stop()
         self.actions.clear()
