@@ -80,6 +80,10 @@ class Terrain:
         cell = mask and mask.cell_at(x, y)
         return float(self._speed_limits[mask.data[cell]]) if mask and cell else math.inf
 
+    def speed_limits(self) -> NDArray[np.float32] | None:
+        """Each planning cell's limit in m/s, infinite where there is none; None without a mask."""
+        return self._cell_rule("speed")
+
     def clearance(self, box: Box, keepout: bool = True) -> NDArray[np.float32]:
         """Metres from each cell's centre to the nearest obstacle's, or keepout cell's.
 
@@ -178,12 +182,16 @@ class Terrain:
         return layer.window(box) if layer else None
 
     def _cell_rule(self, name: str) -> NDArray[Any] | None:
-        """The `slip` or `lanes` array."""
+        """What the slip, lane or speed mask means in each cell."""
         source = self._sources[name]
         if source is None:
             return None
         turn = source.origin[2] - self.grid.origin[2]
-        table = masks.slips(self.settings) if name == "slip" else masks.forbidden_moves(turn)
+        table = {
+            "slip": masks.slips(self.settings),
+            "lane": masks.forbidden_moves(turn),
+            "speed": self._speed_limits.astype(np.float32),
+        }[name]
         cells = np.full(self.grid.data.shape, table[0])
         if window := self._window(name, self.grid.box):
             cells[window[0]] = table[window[1]]

@@ -1,0 +1,61 @@
+"""The heading model, against value iteration over all of its states."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.grid import peak_memory
+from benchmarks.sites import Site, Trip, large_maps, main_map, name_of, new_goal
+from benchmarks.timing import apart, at_least, at_most, duration, table
+from rtdp_planner import Planner, Settings, load_map
+from rtdp_planner.errors import PoseError
+
+TRIPS = 51
+CART = "[[0.6, 0.3], [0.6, -0.3], [-0.6, -0.3], [-0.6, 0.3]]"
+VI_SECONDS = 30.0
+
+
+def run(folder: Path | None, rng: np.random.Generator) -> None:
+    usual = [path for path in large_maps(folder) if name_of(path) == "nav2_depot"]
+    for path in dict.fromkeys([*usual, main_map(folder)]):
+        table(f"{name_of(path)} with 16 headings", ("Job", "Measured", "Figure", "Target"), _rows(path, rng))
+
+
+def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
+    site = Site(load_map(path))
+    for robot, footprint in (("Default disc", ""), ("1.2 x 0.6 m", CART)):
+        planner = Planner(site.grid, Settings(motion="heading", footprint=footprint))
+        planner.warm_up()
+        trips, states = _trips(site, planner, rng), planner.state_count()
+        timed = [new_goal(planner, trip, runs=1) for trip in trips]
+        time = median(time for time, _ in timed)
+        stored = 100 * median(plan.touched for _, plan in timed) / states
+        yield [f"{robot}: stored, of {states:,} states", "", *at_most(stored, 10, "%")]
+        middle = trips[[each for each, _ in timed].index(time)]
+        vi = planner.variant(solver="vi", heuristic="distance")
+        vi.warm_up()
+        swept = vi.plan(*middle, deadline=VI_SECONDS)
+        against = f"{'' if swept.status == 'solved' else 'over '}{duration(swept.seconds)}"
+        job = f"{robot}: median trip; VI takes {against}"
+        yield [job, duration(time), *at_least(swept.seconds / time, 20)]
+        longest = tuple(site.nearest_pose(planner, end) for end in site.longest_trip())
+        time = new_goal(planner, longest)[0]
+        yield [f"{robot}: longest trip, against Dijkstra", duration(time), *at_most(time / site.dijkstra, 5)]
+        if not footprint:
+            peak = apart(peak_memory, path, "heading", longest) / 1e6
+            yield [f"{robot}: its peak memory", "", *at_most(peak, 1000, " MB")]
+
+
+def _trips(site: Site, planner: Planner, rng: np.random.Generator) -> list[Trip]:
+    """Random poses between which the robot has a way."""
+    trips: list[Trip] = []
+    while len(trips) < TRIPS:
+        start, goal = ((*end, rng.uniform(-np.pi, np.pi)) for end in site.random_trips(rng, 1)[0])
+        try:
+            plan = planner.plan(start, goal)
+        except PoseError:
+            continue
+        trips += [(start, goal)] * (plan.status == "solved" and not plan.escaping)
+    return trips
