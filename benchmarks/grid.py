@@ -56,10 +56,10 @@ def _rows(path: Path, site: Site, rng: np.random.Generator) -> Iterator[list[str
         yield [f"{motion}: peak memory above idle", f"{peak / 1e6:.0f} MB", *cells]
     yield row("Loading and inflating", typical(lambda: Planner(load_map(path))), 0.25)
     (x, y), (to_x, to_y) = trip
-    plan_command = f"-m rtdp_planner plan --start {x} {y} --goal {to_x} {to_y}".split()
+    plan_command = ["-m", "rtdp_planner", "plan", str(path), *f"--start {x} {y} --goal {to_x} {to_y}".split()]
     whole, bare = (
         typical(partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True))
-        for words in ([*plan_command, str(path)], ["-c", "import numba, scipy.ndimage"])
+        for words in (plan_command, ["-c", "import numba, scipy.ndimage"])
     )
     yield ["`plan` as a process, against the bare import", duration(whole), *at_most(whole / bare, 2)]
 

@@ -150,10 +150,18 @@ class Policy:
         if goal != self._goal and self.motion.aim(goal):
             self.forget()
         self._goal = goal
-        if not self._name:
-            self._name = self.settings.solver
-            if self._name == "auto":
-                self._name = "vi" if self.motion.at_most(self.settings.vi_max_states) else "brtdp"
+
+    def _prepare(
+        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+    ) -> bool:
+        """Choose the solver, and ready the heuristic for it. False if the budget ran out."""
+        motion, name = self.motion, self._name or self.settings.solver
+        # The wave to the robot most often shows that the map is not small, with no search.
+        ready = name != "auto" or motion.prepare(state, budget, on_round)
+        if name == "auto":
+            name = "vi" if motion.at_most(self.settings.vi_max_states) else "brtdp"
+        self._name = name
+        return ready and motion.prepare(state if name in TRIAL_SOLVERS else None, budget, on_round)
 
     def _solve(
         self, state: int, budget: Budget, whole_map: bool, on_step: Callable[[Step], None] | None
@@ -175,8 +183,7 @@ class Policy:
                 seconds = step.seconds + prepared
                 on_step(replace(step, index=rounds + step.index, touched=touched, seconds=seconds))
 
-        everywhere = whole_map or self._name not in TRIAL_SOLVERS
-        if not motion.prepare(None if everywhere else state, budget, on_step and on_round):
+        if not self._prepare(None if whole_map else state, budget, on_step and on_round):
             stop = budget.spent() or "cancelled"
             return Result(stop, motion.heuristic.lower(state), math.inf, 0, 0, 0.0, 0)
         if not motion.reaches(state):

@@ -18,7 +18,7 @@ from rtdp_planner.errors import (
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.mdp.jit import inline, kernel
 
 Pose = tuple[float, ...]
 """x, y and perhaps yaw, in the map frame."""
@@ -59,13 +59,10 @@ def goal_cells(terrain: Terrain, goal: Pose, tolerance: float) -> tuple[NDArray[
     """The rows and columns of the goal's cell, then of the states near it and in sight of it."""
     grid, (row, column) = terrain.grid, goal_cell(terrain, goal)
     box = window(grid, (row, column), tolerance)
-    rows, columns = np.nonzero(terrain.kind[box.slices] == Kind.FREE.value)
-    rows, columns = rows + box.row0, columns + box.column0
-    x, y = grid.centre(rows, columns)
-    keep = np.hypot(x - goal[0], y - goal[1]) <= tolerance + 1e-9
-    keep &= (rows != row) | (columns != column)
-    _hide_unseen(terrain.kind, row, column, rows, columns, keep)
-    return np.append(row, rows[keep]), np.append(column, columns[keep])
+    found = np.empty((2, math.prod(box.shape)), np.int64)
+    u, v = grid.to_grid(goal[0], goal[1])
+    count = _near(terrain.kind, tuple(box), row, column, u, v, tolerance / grid.resolution, found)
+    return found[0, :count], found[1, :count]
 
 
 def way_out(terrain: Terrain, start: Pose, turn: int) -> list[Cell]:
@@ -149,23 +146,39 @@ def _text(pose: Pose) -> str:
 
 
 @kernel
-def _hide_unseen(
+def _near(
     kind: NDArray[np.uint8],
+    box: tuple[int, ...],
     row: int,
     column: int,
-    rows: NDArray[np.int64],
-    columns: NDArray[np.int64],
-    keep: NDArray[np.bool_],
-) -> None:
-    """Clear `keep` where the line from the goal's cell touches an obstacle, even at a corner."""
-    for index in range(len(keep)):
-        height, width = abs(rows[index] - row), abs(columns[index] - column)
-        up, right = np.sign(rows[index] - row), np.sign(columns[index] - column)
-        y = x = 0
-        while keep[index] and (y < height or x < width):
-            lead = (2 * x + 1) * height - (2 * y + 1) * width
-            if lead == 0 and kind[row + up * (y + 1), column + right * x] > Kind.INFLATED.value:
-                keep[index] = False
-            y, x = (y + 1, x) if lead > 0 else (y, x + 1)
-            if kind[row + up * y, column + right * x] > Kind.INFLATED.value:
-                keep[index] = False
+    u: float,
+    v: float,
+    radius: float,
+    found: NDArray[np.int64],
+) -> int:
+    """List the goal's cell, and the free cells in its sight within `radius` of the point (u, v)."""
+    found[0, 0], found[1, 0], count = row, column, 1
+    for y in range(box[0], box[1]):
+        for x in range(box[2], box[3]):
+            near = math.hypot(x + 0.5 - u, y + 0.5 - v) <= radius + 1e-7
+            other = y != row or x != column
+            if near and other and kind[y, x] == Kind.FREE.value and _sees(kind, row, column, y, x):
+                found[0, count], found[1, count] = y, x
+                count += 1
+    return count
+
+
+@inline
+def _sees(kind: NDArray[np.uint8], row: int, column: int, to_row: int, to_column: int) -> bool:
+    """Whether the line between two cells' centres touches no obstacle, even at a corner."""
+    height, width = abs(to_row - row), abs(to_column - column)
+    up, right = np.sign(to_row - row), np.sign(to_column - column)
+    y = x = 0
+    while y < height or x < width:
+        lead = (2 * x + 1) * height - (2 * y + 1) * width
+        if lead == 0 and kind[row + up * (y + 1), column + right * x] > Kind.INFLATED.value:
+            return False
+        y, x = (y + 1, x) if lead > 0 else (y, x + 1)
+        if kind[row + up * y, column + right * x] > Kind.INFLATED.value:
+            return False
+    return True

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.models.grid.model import DIAGONAL
 
 
@@ -25,11 +25,9 @@ class Distance(NamedTuple):
     @classmethod
     def to(cls, goals: NDArray[np.int64], stride: int, turn: int, step: float) -> "Distance":
         """`goals` are the states that end the trip."""
-        rows, columns = np.divmod(goals, stride)
         corner = DIAGONAL - 1.0 if turn == 1 else 1.0
-        up, right = np.abs(rows - rows[0]), np.abs(columns - columns[0])
-        reach = (np.maximum(up, right) + corner * np.minimum(up, right)).max()
-        return cls(stride, int(rows[0]), int(columns[0]), corner, float(reach), step)
+        in_steps = cls(stride, *divmod(int(goals[0]), stride), corner, 0.0, 1.0)
+        return in_steps._replace(reach=_furthest(in_steps, goals), step=step)
 
 
 class GridBounds(NamedTuple):
@@ -67,3 +65,11 @@ def _straight_line(distance: Distance, state: int) -> float:
     up, right = abs(row - distance.row), abs(column - distance.column)
     steps = max(up, right) + distance.corner * min(up, right) - distance.reach
     return max(steps, 0.0) * distance.step
+
+
+@kernel
+def _furthest(distance: Distance, states: NDArray[np.int64]) -> float:
+    furthest = 0.0
+    for state in states:
+        furthest = max(furthest, _straight_line(distance, state))
+    return furthest

@@ -42,14 +42,11 @@ class Front(NamedTuple):
         count = height * width
         return cls(np.full(count, math.inf), np.zeros(count, bool), np.zeros(count, TILE), width)
 
-    def wake(self, which: NDArray[Any], key: float | NDArray[np.float64]) -> None:
-        """Have every line of some tiles backed up."""
-        self.keys[which] = key
-        self.tiles["rows"][which] = self.tiles["columns"][which] = ALL_LINES
-
-    def drop(self, which: NDArray[Any]) -> None:
-        self.keys[which] = math.inf
-        self.tiles["rows"][which] = self.tiles["columns"][which] = 0
+    def wake_opened(self) -> None:
+        """Have every line of every opened tile backed up."""
+        tiles = np.flatnonzero(self.opened)
+        self.keys[tiles] = np.nan_to_num(self.tiles["low"][tiles])
+        self.tiles["rows"][tiles] = self.tiles["columns"][tiles] = ALL_LINES
 
 
 class Undo(NamedTuple):
@@ -177,15 +174,59 @@ def _finite(value: Real) -> Real:
 
 
 @kernel
-def erase(sheet: Sheet, front: Front, tiles: NDArray[np.int64], level: float) -> None:
-    """Forget these tiles' values from `level` up."""
-    for tile in tiles:
-        corner = _corner(sheet, front, tile)
-        for row in range(LINE):
-            line = Run(sheet.values, corner + row * sheet.model.stride)
-            for x in range(len(sheet.scratch.cells)):
-                put(line, x, at(line, x) if at(line, x) < level else _NONE)
-        front.tiles[tile]["surveyed"] = False
+def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -> None:
+    """Forget the values from `level` up, and wake the tiles from which they grow again."""
+    for tile, key in enumerate(front.keys):
+        record = front.tiles[tile]
+        if level <= key < math.inf:
+            front.keys[tile], record["rows"], record["columns"] = math.inf, 0, 0
+        if not front.opened[tile]:
+            continue
+        # A pending tile's border has moved since it was surveyed.
+        record["surveyed"] &= key == math.inf
+        if level and not record["surveyed"]:
+            _measure(sheet, _corner(sheet, front, tile), record)
+    for tile, opened in enumerate(front.opened):
+        record = front.tiles[tile]
+        if opened and (not level or record["high"] >= level):
+            _erase(sheet, _corner(sheet, front, tile), level)
+            front.opened[tile], record["surveyed"] = record["low"] < level, False
+            if front.opened[tile]:
+                _wake_whole(front, tile, record["low"])
+    for goal in goals:
+        sheet.values[goal] = 0.0
+        row, column = divmod(goal - sheet.model.stride - 1, sheet.model.stride)
+        for y in range(max(row - 1, 0) // LINE, (row + 1) // LINE + 1):
+            for x in range(max(column - 1, 0) // LINE, min((column + 1) // LINE + 1, front.width)):
+                if y * front.width < len(front.keys):
+                    # Opened now, so that it is erased even if the wave never runs.
+                    front.opened[y * front.width + x] = True
+                    _wake_whole(front, y * front.width + x, 0.0)
+
+
+@inline
+def _wake_whole(front: Front, tile: int, key: float) -> None:
+    record = front.tiles[tile]
+    front.keys[tile], record["rows"], record["columns"] = key, ALL_LINES, ALL_LINES
+
+
+@vectorised
+def _erase(sheet: Sheet, corner: int, level: float) -> None:
+    for row in range(LINE):
+        line = Run(sheet.values, corner + row * sheet.model.stride)
+        for x in range(len(sheet.scratch.cells)):
+            put(line, x, at(line, x) if at(line, x) < level else _NONE)
+
+
+@kernel
+def wake_across(front: Front, target: Front, level: float) -> None:
+    """Reset `target` to wake the opened tiles in which a value under `level` may meet one over."""
+    for tile, opened in enumerate(front.opened):
+        record = front.tiles[tile]
+        target.keys[tile], target.opened[tile] = math.inf, False
+        target.tiles[tile]["rows"] = target.tiles[tile]["columns"] = 0
+        if opened and record["low"] < level <= record["high"]:
+            _wake_whole(target, tile, 0.0)
 
 
 @inline

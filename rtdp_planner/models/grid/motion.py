@@ -99,7 +99,7 @@ class GridMotion:
         return bool(self._reached[state])
 
     def at_most(self, count: int) -> bool:
-        return self._space.at_most(count)
+        return self.touched <= count and self._space.at_most(count)
 
     def connected(self) -> States:
         return self._space.connected()

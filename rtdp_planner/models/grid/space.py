@@ -55,7 +55,7 @@ class GridSpace:
         self.heaviest = 1.0 + settings.clearance_weight
         self.slipperiest = settings.slip
         """These two are at least each state's weight and slip."""
-        self.goals = _NO_STATES
+        self.goals, self._goal_cells = _NO_STATES, np.empty(0, np.uint32)
         self._seen = np.zeros(size, bool)
         self._connected: States | None = None
         self._fenced = False
@@ -75,10 +75,6 @@ class GridSpace:
         grid = self._terrain.grid
         return by_state.reshape(-1, self.model.stride)[1 : grid.height + 1, 1 : grid.width + 1]
 
-    def box_of(self, states: States) -> Box:
-        rows, columns = self.cell(states)
-        return Box(int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1)
-
     def tiles_in(self, box: Box) -> NDArray[np.int64]:
         """The tiles that overlap a box, which may reach off the map."""
         box = box.overlap(self._terrain.grid.box) or box
@@ -89,14 +85,14 @@ class GridSpace:
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain. Returns the box in which the model may have changed."""
         box = self._around(changed)
+        self._unmark_goals()
         self._pack(box)
         self._mark_goals()
         return box
 
     def aim(self, goals: States) -> None:
         """Make these states, and no others, end the trip."""
-        if len(self.goals):
-            self._pack(self.box_of(self.goals))
+        self._unmark_goals()
         self.goals = goals
         self._mark_goals()
 
@@ -118,10 +114,14 @@ class GridSpace:
         self._fenced |= fenced
         return queue[:count]
 
-    def _mark_goals(self) -> None:
+    def _unmark_goals(self) -> None:
+        self.model.cells[self.goals] = self._goal_cells
         if self._fenced:
             self._pack(self._terrain.grid.box)
-        self.model.cells[self.goals] &= ~np.uint32(OFFERED)
+
+    def _mark_goals(self) -> None:
+        self._goal_cells = self.model.cells[self.goals]
+        self.model.cells[self.goals] = self._goal_cells & ~np.uint32(OFFERED)
         self._connected, self._fenced = None, False
         if not self.reversible:
             self.connected()
@@ -170,11 +170,12 @@ def _flood(
     count = len(goals)
     for index, goal in enumerate(goals):
         queue[index], seen[goal] = goal, True
-    head = 0
+    # Without lanes, a diagonal joins only what two straight moves join.
+    head, turn = 0, model.turn if fence else 2
     while head < count <= len(queue) - 8:
         state = queue[head]
         head += 1
-        for direction in range(0, 8, model.turn):
+        for direction in range(0, 8, turn):
             source = np.uint64(state - offset(model, direction))
             if not seen[source] and model.cells[source] >> (OFFERED_SHIFT + direction) & 1:
                 queue[count], seen[source] = source, True

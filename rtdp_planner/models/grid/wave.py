@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
-from rtdp_planner.models.grid.front import Front, Undo, advance, erase, restore, survey
+from rtdp_planner.models.grid.front import Front, Undo, advance, restore, rewind, survey, wake_across
 from rtdp_planner.models.grid.lines import Terms
 from rtdp_planner.models.grid.model import DIAGONAL, WEIGHT_ONE
 from rtdp_planner.models.grid.space import GridSpace
@@ -34,6 +34,7 @@ _MARGIN_STEPS = 16
 _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on the wave leaves no rim."""
 _HUGE = 1e30
+_NO_GOALS = np.empty(0, np.int64)
 # Shares of the tolerance: for values that are too low, and for rounding on either side.
 _RISE, _ROUNDING = 0.2, 0.02
 
@@ -43,11 +44,10 @@ class Wave:
 
     def __init__(self, space: GridSpace, tolerance: float) -> None:
         self._space = space
-        self._asked = tolerance
         self._front, self._trial = Front.of(*space.tile_shape), Front.of(*space.tile_shape)
         self._heap = Heap.of(len(self._front.keys))
         self._values: NDArray[Any] = np.empty(0, np.int8)
-        self._tolerance = self._asked
+        self._tolerance = tolerance
         self._detour = self._walk_back()
         self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
         self._floor = 0.0
@@ -75,20 +75,13 @@ class Wave:
             undo = Undo(np.ones(1, np.int64), sheet.values)
             advance(sheet, front, self._heap, undo, NOWHERE, 0.0, 0)
             survey(sheet, front)
-            erase(sheet, front, np.empty(0, np.int64), 0.0)
+            rewind(sheet, front, 0.0, _NO_GOALS)
+            wake_across(front, front, 0.0)
             restore(sheet, front, undo)
 
     def restart(self) -> None:
         """Forget everything, and start from the space's goal."""
-        self._rewind(0.0)
-        self._detour, self._tolerance = self._walk_back(), self._asked
-        real = self._values.dtype.type
-        self._use(real if self._can_round(real, 0.0) else np.float64)
-        self._values[self._space.goals] = 0.0
-        tiles = self._space.tiles_in(self._space.box_of(self._space.goals).grown(1))
-        self._front.wake(tiles, 0.0)
-        # So that a restart erases them even if the wave never ran.
-        self._front.opened[tiles] = True
+        self._rewind(0.0, self._space.goals)
 
     def repair(self, box: Box) -> None:
         """Forget what a change to the model within `box` may have made wrong.
@@ -100,8 +93,7 @@ class Wave:
         if level == 0.0 or self._walk_back() != self._detour or not self._space.reversible:
             self.restart()
         elif level < math.inf:
-            self._rewind(level)
-            self._use(self._values.dtype.type)
+            self._rewind(level, _NO_GOALS)
 
     def covers(self, state: int) -> bool:
         """Whether the bounds at a state are within the tolerance, or it is known to have no way."""
@@ -125,7 +117,7 @@ class Wave:
                 # No walk back is proved, so the finished values are checked without it.
                 terms = self._sheet.terms._replace(detour=self._values.dtype.type(_HUGE))
                 self._sheet = self._sheet._replace(terms=terms)
-                self._wake_all()
+                self._front.wake_opened()
             else:
                 self._floor = self._prove_floor(budget)
                 margin *= 2.0
@@ -163,42 +155,20 @@ class Wave:
             return math.inf
         real = self._values.dtype.type
         sheet = sheet._replace(terms=sheet.terms._replace(ceiling=real(ceiling), rise=real(_HUGE)))
-        trial.opened.fill(False)
-        trial.wake(self._straddling(ceiling), 0.0)
+        wake_across(self._front, trial, ceiling)
         undo = self._undo
         while not (done := self._advance(sheet, trial, undo, NOWHERE, 0.0, _FUEL)):
             if budget.spent():
-                trial.drop(trial.keys < math.inf)
                 break
         lowest = restore(sheet, trial, undo)
         return min(lowest, ceiling) if done else 0.0
 
-    def _straddling(self, level: float) -> NDArray[np.int64]:
-        """The tiles in which a value below `level` may lie beside one that is not."""
-        tiles = np.flatnonzero(self._front.opened)
-        records = self._front.tiles[tiles]
-        return tiles[(records["low"] < level) & (records["high"] >= level)]
-
-    def _rewind(self, level: float) -> None:
-        """Forget the values from `level` up."""
-        front = self._front
-        self._floor = 0.0
-        stale = np.flatnonzero(front.opened)
-        if level:
-            # The records must cover the borders as they are now, also of tiles still pending.
-            front.tiles["surveyed"][front.keys < math.inf] = False
-            survey(self._sheet, front)
-            stale = stale[front.tiles["high"][stale] >= level]
-        erase(self._sheet, front, stale, level)
-        front.drop(np.flatnonzero((front.keys >= level) & (front.keys < math.inf)))
-        lows = front.tiles["low"][stale]
-        front.opened[stale[lows >= level]] = False
-        front.wake(stale[lows < level], lows[lows < level])
-        self.touched = 0
-
-    def _wake_all(self) -> None:
-        tiles = np.flatnonzero(self._front.opened)
-        self._front.wake(tiles, np.minimum(self._front.tiles["low"][tiles], _HUGE))
+    def _rewind(self, level: float, goals: NDArray[np.int64]) -> None:
+        rewind(self._sheet, self._front, level, goals)
+        self._floor, self.touched, detour = 0.0, 0, self._walk_back()
+        if detour != self._detour or self._sheet.terms.detour >= _HUGE:
+            self._detour, real = detour, self._values.dtype.type
+            self._use(real if self._can_round(real, 0.0) else np.float64)
 
     def _leaves_a_rim(self) -> bool:
         return self._space.reversible and self._space.slipperiest < _WALK_BACK_SLIP
@@ -230,7 +200,7 @@ class Wave:
         while not self._can_round(np.float64, highest):
             self._tolerance *= 2.0
         self._use(np.float64)
-        self._wake_all()
+        self._front.wake_opened()
 
     def _use(self, real: Any) -> None:
         """Set the values' type, and the terms of a backup."""
