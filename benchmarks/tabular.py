@@ -21,6 +21,7 @@ from scipy import sparse
 
 from benchmarks import tabular_peers
 from benchmarks.tabular_peers import Case, Settings, Solve
+from benchmarks.timing import duration
 from rtdp_planner import Planner, TabularMdp, load_map, solve
 from rtdp_planner import Settings as PlannerSettings
 from rtdp_planner.mapping.terrain import Terrain
@@ -51,11 +52,6 @@ class Timing(NamedTuple):
 
     def __str__(self) -> str:
         return f"{duration(self.seconds)} ({' '.join(self.setting.split())})"
-
-
-def duration(seconds: float) -> str:
-    unit, name = (1.0, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "us")
-    return f"{seconds / unit:.3g} {name}"
 
 
 def timed(prepare: Callable[[], Solve], patience: float) -> tuple[float, Any]:
@@ -196,7 +192,7 @@ def lrtdp(grid: Any, motion_name: str) -> str:
     )
     Planner(grid, settings).warm_up()
     seconds, plan = timed(partial(planned, grid, settings), 1.0)
-    motion = GridMotion(Terrain(grid, settings), settings)
+    motion = GridMotion(Terrain(grid, settings))
     motion.aim(CORNERS[1])
     states = motion.connected()
     rows, start = (

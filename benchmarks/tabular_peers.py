@@ -108,8 +108,6 @@ def mdpsolver(case: Case) -> Settings:
 
 def storm(case: Case) -> Settings:
     """Storm wants costs of at least 0, and sweeps from its last state to its first."""
-    import stormpy
-
     problem, discount = case.mdp.problem, case.mdp.discount
     rows, floor = problem.rows, problem.brackets.lowers
     costs = np.maximum(rows.costs + discount * (rows.matrix @ floor) - floor[rows.owners], 0.0)
@@ -117,25 +115,15 @@ def storm(case: Case) -> Settings:
     count, width = len(order), case.rewards.shape[1]
     picked = (rows.first_rows()[order, None] + np.arange(width)).ravel()
     inner, ending = rows.matrix[picked][:, order], (rows.matrix @ ~rows.acting())[picked]
-    costs = np.append(costs[picked], 0.0)
+    costs, groups = np.append(costs[picked], 0.0), list(range(0, count * width + 1, width))
 
     def setting(
         model: Any, query: str, method: str, guess: float | None, precision: float
     ) -> Solve:
-        formula, environment = stormpy.parse_property(query), stormpy.Environment()
-        solver = environment.solver().min_max()
-        solver.method = getattr(stormpy.environments.MinMaxMethod, method.upper())
-        solver.precision, solver.relative_termination_criterion = stormpy.Rational(precision), False
-        hint = None
-        if guess is not None:
-            hint = stormpy.ExplicitModelCheckerHint[float]()
-            hint.set_result_hint([guess] * count + [0.0])
-            hint.set_maybe_states(stormpy.datastructures.BitVector(count + 1, list(range(count))))
-            hint.set_compute_only_maybe_states(True)
-            hint.set_no_end_components_in_maybe_states(True)
+        check = storm_solve(model, query, method, guess, precision, relative=False)
 
         def solve() -> Callable[[], Any]:
-            result = stormpy.model_checking(model, formula, hint=hint, environment=environment)
+            result = check()
 
             def values() -> Any:
                 found = floor.copy()
@@ -147,7 +135,7 @@ def storm(case: Case) -> Settings:
         return solve
 
     # A discount is the same as a chance of ending at each step.
-    leaking = _storm_model(discount * inner, 1.0 - discount * (1.0 - ending), costs, width)
+    leaking = storm_model(discount * inner, 1.0 - discount * (1.0 - ending), costs, groups)
     high = float((problem.brackets.uppers - floor).max())
     settings = {
         f"{method} from {name}": partial(setting, leaking, 'Rmin=? [F "end"]', method, guess)
@@ -155,7 +143,7 @@ def storm(case: Case) -> Settings:
         for name, guess in (("below", 0.0), ("above", high))
     }
     if count < 1000:
-        plain, query = _storm_model(inner, ending, costs, width), f"Rmin=? [Cdiscount={discount}]"
+        plain, query = storm_model(inner, ending, costs, groups), f"Rmin=? [Cdiscount={discount}]"
         settings["discounted"] = partial(setting, plain, query, "value_iteration", None)
         settings["policy_iteration"] = partial(
             setting, leaking, 'Rmin=? [F "end"]', "policy_iteration", 0.0
@@ -164,13 +152,34 @@ def storm(case: Case) -> Settings:
     return {name: call for name, call in settings.items() if name.startswith("value")}
 
 
-def _storm_model(inner: Any, ending: Any, costs: Any, width: int) -> Any:
+def storm_solve(
+    model: Any, query: str, method: str, guess: float | None, precision: float, relative: bool
+) -> Callable[[], Any]:
+    """A call that checks the query. With a `guess` it starts from that, and skips graph analysis."""
+    import stormpy
+
+    formula, environment = stormpy.parse_property(query), stormpy.Environment()
+    solver = environment.solver().min_max()
+    solver.method = getattr(stormpy.environments.MinMaxMethod, method.upper())
+    solver.precision, solver.relative_termination_criterion = stormpy.Rational(precision), relative
+    hint, count = None, model.nr_states - 1
+    if guess is not None:
+        hint = stormpy.ExplicitModelCheckerHint[float]()
+        hint.set_result_hint([guess] * count + [0.0])
+        hint.set_maybe_states(stormpy.datastructures.BitVector(count + 1, list(range(count))))
+        hint.set_compute_only_maybe_states(True)
+        hint.set_no_end_components_in_maybe_states(True)
+    return partial(stormpy.model_checking, model, formula, hint=hint, environment=environment)
+
+
+def storm_model(inner: Any, ending: Any, costs: Any, groups: list[int]) -> Any:
+    """`groups` has each state's first row, and last that of the one state which ends it all."""
     import stormpy
 
     count = inner.shape[1]
     matrix = sparse.bmat([[inner, ending[:, None]], [None, np.ones((1, 1))]], format="csr")
     matrix.sort_indices()
-    entries, groups = matrix.tocoo(), list(range(0, count * width + 1, width))
+    entries = matrix.tocoo()
     builder = stormpy.datastructures.SparseMatrixBuilder[float](
         *matrix.shape, matrix.nnz, has_custom_row_grouping=True, row_groups=len(groups)
     )

@@ -33,7 +33,7 @@ _VERDICTS: dict[str, tuple[Status, str]] = {
 
 def make_motion(terrain: Terrain) -> Motion:
     heading = terrain.settings.motion == "heading"
-    return HeadingMotion(terrain) if heading else GridMotion(terrain, terrain.settings)
+    return HeadingMotion(terrain) if heading else GridMotion(terrain)
 
 
 class Policy:

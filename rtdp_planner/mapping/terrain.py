@@ -80,9 +80,10 @@ class Terrain:
         cell = mask and mask.cell_at(x, y)
         return float(self._speed_limits[mask.data[cell]]) if mask and cell else math.inf
 
-    def speed_limits(self) -> NDArray[np.float32] | None:
-        """Each planning cell's limit in m/s, infinite where there is none; None without a mask."""
-        return self._cell_rule("speed")
+    def speed_limits(self) -> NDArray[np.float32]:
+        """Each planning cell's limit in m/s, infinite where there is none; empty without a mask."""
+        limits = self._cell_rule("speed")
+        return np.empty((0, 0), np.float32) if limits is None else limits
 
     def clearance(self, box: Box, keepout: bool = True) -> NDArray[np.float32]:
         """Metres from each cell's centre to the nearest obstacle's, or keepout cell's.

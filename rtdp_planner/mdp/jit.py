@@ -112,7 +112,7 @@ def _class_modules(argument_types: Any) -> Iterator[str]:
             yield from _class_modules(argument)
 
 
-def _sources(modules: set[str]) -> list[str]:
+def _sources(modules: set[str]) -> dict[str, str]:
     """Digests of the modules, and of all that they import from the package."""
     found, pending = set(modules), list(modules)
     while pending:
@@ -120,7 +120,7 @@ def _sources(modules: set[str]) -> list[str]:
             fresh = {parent, f"{parent}.{name}"} - found
             found |= fresh
             pending += fresh
-    return [hashlib.sha256(_source(module).encode()).hexdigest() for module in sorted(found)]
+    return {name: hashlib.sha256(_source(name).encode()).hexdigest() for name in sorted(found)}
 
 
 @cache

@@ -6,9 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mapping import masks
-from rtdp_planner.mapping.resample import look_up
-from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.jit import inline
 from rtdp_planner.mdp.model import Model, action_cost, outcome, outcome_count
 
@@ -27,16 +24,6 @@ class Meter(NamedTuple):
     max_speed: float
     bump_cost: float
     """As in the model."""
-
-
-def cell_limits(terrain: Terrain) -> NDArray[np.float32]:
-    """A `Meter`'s `limits`."""
-    window = terrain._window("speed", terrain.grid.box)
-    if window is None:
-        return np.empty((0, 0), np.float32)
-    limits = np.full(terrain.kind.shape, math.inf, np.float32)
-    limits[window[0]] = look_up(masks.speed_limits(terrain.settings).astype(np.float32), window[1])
-    return limits
 
 
 @inline

@@ -34,7 +34,7 @@ SLIPS = [{1: 0.25, 2: 0.25, 3: 0.25, 4: 0.25}, {0: 0.5, 3: 0.5}, {0: 0.5, 4: 0.5
 
 def exact_costs(planner):
     """Policy iteration with linear solves, from only the model's open moves and move tables."""
-    model = planner._motion.model
+    model = planner._policy.motion.model
     states = np.flatnonzero(model.words & VALID)
     words, own = model.words[states], np.arange(len(states))
     line, column = np.divmod(states, model.stride)
@@ -97,8 +97,8 @@ def drawn(seed, shapes=((14, 70), (70, 14), (36, 36)), **fixed):
 
 
 def free_poses(rng, planner, count):
-    states = rng.choice(np.flatnonzero(planner._motion.model.words & VALID), count)
-    return states, planner._motion.path(states).tolist()
+    states = rng.choice(np.flatnonzero(planner._policy.motion.model.words & VALID), count)
+    return states, planner._policy.motion.path(states).tolist()
 
 
 def check_starts(rng, planner, goal, count, **options):
@@ -119,9 +119,9 @@ def test_bounds_hold_over_all_headings_before_and_after_edits(seed, monkeypatch)
     for round_ in range(4):
         check_starts(rng, planner, goal, 6, whole_map=round_ == seed % 8)
         edit_at_random(rng, planner)
-        if not (planner._motion.model.words & VALID).any():
+        if not (planner._policy.motion.model.words & VALID).any():
             return
-        if not planner._motion.model.words[states[0]] & VALID:
+        if not planner._policy.motion.model.words[states[0]] & VALID:
             states, (goal,) = free_poses(rng, planner, 1)
 
 
@@ -149,7 +149,7 @@ def test_the_lattice_looks_the_same_turned_or_mirrored(resolution):
 def test_no_open_move_sweeps_the_footprint_over_an_obstacle(seed):
     corners = np.array([[0.45, 0.0], [0.2, 0.15], [-0.2, 0.15], [-0.1, 0.0], [-0.2, -0.15]])
     rng, planner = drawn(seed, [(50, 60)], footprint=corners.tolist(), footprint_padding=0.0)
-    grid, motion = planner.grid, planner._motion
+    grid, motion = planner.grid, planner._policy.motion
     rows, columns = np.nonzero(np.pad(grid.data, 1, constant_values=100))
     spots = [(0, 0), (0, 1), (1, 0), (1, 1), (0.5, 0.5)]
     points = np.vstack(

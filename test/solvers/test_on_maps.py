@@ -27,7 +27,7 @@ class Floor:
         data[:2, :2] = 0
         self.grid = OccupancyMap(data.astype(np.int8), 1.0)
         self.settings = Settings(robot_radius=0.0, goal_tolerance=0.0, **options)
-        self.motion = GridMotion(Terrain(self.grid, self.settings), self.settings)
+        self.motion = GridMotion(Terrain(self.grid, self.settings))
         self.motion.aim(GOAL)
         self.states = self.motion.connected()
         self.mdp = TabularMdp.from_model(self.motion.model, self.states)

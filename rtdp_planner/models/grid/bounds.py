@@ -1,52 +1,64 @@
 """What is proved about a grid model's costs before a solver starts: all three heuristics."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, kernel
-from rtdp_planner.models.grid.model import DIAGONAL
+from rtdp_planner.mdp.jit import inline, kernel, vectorised
+from rtdp_planner.models.grid.model import DIAGONAL, GridModel
+from rtdp_planner.models.runs import least, most
 
 
 class Distance(NamedTuple):
-    """The length of the shortest way to the goal on an empty map; with no `step`, zero."""
+    """The length of the shortest way to a cell on an empty map; with no `step`, zero.
+
+    No outcome changes it by more than the outcome costs.
+    """
 
     stride: int
-    row: int
-    column: int
-    corner: float
+    row: int = 0
+    column: int = 0
+    """These count from the blocked border, as states do."""
+    step: float = 0.0
+    corner: float = 0.0
     """What a step along both axes adds to a step along one."""
-    reach: float
-    """How many steps from the goal's cell the trip can end."""
-    step: float
 
     @classmethod
-    def to(cls, goals: NDArray[np.int64], stride: int, turn: int, step: float) -> "Distance":
-        """`goals` are the states that end the trip."""
-        corner = DIAGONAL - 1.0 if turn == 1 else 1.0
-        in_steps = cls(stride, *divmod(int(goals[0]), stride), corner, 0.0, 1.0)
-        return in_steps._replace(reach=_furthest(in_steps, goals), step=step)
+    def to(cls, model: GridModel, state: int) -> "Distance":
+        step, (row, column) = model.resolution, divmod(int(state), model.stride)
+        return cls(
+            model.stride, row, column, step, step * (DIAGONAL - 1.0 if model.turn == 1 else 1.0)
+        )
 
 
 class GridBounds(NamedTuple):
-    """The wave's values scaled into bounds, over a `Distance`. Without a wave, that alone."""
+    """The wave's values scaled into bounds. Without a wave, the distance to the goal alone."""
 
-    distance: Distance
+    goal: Distance
+    reach: float = 0.0
+    """How far from the goal's cell the trip can end."""
+    robot: Distance = Distance(1)
+    floor: float = 0.0
+    """No state costs less than the smaller of its value and this less its distance to `robot`."""
     single: NDArray[np.float32] = np.empty(0, np.float32)
     double: NDArray[np.float64] = np.empty(0)
     """The wave's values are in one of these two; one type spares compiling each solver twice."""
-    floor: float = 0.0
-    """No state with a larger value, or none, costs less than one with this value."""
     shrink: float = 1.0
     stretch: float = 1.0
 
+    @classmethod
+    def around(cls, goal: Distance, goals: NDArray[np.int64]) -> "GridBounds":
+        """`goals` are all the states that end the trip."""
+        return cls(goal, _furthest(goal, goals))
+
     def lower(self, state: int) -> float:
-        value = wave_value(self, state)
-        if value <= self.floor:
+        row, column = divmod(state, self.goal.stride)
+        value, ceiling = wave_value(self, state), self.floor - length(self.robot, row, column)
+        if value <= ceiling:
             return value * self.shrink
-        return max(self.floor * self.shrink, _straight_line(self.distance, state))
+        return max(ceiling * self.shrink, length(self.goal, row, column) - self.reach, 0.0)
 
     def upper(self, state: int) -> float:
         return wave_value(self, state) * self.stretch
@@ -59,17 +71,17 @@ def wave_value(bounds: GridBounds, state: int) -> float:
     return float(bounds.double[np.uint64(state)]) if len(bounds.double) else math.inf
 
 
-@inline
-def _straight_line(distance: Distance, state: int) -> float:
-    row, column = divmod(state, distance.stride)
-    up, right = abs(row - distance.row), abs(column - distance.column)
-    steps = max(up, right) + distance.corner * min(up, right) - distance.reach
-    return max(steps, 0.0) * distance.step
+@vectorised
+def length(distance: Distance, row: Any, column: Any) -> float:
+    up, right = abs(row - distance.row) * 1.0, abs(column - distance.column) * 1.0
+    return most(up, right) * distance.step + least(up, right) * distance.corner
 
 
 @kernel
 def _furthest(distance: Distance, states: NDArray[np.int64]) -> float:
     furthest = 0.0
     for state in states:
-        furthest = max(furthest, _straight_line(distance, state))
+        furthest = max(
+            furthest, length(distance, state // distance.stride, state % distance.stride)
+        )
     return furthest

@@ -1,4 +1,8 @@
-"""The wave's kernels: which tile to settle next, and what each tile holds."""
+"""The wave's main kernel: which tile to settle next.
+
+A tile's key is the least, over the values that have moved on its border, of the value plus the
+distance to the robot. So the wave heads for the robot, as A* does.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -8,9 +12,10 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.mdp.jit import inline, kernel, vectorised
+from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.models.grid.bounds import Distance, length
 from rtdp_planner.models.grid.tiles import Sheet, fetch, settle, spread
-from rtdp_planner.models.runs import ALL_LINES, LINE, Real, Run, at, least, most, put
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least
 
 TILE = np.dtype(
     [
@@ -25,14 +30,12 @@ TILE = np.dtype(
     ],
     align=True,
 )
-_NONE, _ZERO = np.float32(math.inf), np.float32(0.0)
 
 
 class Front(NamedTuple):
     """The tiles, row by row. A tile is pending while its key is finite."""
 
     keys: NDArray[np.float64]
-    """The least value that has moved on the tile's border."""
     opened: NDArray[np.bool_]
     tiles: NDArray[Any]
     width: int
@@ -49,18 +52,11 @@ class Front(NamedTuple):
         self.tiles["rows"][tiles] = self.tiles["columns"][tiles] = ALL_LINES
 
 
-class Undo(NamedTuple):
-    """Copies of tiles as they were when first opened. `tiles[0]` is their number plus one."""
-
-    tiles: NDArray[np.int64]
-    values: NDArray[Any]
-
-
 @kernel
 def advance(
-    sheet: Sheet, front: Front, heap: Heap, undo: Undo, watch: int, margin: float, fuel: int
+    sheet: Sheet, front: Front, heap: Heap, robot: Distance, watch: int, margin: float, fuel: int
 ) -> tuple[bool, int]:
-    """Settle pending tiles in order of value, opening none that is `margin` beyond `watch`.
+    """Settle pending tiles by their keys, opening none that is `margin` beyond `watch`'s value.
 
     Returns whether all opened tiles are at rest, and how many lines were backed up.
     """
@@ -77,185 +73,92 @@ def advance(
         if backups >= fuel:
             at_rest = False
             continue
-        corner = _corner(sheet, front, tile)
+        corner = corner_of(sheet, front, tile)
         if not front.opened[tile]:
             fetch(sheet, corner)
-            if len(undo.values):
-                _save(sheet, undo, tile, corner)
         rows, columns, settled, made = settle(sheet, corner, record["rows"], record["columns"])
         backups += made
         front.opened[tile], front.keys[tile] = True, math.inf
         record["rows"], record["columns"], record["surveyed"] = 0, 0, False
         if not settled:
-            _wake(front, heap, tile, ALL_LINES, ALL_LINES, key)
+            wake(front, tile, ALL_LINES, ALL_LINES, key)
+            push(heap, tile, key)
         if rows:
-            _wake_neighbours(sheet, front, heap, tile, rows, columns)
+            _wake_neighbours(sheet, front, heap, robot, tile, rows, columns)
     return at_rest, backups
 
 
+@kernel
+def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
+    """Key the pending tiles anew from their borders, and drop unopened ones that have none."""
+    for tile, old in enumerate(front.keys):
+        if old < math.inf:
+            row, column = first_cell(front, tile)
+            key = math.inf
+            for side in (-1, LINE):
+                key = min(key, _edge_key(sheet, robot, row + side, column - 1, False, LINE + 2, -1))
+                key = min(key, _edge_key(sheet, robot, row, column + side, True, LINE, -1))
+            front.keys[tile] = old if key == math.inf and front.opened[tile] else key
+
+
 @inline
-def _corner(sheet: Sheet, front: Front, tile: int) -> int:
+def first_cell(front: Front, tile: int) -> tuple[int, int]:
+    """The row and column of a tile's south-west cell, counted from the blocked border."""
     row, column = divmod(tile, front.width)
-    return (row * LINE + 1) * sheet.model.stride + column * LINE + 1
+    return row * LINE + 1, column * LINE + 1
 
 
 @inline
-def _wake(front: Front, heap: Heap, tile: int, rows: int, columns: int, key: float) -> None:
+def corner_of(sheet: Sheet, front: Front, tile: int) -> int:
+    row, column = first_cell(front, tile)
+    return row * sheet.model.stride + column
+
+
+@inline
+def neighbour(front: Any, tile: int, up: int, right: int) -> int:
+    """The tile beside another; -1 off the map."""
+    other = tile + up * front.width + right
+    on_map = 0 <= other < len(front.keys) and 0 <= tile % front.width + right < front.width
+    return other if on_map else -1
+
+
+@inline
+def wake(front: Front, tile: int, rows: int, columns: int, key: float) -> None:
     front.tiles[tile]["rows"] |= rows
     front.tiles[tile]["columns"] |= columns
     front.keys[tile] = min(front.keys[tile], key)
-    push(heap, tile, front.keys[tile])
 
 
 @inline
 def _wake_neighbours(
-    sheet: Sheet, front: Front, heap: Heap, tile: int, rows: int, columns: int
+    sheet: Sheet, front: Front, heap: Heap, robot: Distance, tile: int, rows: int, columns: int
 ) -> None:
     """Wake each tile beside an edge or a corner on which values may have moved."""
-    stride, last = sheet.model.stride, LINE - 1
-    corner = _corner(sheet, front, tile)
+    (first_row, first_column), last = first_cell(front, tile), LINE - 1
     for up, right in STEPS:
-        other = tile + up * front.width + right
-        row, column = last * (up > 0), last * (right > 0)
+        other, row, column = neighbour(front, tile, up, right), last * (up > 0), last * (right > 0)
         edge_rows = rows & (1 << row) if up else rows
         edge_columns = columns & (1 << column) if right else columns
-        on_map = 0 <= other < len(front.keys) and 0 <= tile % front.width + right < front.width
-        if not (edge_rows and edge_columns and on_map):
+        if other < 0 or not (edge_rows and edge_columns):
             continue
-        edge = Run(sheet.values, corner + row * stride + column)
-        moved, step = (edge_rows, stride) if not up else (1, 0) if right else (edge_columns, 1)
-        key = _NONE
-        for index in range(LINE if step else 1):
-            key = least(key, at(edge, index * step) if moved >> index & 1 else _NONE)
+        moved, count = (edge_rows, LINE) if not up else (1, 1) if right else (edge_columns, LINE)
+        key = _edge_key(sheet, robot, first_row + row, first_column + column, up == 0, count, moved)
         if key < math.inf:
             dirty_rows = 1 << (last - row) if up else spread(edge_rows)
             dirty_columns = 1 << (last - column) if right else spread(edge_columns)
-            _wake(front, heap, other, dirty_rows, dirty_columns, key)
-
-
-@kernel
-def survey(sheet: Sheet, front: Front) -> tuple[float, int]:
-    """Bring the opened tiles' records up to date. Returns the largest value, and their number."""
-    highest, total = 0.0, 0
-    for tile, opened in enumerate(front.opened):
-        if opened:
-            record = front.tiles[tile]
-            if not record["surveyed"]:
-                _measure(sheet, _corner(sheet, front, tile), record)
-            highest, total = max(highest, record["high"]), total + record["count"]
-    return highest, total
-
-
-@vectorised
-def _measure(sheet: Sheet, corner: int, record: Any) -> None:
-    # A running least and most for each column, since those of a whole line would not be SIMD.
-    lows, highs = Run(sheet.scratch.columns, 0), Run(sheet.scratch.spare, 0)
-    lows.array[:LINE], highs.array[:LINE] = _NONE, _ZERO
-    low, high, count = _NONE, _ZERO, 0
-    for row in range(-1, LINE + 1):
-        line = Run(sheet.values, corner + row * sheet.model.stride)
-        finite = np.int32(0)
-        for x in range(len(sheet.scratch.cells)):
-            value = at(line, x)
-            put(lows, x, least(at(lows, x), value))
-            put(highs, x, most(at(highs, x), _finite(value)))
-            finite = np.int32(finite + (value < _NONE))
-        count += finite if 0 <= row < LINE else 0
-        west, east = at(line, -1), at(line, LINE)
-        low, high = least(low, least(west, east)), most(high, most(_finite(west), _finite(east)))
-    for x in range(LINE):
-        low, high = least(low, at(lows, x)), most(high, at(highs, x))
-    record["low"], record["high"], record["count"], record["surveyed"] = low, high, count, True
-
-
-@vectorised
-def _finite(value: Real) -> Real:
-    return value if value < _NONE else _ZERO
-
-
-@kernel
-def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -> None:
-    """Forget the values from `level` up, and wake the tiles from which they grow again."""
-    for tile, key in enumerate(front.keys):
-        record = front.tiles[tile]
-        if level <= key < math.inf:
-            front.keys[tile], record["rows"], record["columns"] = math.inf, 0, 0
-        if not front.opened[tile]:
-            continue
-        # A pending tile's border has moved since it was surveyed.
-        record["surveyed"] &= key == math.inf
-        if level and not record["surveyed"]:
-            _measure(sheet, _corner(sheet, front, tile), record)
-    for tile, opened in enumerate(front.opened):
-        record = front.tiles[tile]
-        if opened and (not level or record["high"] >= level):
-            _erase(sheet, _corner(sheet, front, tile), level)
-            front.opened[tile], record["surveyed"] = record["low"] < level, False
-            if front.opened[tile]:
-                _wake_whole(front, tile, record["low"])
-    for goal in goals:
-        sheet.values[goal] = 0.0
-        row, column = divmod(goal - sheet.model.stride - 1, sheet.model.stride)
-        for y in range(max(row - 1, 0) // LINE, (row + 1) // LINE + 1):
-            for x in range(max(column - 1, 0) // LINE, min((column + 1) // LINE + 1, front.width)):
-                if y * front.width < len(front.keys):
-                    # Opened now, so that it is erased even if the wave never runs.
-                    front.opened[y * front.width + x] = True
-                    _wake_whole(front, y * front.width + x, 0.0)
+            wake(front, other, dirty_rows, dirty_columns, key)
+            push(heap, other, front.keys[other])
 
 
 @inline
-def _wake_whole(front: Front, tile: int, key: float) -> None:
-    record = front.tiles[tile]
-    front.keys[tile], record["rows"], record["columns"] = key, ALL_LINES, ALL_LINES
-
-
-@vectorised
-def _erase(sheet: Sheet, corner: int, level: float) -> None:
-    for row in range(LINE):
-        line = Run(sheet.values, corner + row * sheet.model.stride)
-        for x in range(len(sheet.scratch.cells)):
-            put(line, x, at(line, x) if at(line, x) < level else _NONE)
-
-
-@kernel
-def wake_across(front: Front, target: Front, level: float) -> None:
-    """Reset `target` to wake the opened tiles in which a value under `level` may meet one over."""
-    for tile, opened in enumerate(front.opened):
-        record = front.tiles[tile]
-        target.keys[tile], target.opened[tile] = math.inf, False
-        target.tiles[tile]["rows"] = target.tiles[tile]["columns"] = 0
-        if opened and record["low"] < level <= record["high"]:
-            _wake_whole(target, tile, 0.0)
-
-
-@inline
-def _save(sheet: Sheet, undo: Undo, tile: int, corner: int) -> None:
-    slot = undo.tiles[0]
-    undo.tiles[0], undo.tiles[slot] = slot + 1, tile
-    for row in range(LINE):
-        line = Run(sheet.values, corner + row * sheet.model.stride)
-        copy = Run(undo.values, (slot * LINE + row) * LINE)
-        for x in range(len(sheet.scratch.cells)):
-            put(copy, x, at(line, x))
-
-
-@kernel
-def restore(sheet: Sheet, front: Front, undo: Undo) -> float:
-    """Put the saved tiles back, and return the least value that differed from its copy."""
-    lows = sheet.scratch.spare[:LINE]
-    lows[:] = _NONE
-    for slot in range(1, undo.tiles[0]):
-        corner = _corner(sheet, front, undo.tiles[slot])
-        for row in range(LINE):
-            line = Run(sheet.values, corner + row * sheet.model.stride)
-            copy = Run(undo.values, (slot * LINE + row) * LINE)
-            for x in range(len(sheet.scratch.cells)):
-                value, saved = at(line, x), at(copy, x)
-                lows[x] = least(lows[x], value if value != saved else _NONE)
-                put(line, x, saved)
-    undo.tiles[0] = 1
-    lowest = math.inf
-    for low in lows:
-        lowest = min(lowest, low)
-    return lowest
+def _edge_key(
+    sheet: Sheet, robot: Distance, row: int, column: int, upward: bool, count: int, chosen: int
+) -> float:
+    """The least key of the chosen cells in a line, which runs north or east from a cell."""
+    stride = sheet.model.stride
+    edge, key = Run(sheet.values, row * stride + column), math.inf
+    for index in range(count):
+        up, right = (index, 0) if upward else (0, index)
+        total = at(edge, up * stride + right) + length(robot, row + up, column + right)
+        key = least(key, total if chosen >> index & 1 else math.inf)
+    return key

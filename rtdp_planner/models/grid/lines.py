@@ -1,7 +1,7 @@
 """The grid model's Bellman backup for a line of cells at once, in a form that compiles to SIMD.
 
 It differs from `mdp.bellman.backup` in one way: no successor counts for more than the best
-neighbour plus `detour`, or for more than `ceiling`. So a successor that the wave has not reached
+neighbour plus `detour`. So a successor that the wave has not reached
 has a finite value. docs/model.md says why the bounds survive this.
 """
 
@@ -16,6 +16,8 @@ from rtdp_planner.models.grid.model import OFFERED, OFFERED_SHIFT, OPEN, WEIGHT_
 from rtdp_planner.models.runs import LINE, Real, Run, at, least, put
 
 _NEVER = np.float32(math.inf)
+# Stands in for infinity where one is taken from another.
+_UNKNOWN = np.float32(1e32)
 _ZERO, _HALF, _ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
 
 
@@ -27,7 +29,6 @@ class Terms(NamedTuple):
     slip: Real
     bump_cost: Real
     detour: Real
-    ceiling: Real
     fall: Real
     """A value is left alone unless its backup is lower by more than this,"""
     rise: Real
@@ -90,14 +91,14 @@ def back_up_line(terms: Terms, line: Line, old: Run, new: Run, diagonals: bool, 
         north_west = _neighbour(line.above, x - 1, cell, _bit(3, across))
         south_west = _neighbour(line.below, x - 1, cell, _bit(5, across))
         south_east = _neighbour(line.below, x + 1, cell, _bit(7, across))
-        near = least(_nearer(east, west), least(_nearer(north, south), terms.ceiling))
+        near = least(_nearer(east, west), least(_nearer(north, south), _UNKNOWN))
         if diagonals:
             corner = least(_nearer(north_east, north_west), _nearer(south_west, south_east))
             near = least(near, corner)
 
         value = at(old, x)
-        own = least(value, terms.ceiling) - near
-        cap = least(terms.detour, terms.ceiling - near)
+        own = least(value, _UNKNOWN) - near
+        cap = terms.detour
         bump = least(own, cap) + terms.bump_cost
         e, n = _outcome(east, near, cap, bump), _outcome(north, near, cap, bump)
         w, s = _outcome(west, near, cap, bump), _outcome(south, near, cap, bump)
@@ -126,8 +127,8 @@ def back_up_line(terms: Terms, line: Line, old: Run, new: Run, diagonals: bool, 
             )
 
         # A cell has no value until a move is offered to one that has: a slip is no way out.
-        falls = (best < own - weight * terms.fall) & (near < terms.ceiling)
-        rises = (best > own + weight * terms.rise) & (value < terms.ceiling)
+        falls = (best < own - weight * terms.fall) & (near < _UNKNOWN)
+        rises = (best > own + weight * terms.rise) & (value < _UNKNOWN)
         # Only the goal's cells hold 0.
         moves = (falls | rises) & (value > _ZERO)
         put(new, x, near + best if moves else value)

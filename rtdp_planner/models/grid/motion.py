@@ -15,10 +15,9 @@ from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import NOWHERE, Wave
-from rtdp_planner.models.meter import Meter, cell_limits
+from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell, way_out
-from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.budget import Budget
 
 _NO_POSES = np.empty((0, 2))
@@ -27,14 +26,15 @@ _NO_POSES = np.empty((0, 2))
 class GridMotion:
     """A `Motion` whose states are cells."""
 
-    def __init__(self, terrain: Terrain, settings: Settings) -> None:
+    def __init__(self, terrain: Terrain) -> None:
+        settings = terrain.settings
         self._terrain, self._settings = terrain, settings
         self._space = GridSpace(terrain)
         self.model = self._space.model
         # Without slip a tight answer costs little, and users expect the exact length.
         tolerance = settings.tolerance if self._space.slipperiest else min(settings.tolerance, 1e-7)
         self._wave = Wave(self._space, tolerance) if settings.heuristic == "wave" else None
-        self.heuristic = GridBounds(Distance(self.model.stride, 0, 0, 0.0, 0.0, 0.0))
+        self.heuristic = self._blank = GridBounds(Distance(self.model.stride))
         self._reached: NDArray[np.bool_] | None = None
 
     @property
@@ -54,7 +54,7 @@ class GridMotion:
         box = self._space.refresh(box)
         if self._wave and len(self._space.goals):
             self._wave.repair(box)
-        self._forget(self.heuristic.distance)
+        self._forget()
 
     def aim(self, goal: Pose) -> bool:
         space = self._space
@@ -64,8 +64,9 @@ class GridMotion:
         space.aim(goals)
         if self._wave:
             self._wave.restart()
-        step = 0.0 if self._settings.heuristic == "zero" else self.model.resolution
-        self._forget(Distance.to(goals, self.model.stride, self.model.turn, step))
+        if self._settings.heuristic != "zero":
+            self._blank = GridBounds.around(Distance.to(self.model, goals[0]), goals)
+        self._forget()
         return True
 
     def enter(self, start: Pose) -> Entry:
@@ -84,10 +85,10 @@ class GridMotion:
         if not wave:
             return True
         if not wave.covers(watch):
-            self._forget(self.heuristic.distance)
+            self._forget()
             wave.grow(watch, budget, on_round)
         if not self.heuristic.floor:
-            self.heuristic = wave.bounds(self.heuristic.distance)
+            self.heuristic = wave.bounds(self._blank)
         return wave.covers(watch)
 
     def reaches(self, state: int) -> bool:
@@ -120,11 +121,10 @@ class GridMotion:
         return NAMES[action * self.model.turn]
 
     def image(self) -> NDArray[np.float32]:
+        image = np.full(self._terrain.kind.shape, math.inf, np.float32)
         if self._wave:
-            values = self._space.image(self._wave.values)
-            settled = np.where(values <= self._wave.level, values, np.float32(math.inf))
-            return settled.astype(np.float32, copy=False)
-        return np.full(self._terrain.kind.shape, math.inf, np.float32)
+            self._wave.draw(image)
+        return image
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
         return self._space.state(rows, columns)[:, None]
@@ -136,8 +136,10 @@ class GridMotion:
         model = self.model
         steps = np.hypot(*np.transpose(STEPS[:: model.turn])) * model.resolution
         lengths = np.column_stack([steps, np.roll(steps, -1), np.roll(steps, 1)])[None]
-        limits, speed = cell_limits(self._terrain), self._settings.max_speed
-        return Meter(lengths, lengths, limits, model.stride, 1, speed, model.bump_cost)
+        speed = self._settings.max_speed
+        return Meter(
+            lengths, lengths, self._terrain.speed_limits(), model.stride, 1, speed, model.bump_cost
+        )
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         names, grid = NAMES[:: self.model.turn], self._terrain.grid
@@ -164,5 +166,5 @@ class GridMotion:
         yaw = self._terrain.grid.origin[2] + direction * (math.pi / 4)
         return math.pi - (math.pi - yaw) % math.tau
 
-    def _forget(self, distance: Distance) -> None:
-        self.heuristic, self._reached = GridBounds(distance), None
+    def _forget(self) -> None:
+        self.heuristic, self._reached = self._blank, None

@@ -3,7 +3,7 @@
 docs/model.md has the argument. In short: every cell of an opened tile keeps its Bellman residual
 within a fraction of its cheapest move, so the values, scaled, bound the optimum on both sides.
 At the rim, the upper bound pays for walking back from an unsolved cell, and the lower bound lets
-the robot stop anywhere for the price of the rim's least value.
+the robot stop anywhere for a price that the rim sets.
 """
 
 import math
@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap
-from rtdp_planner.models.grid.bounds import Distance, GridBounds
-from rtdp_planner.models.grid.front import Front, Undo, advance, restore, rewind, survey, wake_across
+from rtdp_planner.models.grid.bounds import Distance, GridBounds, length
+from rtdp_planner.models.grid.floor import Undo, cap_pending, restore, wake_rim
+from rtdp_planner.models.grid.front import Front, advance, rekey
 from rtdp_planner.models.grid.lines import Terms
 from rtdp_planner.models.grid.model import DIAGONAL, WEIGHT_ONE
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.tiles import Scratch, Sheet
+from rtdp_planner.models.grid.upkeep import draw, rewind, survey
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
@@ -42,42 +44,40 @@ _RISE, _ROUNDING = 0.2, 0.02
 class Wave:
     """Resumable and repairable. Its work and the memory it writes follow the trip."""
 
-    def __init__(self, space: GridSpace, tolerance: float) -> None:
-        self._space = space
+    def __init__(self, space: GridSpace, tolerance: float, steered: bool = True) -> None:
+        """Unless it is `steered` toward the robot, it grows evenly on all sides."""
+        self._space, self._tolerance, self._steered = space, tolerance, steered
         self._front, self._trial = Front.of(*space.tile_shape), Front.of(*space.tile_shape)
         self._heap = Heap.of(len(self._front.keys))
-        self._values: NDArray[Any] = np.empty(0, np.int8)
-        self._tolerance = tolerance
+        self.values: NDArray[Any] = np.empty(0, np.int8)
+        """Indexed by state; infinite where the wave has not been."""
         self._detour = self._walk_back()
         self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
+        self._robot, self._keyed = Distance(space.model.stride), True
         self._floor = 0.0
         self.backups = 0
         """Made since the wave was built."""
         self.touched = 0
 
-    @property
-    def values(self) -> NDArray[Any]:
-        """Indexed by state; infinite where the wave has not been."""
-        return self._values
-
-    @property
-    def level(self) -> float:
-        """Values above this are provisional: a shorter way may still reach them."""
-        return float(self._front.keys.min(where=~self._front.opened, initial=math.inf))
-
     def warm_up(self) -> None:
         """Compile the kernels, in both precisions."""
-        front = Front.of(0, 1)
+        front, robot = Front.of(0, 1), self._robot
         for real in (np.float32, np.float64):
-            sheet = self._sheet._replace(
-                values=np.empty(0, real), terms=self._terms(real), scratch=Scratch.of(real)
-            )
-            undo = Undo(np.ones(1, np.int64), sheet.values)
-            advance(sheet, front, self._heap, undo, NOWHERE, 0.0, 0)
+            sheet = Sheet(self._space.model, np.empty(0, real), self._terms(real), Scratch.of(real))
+            undo = Undo.of(0, real)
+            advance(sheet, front, self._heap, robot, NOWHERE, 0.0, 0)
+            rekey(sheet, front, robot)
             survey(sheet, front)
             rewind(sheet, front, 0.0, _NO_GOALS)
-            wake_across(front, front, 0.0)
-            restore(sheet, front, undo)
+            draw(sheet, front, robot, 0.0, np.empty((0, 0), np.float32))
+            wake_rim(sheet, front, front, robot, 0.0)
+            cap_pending(sheet, front, undo, robot, 0.0)
+            restore(sheet, front, undo, robot, 0.0)
+
+    def draw(self, image: NDArray[np.float32]) -> None:
+        """Write the settled values into an array of the map's shape."""
+        self._key_by(self._robot)
+        draw(self._sheet, self._front, self._robot, survey(self._sheet, self._front)[2], image)
 
     def restart(self) -> None:
         """Forget everything, and start from the space's goal."""
@@ -89,85 +89,83 @@ class Wave:
         Value flows outward, so a state cheaper than all in the box depends on the box only
         through slips, which backups mend. The others are forgotten, and grow again.
         """
-        level = float(self._space.image(self._values)[box.slices].min())
+        level = float(self._space.image(self.values)[box.slices].min())
         if level == 0.0 or self._walk_back() != self._detour or not self._space.reversible:
             self.restart()
         elif level < math.inf:
+            survey(self._sheet, self._front)
             self._rewind(level, _NO_GOALS)
 
     def covers(self, state: int) -> bool:
         """Whether the bounds at a state are within the tolerance, or it is known to have no way."""
-        return self._floor > 0.0 and bool(self._values[state] <= self._floor)
+        away = length(self._robot, *divmod(state, self._robot.stride))
+        return self._floor > 0.0 and float(self.values[state]) <= self._floor - away
 
     def grow(self, state: int, budget: Budget, on_round: Callable[[], None] | None = None) -> None:
         """Work until `state` is covered or the budget is spent."""
-        margin = _MARGIN_STEPS * self._space.model.resolution
-        watch = state if self._leaves_a_rim() else NOWHERE
+        model, fuel = self._space.model, _WATCHED_FUEL if on_round else _FUEL
+        margin, watch = _MARGIN_STEPS * model.resolution, state if self._leaves_a_rim() else NOWHERE
+        steered = self._steered and watch != NOWHERE
         while not self.covers(state) and not budget.spent():
             self._floor = 0.0
-            fuel = _WATCHED_FUEL if on_round else _FUEL
-            at_rest = self._advance(self._sheet, self._front, self._no_undo, watch, margin, fuel)
-            highest, self.touched = survey(self._sheet, self._front)
-            if not self._can_round(self._values.dtype.type, highest):
+            self._key_by(Distance.to(model, watch) if steered else Distance(model.stride))
+            at_rest = self._advance(self._sheet, self._front, watch, margin, fuel)
+            highest, self.touched, rim = survey(self._sheet, self._front)
+            if not self._can_round(self.values.dtype.type, highest):
                 self._sharpen(highest)
             elif not at_rest:
                 if on_round:
                     on_round()
             elif not self._leaves_a_rim() and self._sheet.terms.detour < _HUGE:
                 # No walk back is proved, so the finished values are checked without it.
-                terms = self._sheet.terms._replace(detour=self._values.dtype.type(_HUGE))
+                terms = self._sheet.terms._replace(detour=self.values.dtype.type(_HUGE))
                 self._sheet = self._sheet._replace(terms=terms)
                 self._front.wake_opened()
             else:
-                self._floor = self._prove_floor(budget)
+                self._floor = self._prove_floor(rim, budget) if rim < math.inf else math.inf
                 margin *= 2.0
 
-    def bounds(self, distance: Distance) -> GridBounds:
+    def bounds(self, blank: GridBounds) -> GridBounds:
         """What is proved now. It shares the wave's values, so it holds until they next change."""
         if not self._floor:
-            return GridBounds(distance)
-        bounds = GridBounds(
-            distance,
+            return blank
+        single = self.values.dtype == np.float32
+        return blank._replace(
+            robot=self._robot,
             floor=self._floor,
+            single=self.values if single else blank.single,
+            double=blank.double if single else self.values,
             shrink=1.0 / (1.0 + (1.0 - _RISE - _ROUNDING) * self._tolerance),
             stretch=1.0 / (1.0 - self._rise),
         )
-        if self._values.dtype == np.float32:
-            return bounds._replace(single=self._values)
-        return bounds._replace(double=self._values)
 
-    def _advance(
-        self, sheet: Sheet, front: Front, undo: Undo, watch: int, margin: float, fuel: int
-    ) -> bool:
-        at_rest, lines = advance(sheet, front, self._heap, undo, watch, margin, fuel)
+    def _key_by(self, robot: Distance) -> None:
+        if robot != self._robot or not self._keyed:
+            rekey(self._sheet, self._front, robot)
+        self._robot, self._keyed = robot, True
+
+    def _advance(self, sheet: Sheet, front: Front, watch: int, margin: float, fuel: int) -> bool:
+        at_rest, lines = advance(sheet, front, self._heap, self._robot, watch, margin, fuel)
         self.backups += lines * LINE
         return at_rest
 
-    def _prove_floor(self, budget: Budget) -> float:
-        """Let the robot stop anywhere for the rim's least value: how far in does that pay?
-
-        Below the answer nothing changes, so there the wave's values are also that easier
-        problem's. The values are then put back. 0 if the budget ran out first.
-        """
-        trial, sheet = self._trial, self._sheet
-        ceiling = self.level
-        if ceiling == math.inf:
-            return math.inf
-        real = self._values.dtype.type
-        sheet = sheet._replace(terms=sheet.terms._replace(ceiling=real(ceiling), rise=real(_HUGE)))
-        wake_across(self._front, trial, ceiling)
-        undo = self._undo
-        while not (done := self._advance(sheet, trial, undo, NOWHERE, 0.0, _FUEL)):
-            if budget.spent():
-                break
-        lowest = restore(sheet, trial, undo)
-        return min(lowest, ceiling) if done else 0.0
+    def _prove_floor(self, rim: float, budget: Budget) -> float:
+        """The least key at which the easier problem's values differ; 0 if the budget ran out."""
+        trial, undo, robot = self._trial, self._undo, self._robot
+        terms = self._sheet.terms._replace(rise=self.values.dtype.type(_HUGE))
+        sheet = self._sheet._replace(terms=terms)
+        wake_rim(sheet, self._front, trial, robot, rim)
+        while (pending := cap_pending(sheet, trial, undo, robot, rim)) and not budget.spent():
+            # With this margin it opens no tile, so it reads none that is not capped.
+            self._advance(sheet, trial, int(self._space.goals[0]), -math.inf, _FUEL)
+        lowest = restore(sheet, trial, undo, robot, rim)
+        return 0.0 if pending else lowest
 
     def _rewind(self, level: float, goals: NDArray[np.int64]) -> None:
         rewind(self._sheet, self._front, level, goals)
-        self._floor, self.touched, detour = 0.0, 0, self._walk_back()
+        self._floor, self.touched, self._keyed, detour = 0.0, 0, False, self._walk_back()
         if detour != self._detour or self._sheet.terms.detour >= _HUGE:
-            self._detour, real = detour, self._values.dtype.type
+            self._detour, real = detour, self.values.dtype.type
             self._use(real if self._can_round(real, 0.0) else np.float64)
 
     def _leaves_a_rim(self) -> bool:
@@ -204,17 +202,14 @@ class Wave:
 
     def _use(self, real: Any) -> None:
         """Set the values' type, and the terms of a backup."""
-        if self._values.dtype != real:
+        if self.values.dtype != real:
             cells = len(self._space.model.cells)
-            old = self._values
-            self._values = old.astype(real) if len(old) else np.full(cells, math.inf, real)
-            # Room for every tile, but only the pages that the rim fills are ever lent.
-            slots = len(self._front.keys) + 1
-            self._undo = Undo(np.ones(slots, np.int64), np.empty(slots * LINE * LINE, real))
-            self._no_undo = self._undo._replace(values=np.empty(0, real))
+            old = self.values
+            self.values = old.astype(real) if len(old) else np.full(cells, math.inf, real)
+            self._undo = Undo.of(len(self._front.keys), real)
         scratch = Scratch.of(real)
         scratch.slips.fill(self._space.model.slip)
-        self._sheet = Sheet(self._space.model, self._values, self._terms(real), scratch)
+        self._sheet = Sheet(self._space.model, self.values, self._terms(real), scratch)
 
     def _terms(self, real: Any) -> Terms:
         model = self._space.model
@@ -225,7 +220,6 @@ class Wave:
             slip=model.slip,
             bump_cost=model.bump_cost,
             detour=self._detour,
-            ceiling=100.0 * _HUGE,
             fall=(1.0 - _RISE - 2.0 * _ROUNDING) * self._tolerance * step,
             rise=self._rise * (1.0 - _ROUNDING / _RISE) * step,
         )

@@ -83,7 +83,7 @@ def straight_line(circle: Circle, row: int, column: int) -> float:
 def from_robot(ceiling: Ceiling, row: int, column: int) -> float:
     """No move makes this grow by more than the move costs."""
     plane = ceiling.plane
-    around = least(wave_value(plane, (row + 1) * plane.distance.stride + column + 1), plane.floor)
+    around = least(wave_value(plane, (row + 1) * plane.goal.stride + column + 1), plane.floor)
     return most(around * (plane.shrink / _OCTILE), straight_line(ceiling.robot, row, column))
 
 

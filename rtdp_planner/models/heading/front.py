@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.mdp.jit import inline, kernel, subroutine, vectorised
+from rtdp_planner.models.grid.front import neighbour
 from rtdp_planner.models.heading.bounds import Ceiling, ceiling_at
 from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, MOVES
 from rtdp_planner.models.heading.model import HeadingModel, slip_at
@@ -203,9 +204,8 @@ def _wake_neighbours(
     """Mark the rows of other tiles from which a move leads to a value that moved."""
     steps = model.lattice.steps
     for direction, (up, right) in enumerate(STEPS):
-        other = tile + up * front.width + right
-        on_map = 0 <= other < len(front.keys) and 0 <= tile % front.width + right < front.width
-        if not on_map or (right and not columns & _EDGE << (LINE - LONGEST) * (right > 0)):
+        other = neighbour(front, tile, up, right)
+        if other < 0 or (right and not columns & _EDGE << (LINE - LONGEST) * (right > 0)):
             continue
         woken = 0
         for heading in range(HEADINGS):

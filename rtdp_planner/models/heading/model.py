@@ -75,7 +75,7 @@ class HeadingModel(NamedTuple):
             return math.inf
         slip, cost = slip_at(self, row, column), 0.0
         for index in range(_count(action, slip)):
-            move, chance = _outcome(action, index, slip)
+            move, chance = outcome_move(action, index, slip)
             if not word >> move & 1:
                 cost += chance * self.bump_cost
             elif self.fenced[0] and not self.words[successor(self, state, heading, move)] & ALIVE:
@@ -91,7 +91,7 @@ class HeadingModel(NamedTuple):
     def outcome(self, state: int, action: int, index: int) -> tuple[int, float]:
         """Outcome 0 is the intended move."""
         row, heading, column = place(self, state)
-        move, chance = _outcome(action, index, slip_at(self, row, column))
+        move, chance = outcome_move(action, index, slip_at(self, row, column))
         return successor(self, state, heading, move) if self.words[
             state
         ] >> move & 1 else state, chance
@@ -127,7 +127,7 @@ def _count(action: int, slip: float) -> int:
 
 
 @inline
-def _outcome(action: int, index: int, slip: float) -> tuple[int, float]:
+def outcome_move(action: int, index: int, slip: float) -> tuple[int, float]:
     if action >= FAST:
         return action - FAST, 1.0
     share = 0.25 if action == AHEAD else 0.5

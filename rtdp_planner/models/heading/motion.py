@@ -13,17 +13,25 @@ from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds
 from rtdp_planner.models.heading.escape import way_in
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, wrapped
-from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FAST, VALID, _outcome, intended, place
+from rtdp_planner.models.heading.model import (
+    ACTIONS,
+    ALIVE,
+    FAST,
+    VALID,
+    intended,
+    outcome_move,
+    place,
+)
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.heading.wave import HeadingWave
-from rtdp_planner.models.meter import Meter, cell_limits
+from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
 _NOWHERE = Circle(0, 0, 0.0, 0.0)
-_NO_CEILING = Ceiling(0.0, _NOWHERE, GridBounds(Distance(1, 0, 0, 0.0, 0.0, 0.0)))
+_NO_CEILING = Ceiling(0.0, _NOWHERE, GridBounds(Distance(1)))
 
 
 class HeadingMotion:
@@ -157,13 +165,23 @@ class HeadingMotion:
 
     def meter(self) -> Meter:
         model, lattice = self.model, self.model.lattice
-        moves = np.array([[_outcome(a, k, 0.0)[0] for k in range(5)] for a in range(len(ACTIONS))])
+        moves = np.array(
+            [[outcome_move(a, k, 0.0)[0] for k in range(5)] for a in range(len(ACTIONS))]
+        )
         lengths = np.hstack([lattice.fast[:, moves[:FAST]], lattice.slow[:, moves[FAST:]]])
         cells = np.hypot(lattice.steps[:, moves, 0], lattice.steps[:, moves, 1])
         lengths, cells = np.ascontiguousarray(lengths), np.ascontiguousarray(cells)
         distances = cells * self._terrain.grid.resolution
-        limits, speed = cell_limits(self._terrain), self._settings.max_speed
-        return Meter(lengths, distances, limits, model.stride, 0, speed, model.bump_cost)
+        speed = self._settings.max_speed
+        return Meter(
+            lengths,
+            distances,
+            self._terrain.speed_limits(),
+            model.stride,
+            0,
+            speed,
+            model.bump_cost,
+        )
 
     def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
         if action not in ACTIONS:

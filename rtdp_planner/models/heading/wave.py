@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.heap import Heap
-from rtdp_planner.models.grid.bounds import Distance
+from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import Wave
 from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds, from_robot
@@ -45,7 +45,7 @@ class HeadingWave:
         self._space, self._model = space, space.model
         self._tolerance = max(terrain.settings.tolerance, _TIGHTEST)
         self._plane = GridSpace(terrain, bare=True)
-        self._plane_wave = Wave(self._plane, 0.01)
+        self._plane_wave = Wave(self._plane, 0.01, steered=False)
         self._front, self._trial = (
             Front.of(*self._plane.tile_shape),
             Front.of(*self._plane.tile_shape),
@@ -183,8 +183,8 @@ class HeadingWave:
         if plane.values[nearest] == math.inf:
             return False
         robot = Circle(row, column, 0.0, self._plane.model.resolution)
-        distance = Distance(self._plane.model.stride, 0, 0, 0.0, 0.0, 0.0)
-        self._ceiling = Ceiling(0.0, robot, plane.bounds(distance))
+        blank = GridBounds(Distance(self._plane.model.stride))
+        self._ceiling = Ceiling(0.0, robot, plane.bounds(blank))
         self._goal_bound = from_robot(self._ceiling, *self._plane.cell(int(nearest)))
         quarter_turn = float(self._model.lattice.slow[: HEADINGS // 4, TURN_LEFT].sum())
         self._margin, self._growth = self._cheapest, _GROWTH
