@@ -155,7 +155,7 @@ def storm(case: Case) -> Settings:
 def storm_solve(
     model: Any, query: str, method: str, guess: float | None, precision: float, relative: bool
 ) -> Callable[[], Any]:
-    """A call that checks the query. With a `guess` it starts from that, and skips graph analysis."""
+    """A call that checks the query. A `guess` is its start, and spares graph analysis."""
     import stormpy
 
     formula, environment = stormpy.parse_property(query), stormpy.Environment()

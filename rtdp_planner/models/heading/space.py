@@ -34,7 +34,7 @@ from rtdp_planner.models.runs import LINE, Run, at, put
 MAX_CELLS = 30_000_000
 """Which moves are open takes 32 bytes a cell."""
 
-_STRIP_CELLS = 1 << 18
+_STRIP_CELLS = 1 << 14
 _TRAP_STATES = 20_000
 
 
@@ -81,7 +81,7 @@ class HeadingSpace:
         rows = max(_STRIP_CELLS // box.shape[1], 2 * self.sweeps.reach)
         for row in range(box.row0, box.row1, rows):
             strip = box._replace(row0=row, row1=min(row + rows, box.row1))
-            spare = np.empty(strip.shape[1], np.uint8)
+            spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * self.sweeps.reach), np.uint8)
             first = self.state(strip.row0, 0, strip.column0)
             _open_moves(self.model, self._layers(strip), self.sweeps.spans, first, spare)
         self.aim(self.goals)
@@ -147,24 +147,26 @@ def _open_moves(
     first: int,
     clear: NDArray[np.uint8],
 ) -> None:
-    """Write the words of a box, which starts at state `first` and is as wide as `clear`."""
+    """Write the words of the box that starts at state `first`, and that `layers` surround."""
     _count_runs(layers)
     _, height, width = layers.shape
-    reach, runs = (width - len(clear)) // 2, layers.reshape(-1)
-    for row in range(height - 2 * reach):
-        for index in range(len(spans)):
-            heading, move, layer, up, right, length = spans[index]
-            words = Run(model.words, first + (row * HEADINGS + heading) * model.stride)
-            if index == 0 or spans[index - 1, 0] != heading:
-                model.words[words.first : words.first + len(clear)] = 0
-            if index == 0 or spans[index - 1, 1] != move:
-                clear[:] = 1
-            run = Run(runs, (layer * height + row + reach + up) * width + reach + right)
-            for x in range(len(clear)):
-                clear[x] &= at(run, x) >= np.uint8(length)
-            if index == len(spans) - 1 or spans[index + 1, 1] != move:
-                for x in range(len(clear)):
-                    put(words, x, at(words, x) | (np.uint16(1 << move) if clear[x] else 0))
+    rows, runs = len(clear) // width, layers.reshape(-1)
+    reach = (height - rows) // 2
+    for index in range(len(spans)):
+        heading, move, layer, up, right, length = spans[index]
+        if index == 0 or spans[index - 1, 1] != move:
+            clear[:] = 1
+        # One long loop for all rows, margins and all, is quicker than a short one for each.
+        run = Run(runs, (layer * height + reach + up) * width + reach + right)
+        for x in range(len(clear) - 2 * reach):
+            clear[x] &= at(run, x) >= np.uint8(length)
+        if index == len(spans) - 1 or spans[index + 1, 1] != move:
+            bit, kept = np.uint16(1 << move), np.uint16((1 << move) - 1)
+            for row in range(rows):
+                words = Run(model.words, first + (row * HEADINGS + heading) * model.stride)
+                flags = Run(clear, row * width)
+                for x in range(width - 2 * reach):
+                    put(words, x, at(words, x) & kept | (bit if at(flags, x) else 0))
 
 
 @inline
