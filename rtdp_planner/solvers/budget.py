@@ -5,6 +5,8 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Literal
 
+from rtdp_planner.errors import InputError
+
 
 class Budget:
     """A deadline in seconds from now, and a callable that says when to stop early."""
@@ -12,6 +14,8 @@ class Budget:
     def __init__(
         self, deadline: float | None = None, cancel: Callable[[], bool] | None = None
     ) -> None:
+        if deadline is not None and not deadline >= 0.0:
+            raise InputError(f"deadline is {deadline}; give 0 or more seconds, or None")
         self._end = math.inf if deadline is None else monotonic() + deadline
         self._cancel = cancel
         self.limited = deadline is not None or cancel is not None
