@@ -18,8 +18,8 @@ LAYERS = [
     {"policy"},
     {"planner"},
     {"drive"},
-    {"render", "calibration"},
-    {"sim"},
+    {"sim", "calibration"},
+    {"render"},
     {"cli", "ros"},
     {"__init__", "__main__"},
 ]
@@ -40,7 +40,9 @@ def imports():
 
 def test_imports_only_go_down():
     level = {part: index for index, layer in enumerate(LAYERS) for part in layer}
-    inner = {(part, name.split(".")[1]) for part, name in imports() if name.startswith("rtdp_planner.")}
+    inner = {
+        (part, name.split(".")[1]) for part, name in imports() if name.startswith("rtdp_planner.")
+    }
     assert len(inner) > len(LAYERS)
     assert {(a, b) for a, b in inner if a != b and level[b] >= level[a]} == set()
 

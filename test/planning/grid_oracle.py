@@ -22,10 +22,9 @@ class Oracle:
         turn = 2 if settings.motion == "grid4" else 1
         self.directions = range(0, 8, turn)
         self.own = np.arange(terrain.kind.size)
-        self.opens = {k: self._open(k) for k in self.directions}
         lanes = np.zeros(self.own.size, int) if terrain.lanes is None else terrain.lanes.ravel()
-        offered = {k: self.opens[k] & (lanes >> k & 1 == 0) for k in self.directions}
-        links = sum(self._step(k, offered[k], offered[k] * 1.0) for k in self.directions)
+        self.opens = {k: self._open(k) & (lanes >> k & 1 == 0) for k in self.directions}
+        links = sum(self._step(k, self.opens[k], self.opens[k] * 1.0) for k in self.directions)
         links.eliminate_zeros()
         self.hops = dijkstra(links.T, indices=self.goal, unweighted=True)
         alive = np.isfinite(self.hops)
@@ -42,7 +41,7 @@ class Oracle:
                 p * (metre * math.hypot(*MOVES[j]) + settings.bump_cost * ~self.opens[j])
                 for j, p in outcomes
             )
-            self.costs.append(np.where(offered[k] & self.opens[k], cost, np.inf))
+            self.costs.append(np.where(self.opens[k], cost, np.inf))
         self.live = np.flatnonzero(alive & (self.own != self.goal))
 
     def optimum(self):

@@ -28,7 +28,9 @@ def two_aisles():
 
 
 def test_waypoints_are_cell_centres_and_the_ends_are_as_asked():
-    plan = Planner(floor(3, 3, 1.0), Settings(slip=0.0, **POINT)).plan((0.2, 0.3), (2.23, 2.56, 1.0))
+    plan = Planner(floor(3, 3, 1.0), Settings(slip=0.0, **POINT)).plan(
+        (0.2, 0.3), (2.23, 2.56, 1.0)
+    )
     assert plan.path.tolist() == [[0.2, 0.3], [1.5, 1.5], [2.23, 2.56]]
     assert plan.action == "north_east"
     assert plan.next_pose == pytest.approx((1.5, 1.5, math.pi / 4))
@@ -65,7 +67,12 @@ def test_a_diagonal_wall_one_cell_thick_is_sealed(motion, heuristic):
     grid = painted(floor(9, 9, 1.0), np.eye(9, dtype=bool))
     settings = Settings(motion=motion, heuristic=heuristic, solver="lrtdp", **POINT)
     plan = Planner(grid, replace(settings, goal_tolerance=1.5)).plan((3.5, 4.5), (4.5, 3.5))
-    assert (plan.status, plan.action, plan.cost, len(plan.path)) == ("unreachable", "stop", math.inf, 0)
+    assert (plan.status, plan.action, plan.cost, len(plan.path)) == (
+        "unreachable",
+        "stop",
+        math.inf,
+        0,
+    )
 
 
 @pytest.mark.parametrize("goal", [(-0.01, 1.0), (2.0, 1.0), (1.0, math.nan), (math.inf, 1.0)])
@@ -127,7 +134,8 @@ def test_more_slip_never_buys_a_tighter_line_round_a_corner():
         clearance = planner.terrain.clearance(grid.box)
         room.append(min(clearance[grid.cell_at(x, y)] for x, y in path))
     assert room == sorted(room)
-    assert room[-1] >= 0.3 - 1e-6
+    # The aisle's middle is 0.35 m from its walls, and its inner corner a little less.
+    assert room[0] > 0.28
 
 
 def test_the_next_cycle_needs_no_wave_and_runs_a_trial():
@@ -182,7 +190,9 @@ def test_a_one_way_aisle_is_used_one_way(motion):
 
 @pytest.mark.parametrize("motion", ["grid8", "heading"])
 def test_the_whole_body_keeps_out_of_a_keepout_zone(motion):
-    planner = Planner(floor(200, 200), Settings(motion=motion, robot_radius=0.3, clearance_weight=0))
+    planner = Planner(
+        floor(200, 200), Settings(motion=motion, robot_radius=0.3, clearance_weight=0)
+    )
     planner.set_mask("keepout", two_aisles())
     x, y = planner.plan((2.0, 4.0, 0.0), (5.0, 1.0)).path[:, :2].T
     assert np.hypot((3.025 - x).clip(0), (2.025 - y).clip(0)).min() > 0.3

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, vectorised
-from rtdp_planner.models.grid.model import OFFERED, OFFERED_SHIFT, OPEN, WEIGHT_SHIFT
+from rtdp_planner.models.grid.model import OPEN, WEIGHT_SHIFT
 from rtdp_planner.models.runs import LINE, Real, Run, at, least, put
 
 _NEVER = np.float32(math.inf)
@@ -53,9 +53,9 @@ def _bit(direction: int, across: bool) -> Any:
 
 @vectorised
 def _neighbour(run: Run, index: int, cell: Any, bit: Any) -> tuple[Real, Real, bool]:
-    """Its value; 0 if the move to it is offered, else infinity; and whether it is open."""
-    offered = np.uint32(cell & np.uint32(bit << OFFERED_SHIFT)) != 0
-    return at(run, index), _ZERO if offered else _NEVER, np.uint32(cell & bit) != 0
+    """Its value; 0 if the move to it is open, else infinity; and whether it is."""
+    is_open = np.uint32(cell & bit) != 0
+    return at(run, index), _ZERO if is_open else _NEVER, is_open
 
 
 @vectorised
@@ -72,13 +72,13 @@ def _outcome(neighbour: Any, near: Real, cap: Real, bump: Real) -> Real:
 def back_up_line(terms: Terms, line: Line, old: Run, new: Run, diagonals: bool, plain: bool) -> int:
     """Back up `old` into `new`, and return a bit for each cell whose value moved.
 
-    `plain` promises that every move is offered and slips by `terms.slip`. Sums are taken
+    `plain` promises that every move is open and slips by `terms.slip`. Sums are taken
     relative to the best neighbour, so their rounding does not grow with the values.
     """
     moved, across = np.uint32(0), line.across
     for x in range(LINE):
         word = at(line.cells, x)
-        cell = np.uint32(OPEN | OFFERED) if plain else word
+        cell = np.uint32(OPEN) if plain else word
         weight = np.float32(np.int32(word >> WEIGHT_SHIFT))
         slip = terms.slip if plain else line.slips[x]
         hit, miss = _ONE - slip, _HALF * slip
@@ -126,8 +126,7 @@ def back_up_line(terms: Terms, line: Line, old: Run, new: Run, diagonals: bool, 
                 least(hit * n + north[1], hit * s + south[1]) + miss * (e + w),
             )
 
-        # A cell has no value until a move is offered to one that has: a slip is no way out.
-        falls = (best < own - weight * terms.fall) & (near < _UNKNOWN)
+        falls = best < own - weight * terms.fall
         rises = (best > own + weight * terms.rise) & (value < _UNKNOWN)
         # Only the goal's cells hold 0.
         moves = (falls | rises) & (value > _ZERO)

@@ -10,12 +10,11 @@ from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.jit import inline
 
 # A cell is one word, and 0 where it is blocked. Bit k says that the outcome in direction k is
-# open, bit 8 + k that the move is offered, and the upper half is the weight in 256ths.
-OFFERED_SHIFT = 8
+# open, and the upper half is the weight in 256ths.
+OPEN = 0x00FF
+GOAL = 0x0100
 WEIGHT_SHIFT = 16
 WEIGHT_ONE = 256
-OPEN = 0x00FF
-OFFERED = 0xFF00
 
 _ROWS, _COLUMNS = zip(*STEPS, strict=True)
 DIAGONAL = math.sqrt(2.0)
@@ -39,11 +38,11 @@ class GridModel(NamedTuple):
         return len(self.cells)
 
     def action_count(self, state: int) -> int:
-        return 16 >> self.turn if _cell(self, state) & OFFERED else 0
+        return 16 >> self.turn if 0 < _cell(self, state) & (OPEN | GOAL) < GOAL else 0
 
     def action_cost(self, state: int, action: int) -> float:
         cell, direction = _cell(self, state), action * self.turn
-        if not cell >> (OFFERED_SHIFT + direction) & 1:
+        if not cell >> direction & 1:
             return math.inf
         slip = slip_at(self, state)
         left, right = (direction + self.turn) & 7, (direction - self.turn) & 7

@@ -11,8 +11,7 @@ from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.models.grid.model import (
-    OFFERED,
-    OFFERED_SHIFT,
+    GOAL,
     WEIGHT_ONE,
     WEIGHT_SHIFT,
     GridModel,
@@ -55,7 +54,7 @@ class GridSpace:
         self.heaviest = 1.0 + settings.clearance_weight
         self.slipperiest = settings.slip
         """These two are at least each state's weight and slip."""
-        self.goals, self._goal_cells = _NO_STATES, np.empty(0, np.uint32)
+        self.goals = _NO_STATES
         self._seen = np.zeros(size, bool)
         self._connected: States | None = None
         self._fenced = False
@@ -115,13 +114,12 @@ class GridSpace:
         return queue[:count]
 
     def _unmark_goals(self) -> None:
-        self.model.cells[self.goals] = self._goal_cells
+        self.model.cells[self.goals] &= ~np.uint32(GOAL)
         if self._fenced:
             self._pack(self._terrain.grid.box)
 
     def _mark_goals(self) -> None:
-        self._goal_cells = self.model.cells[self.goals]
-        self.model.cells[self.goals] = self._goal_cells & ~np.uint32(OFFERED)
+        self.model.cells[self.goals] |= GOAL
         self._connected, self._fenced = None, False
         if not self.reversible:
             self.connected()
@@ -145,13 +143,15 @@ class GridSpace:
                 beside = free[box.moved(up, 0).within(outer)]
                 is_open = is_open & beside & free[box.moved(0, right).within(outer)]
             opens += is_open * np.uint8(1 << direction)
-        offered = opens if self._lanes is None else opens & ~self._lanes[box.slices]
+        if self._lanes is not None:
+            # Slips against a lane are blocked too, or a policy would wait for one to carry it.
+            opens &= ~self._lanes[box.slices]
         heaviest = 1.0 if self._bare else _HEAVIEST
         weights = np.minimum(terrain.weight[box.slices], np.float32(heaviest)) * own
         self.heaviest = max(self.heaviest, math.ceil(weights.max()))
         cells = (weights * np.float32(WEIGHT_ONE) + np.float32(0.5)).astype(np.int32)
         cells <<= WEIGHT_SHIFT
-        cells |= (offered * own).astype(np.uint16) << OFFERED_SHIFT | opens * own
+        cells |= opens * own
         self.image(self.model.cells)[box.slices] = cells.view(np.uint32)
         if self._slip is not None:
             self.image(self.model.slips)[box.slices] = self._slip[box.slices]
@@ -162,7 +162,7 @@ class GridSpace:
 def _flood(
     model: GridModel, goals: States, seen: NDArray[np.bool_], queue: States, fence: bool
 ) -> tuple[int, bool]:
-    """Search backward along offered moves until the queue is full, leaving `seen` clear.
+    """Search backward along open moves until the queue is full, leaving `seen` clear.
 
     One-way lanes can make traps, from which no move leads to the goal. With `fence`, outcomes
     into them become blocked. Returns the number of states found, and whether any was.
@@ -177,14 +177,14 @@ def _flood(
         head += 1
         for direction in range(0, 8, turn):
             source = np.uint64(state - offset(model, direction))
-            if not seen[source] and model.cells[source] >> (OFFERED_SHIFT + direction) & 1:
+            if not seen[source] and model.cells[source] >> direction & 1:
                 queue[count], seen[source] = source, True
                 count += 1
     fenced = False
     for state in queue[: count if fence else 0]:
         for direction in range(0, 8, model.turn):
             if model.cells[state] >> direction & 1 and not seen[state + offset(model, direction)]:
-                model.cells[state] &= ~((1 | 1 << OFFERED_SHIFT) << direction)
+                model.cells[state] &= ~(1 << direction)
                 fenced = True
     for state in queue[:count]:
         seen[state] = False

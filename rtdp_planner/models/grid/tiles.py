@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, subroutine
 from rtdp_planner.models.grid.lines import Line, Terms, back_up_line
-from rtdp_planner.models.grid.model import OFFERED, OPEN, GridModel
+from rtdp_planner.models.grid.model import OPEN, GridModel
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put, shared_bits
 
 _PITCH = LINE + 16
@@ -185,7 +185,7 @@ def _settle_line(sheet: Sheet, line: Line, own: Run) -> tuple[int, bool, int]:
 @inline
 def _is_plain(sheet: Sheet, cells: Run) -> bool:
     shared = shared_bits(cells, len(sheet.scratch.cells))
-    return bool(shared & (OPEN | OFFERED) == OPEN | OFFERED) and not len(sheet.model.slips)
+    return bool(shared & OPEN == OPEN) and not len(sheet.model.slips)
 
 
 @inline
