@@ -49,7 +49,7 @@ def test_a_goal_among_walls_that_load_as_unknown_is_refused_by_name(shared):
     grid = load_map(shared / "maps/willow/willow-2010-02-18-0.10.yaml")
     planner = Planner(grid)
     start = grid.centre(*np.argwhere(planner.terrain.kind == Kind.FREE)[1000])
-    with pytest.raises(GoalOccupiedError, match="unknown space.*allow_unknown"):
+    with pytest.raises(GoalOccupiedError, match=r"unknown space.*allow_unknown"):
         planner.plan(start, (1.0, 1.0))
 
 

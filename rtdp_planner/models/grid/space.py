@@ -83,11 +83,11 @@ class GridSpace:
 
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain. Returns the box in which the model may have changed."""
-        box = self._around(changed)
+        box, was_fenced = self._around(changed), self._fenced
         self._unmark_goals()
         self._pack(box)
         self._mark_goals()
-        return box
+        return self._terrain.grid.box if was_fenced or self._fenced else box
 
     def aim(self, goals: States) -> None:
         """Make these states, and no others, end the trip."""

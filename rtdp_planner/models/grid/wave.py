@@ -90,7 +90,7 @@ class Wave:
         through slips, which backups mend. The others are forgotten, and grow again.
         """
         level = float(self._space.image(self.values)[box.slices].min())
-        if level == 0.0 or self._walk_back() != self._detour or not self._space.reversible:
+        if level == 0.0 or self._walk_back() != self._detour:
             self.restart()
         elif level < math.inf:
             survey(self._sheet, self._front)
