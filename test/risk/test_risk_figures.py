@@ -1,7 +1,9 @@
 """Expected cost, time and bumps, against hand calculations, linear solves and rollouts."""
 
 import math
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -178,3 +180,11 @@ def test_no_route_has_no_risk_and_the_goal_has_none_left():
         planner.risk(0)
     planner.patch_map(5, 19, [[100]])
     assert planner.plan(WEST, EAST).status == "unreachable" and planner.risk() is None
+
+
+def test_the_manual_s_examples_run(monkeypatch, capsys):
+    root = Path(__file__).resolve().parents[2]
+    monkeypatch.chdir(root)
+    page = (root / "docs" / "risk.md").read_text(encoding="utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert capsys.readouterr().out.count("'arrived': 1000") == 2
