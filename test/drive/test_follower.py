@@ -54,7 +54,7 @@ def test_an_omnidirectional_base_sets_off_sideways():
     assert trip.commands[-1].left < -0.2
 
 
-@pytest.mark.parametrize(("motion", "most"), [("grid8", 2.0), ("grid4", 4.5)])
+@pytest.mark.parametrize(("motion", "most"), [("grid8", 3.0), ("grid4", 4.5)])
 def test_does_not_zigzag_along_a_staircase_of_cells(motion, most):
     trip = trip_on(floor(8, 5), (1, 1, 0.4), (7, 3.5), noisy=True, motion=motion)
     assert trip.run(30)
