@@ -4,9 +4,6 @@
     motion: heading
     footprint: "[[0.6, 0.3], [-0.6, 0.3], [-0.6, -0.3], [0.6, -0.3]]"
     allow_reverse: true
-    # Every scan is followed by a repair, and the robot stops while one outlasts a cycle.
-    resolution: 0.1
-    solve_time: 0.1
     drive: true
     # Gazebo publishes the true pose there, in the map frame.
     pose_source: odom

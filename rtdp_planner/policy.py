@@ -185,6 +185,8 @@ class Policy:
 
         if not self._prepare(None if whole_map else state, budget, on_step and on_round):
             stop = budget.spent() or "cancelled"
+            if self._name in TRIAL_SOLVERS and motion.heuristic.upper(state) < math.inf:
+                return self._current_solver().run(state, 0.0, Budget(0.0))._replace(stop=stop)
             return Result(stop, motion.heuristic.lower(state), math.inf, 0, 0, 0.0, 0)
         if not motion.reaches(state):
             return Result("converged", math.inf, math.inf, 0, 0, 0.0, 0)

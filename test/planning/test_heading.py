@@ -225,6 +225,15 @@ def test_a_robot_that_has_drifted_toward_the_aisles_wall_veers_away():
     assert (plan.status, plan.escaping, plan.action) == ("solved", True, "veer_left")
 
 
+def test_a_policy_that_still_holds_is_followed_before_it_is_proved_again():
+    planner, trip = aisle(closed=False), ((2.0, 1.5, NORTH), (2.0, 10.5, NORTH))
+    before = planner.plan(*trip)
+    planner.set_obstacles([(0.2, 11.8)])
+    plan = planner.plan(*trip, deadline=0.0)
+    assert (plan.status, plan.action) == ("not_converged", before.action)
+    assert plan.upper == pytest.approx(before.upper, rel=0.01)
+
+
 def test_poses_that_do_not_fit_are_refused():
     planner = aisle(closed=False)
     with pytest.raises(GoalOccupiedError, match="footprint does not fit"):

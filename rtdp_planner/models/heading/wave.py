@@ -55,7 +55,7 @@ class HeadingWave:
         self._directory = np.zeros(len(self._model.words) // LINE, np.int32)
         self._blank = self.bounds = blank
         self._ceiling = blank.ceiling
-        self._aimed_from = -1
+        self._aimed_from = self._plane_from = -1
         self._goal_bound = self._margin = self._growth = 0.0
         self._lines = 0
         self._use(np.float32)
@@ -97,7 +97,7 @@ class HeadingWave:
     def repair(self, changed: Box, box: Box) -> None:
         """Withdraw the values that rested on the model as it was within `box`, and no others."""
         self._plane.refresh(changed)
-        self.bounds, self._aimed_from = self._blank, -1
+        self.bounds, self._aimed_from, self._plane_from = self._blank, -1, -1
         tiles, trial = self._plane.tiles_in(box), self._trial
         tiles = tiles[self._front.opened[tiles]]
         trial.clear()
@@ -123,6 +123,13 @@ class HeadingWave:
     def grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
         """Work until `state` is covered or the budget is spent. False if it has no way at all."""
         self.bounds = self._blank
+        hopeful = self._grow(state, budget, on_round)
+        if self.bounds is self._blank:
+            # The values are upper bounds at any time, so a robot need not wait for the proof.
+            self.bounds = self._bounds(self._blank.lowers, self._blank.ceiling)
+        return hopeful
+
+    def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
         if state is None:
             self._aimed_from, self._goal_bound = -1, 0.0
             self._ceiling = self._blank.ceiling
@@ -169,8 +176,10 @@ class HeadingWave:
         if cell == self._aimed_from and self._goal_bound < math.inf:
             return True
         self._aimed_from = -1
-        self._plane.aim(np.array([cell]))
-        plane.restart()
+        if cell != self._plane_from:
+            self._plane_from = cell
+            self._plane.aim(np.array([cell]))
+            plane.restart()
         rows, _, columns = place(self._model, self._space.goals)
         goals = self._plane.state(rows, columns)
         while not budget.spent() and not plane.covers(
