@@ -22,7 +22,7 @@ from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.rows import flatten
 from rtdp_planner.policy import make_motion
 
-PRECISIONS = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)
+PRECISIONS = (0.9, 0.3, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)
 
 
 def run(folder: Path | None, rng: np.random.Generator) -> None:
@@ -57,7 +57,9 @@ def _storm(path: Path, motion: str, trip: Trip, exact: float) -> tuple[float, fl
     model, start = _model(path, motion, trip)
     settle_memory()
     for precision in PRECISIONS:
-        solve = storm_solve(model, 'Rmin=? [F "end"]', "value_iteration", 10 * exact, precision, True)
+        solve = storm_solve(
+            model, 'Rmin=? [F "end"]', "value_iteration", 10 * exact, precision, True
+        )
         began = perf_counter()
         result = solve()
         time = perf_counter() - began
@@ -82,5 +84,7 @@ def _model(path: Path, name: str, trip: Trip) -> tuple[Any, int]:
     picked = np.argsort(place[rows.owners], kind="stable")
     matrix = rows.matrix[picked]
     groups = np.append(0, np.bincount(rows.owners)[order].cumsum()).tolist()
-    model = storm_model(matrix[:, order], matrix @ ~acting, np.append(rows.costs[picked], 0), groups)
+    model = storm_model(
+        matrix[:, order], matrix @ ~acting, np.append(rows.costs[picked], 0), groups
+    )
     return model, int(place[np.flatnonzero(states == motion.enter(trip[0]).state)[0]])

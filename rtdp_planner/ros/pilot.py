@@ -127,6 +127,10 @@ class Pilot:
             self._backend.sync()
             self._display.refresh()
 
+    @property
+    def _moving(self) -> bool:
+        return self._last.velocity != REST or self._last.state == "following"
+
     def _hurry(self) -> None:
         if not self._asking:
             self._ticker.restart()
@@ -176,9 +180,8 @@ class Pilot:
             return
         before, self._asked_at = self._asked_at, now(self._node)
         period = 1 / options.rate
-        moving = self._last.velocity != REST or self._last.state == "following"
         dt = min(max(self._asked_at - before, 0.0), 2 * period, 1.0)
-        question = Question(trip, pose, options.solve_time, dt, from_rest=not moving)
+        question = Question(trip, pose, options.solve_time, dt, from_rest=not self._moving)
         if options.step_delay and not trip.solved:
             question = replace(question, deadline=None, on_step=partial(self._watch, trip))
         self._question, self._asking = question, True
@@ -216,6 +219,9 @@ class Pilot:
         """Whether the world or the robot has changed too much since the question was put."""
         if report.state == "planning":  # a stop is never out of date
             return False
+        # After a stop for lateness, the late answer's velocity would be a leap back to speed.
+        if report.velocity != REST and not (question.from_rest or self._moving):
+            return True
         drift = math.dist(question.pose[:2], (self._localizer.latest or question.pose)[:2])
         return version != self._world.version or drift > 0.75 * self._world.cell_size
 

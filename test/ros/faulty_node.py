@@ -1,12 +1,14 @@
-"""The planner node, with a solver that two seeds make slow or broken."""
+"""The planner node, with a solver that some seeds make slow, broken, or slow now and then."""
 
+import itertools
 import sys
 import time
 
 from rtdp_planner.planner import Planner
 from rtdp_planner.ros.planner_node import main
 
-SLOW, BROKEN = 7001, 7002
+SLOW, BROKEN, HALTING = 7001, 7002, 7003
+calls = itertools.count()
 real_plan = Planner.plan
 
 
@@ -15,7 +17,7 @@ def plan(self, start, goal, **options):
     if options:  # the node's own questions, and not the warm-up
         if self.settings.seed == BROKEN:
             raise ZeroDivisionError("planted")
-        if self.settings.seed == SLOW:
+        if self.settings.seed == SLOW or (self.settings.seed == HALTING and next(calls) % 12 == 11):
             time.sleep(0.3)
     return found
 

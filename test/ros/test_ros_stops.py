@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from builtin_interfaces.msg import Time
-from faulty_node import BROKEN, SLOW
+from faulty_node import BROKEN, HALTING, SLOW
 from geometry_msgs.msg import Twist
 from rig import GOAL, START, TOLERANT, depot_cells, save_map
 from rosgraph_msgs.msg import Clock
@@ -104,6 +104,18 @@ def test_a_late_solver_stops_the_robot(depot):
     depot.set(seed=SLOW)
     depot.expect("planning")
     depot.expect_rest(velocities)
+
+
+def test_after_a_late_answer_the_robot_sets_off_from_rest(depot):
+    velocities = depot.drive_off(seed=HALTING)
+
+    def restarts():
+        speeds = [velocity.linear.x for velocity in velocities]
+        return [new for old, new in itertools.pairwise(speeds) if old == 0.0 < new]
+
+    depot.until(lambda: len(restarts()) >= 3, what="three restarts")
+    # Two cycles at the default acceleration.
+    assert max(restarts()) <= 0.05 + 1e-9
 
 
 def test_time_that_jumps_back_stops_the_robot(depot):
