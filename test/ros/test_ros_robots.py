@@ -18,6 +18,8 @@ def start_robot(site, world, **parameters):
     poses = site.listen(
         "pose", PoseStamped, read=lambda m: read_pose(m.pose.position, m.pose.orientation)
     )
+    # The planner may hear the robot before this client does, and drive it off unseen.
+    site.until(lambda: poses, what="the first pose")
     return process, poses
 
 
