@@ -17,7 +17,8 @@ from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put, shared_bits
 
 _PITCH = LINE + 16
 # A line that needs more backups than this has value flowing along it: the sweep should turn.
-_LINE_BACKUPS = 4
+# With four moves every action slips along the line, so open floor gets more. Both are even.
+_LINE_BACKUPS, _GRID4_LINE_BACKUPS = 4, 6
 _STUCK_LINES = 2
 _VISIT_SWEEPS = 32
 
@@ -164,8 +165,8 @@ def _settle_line(sheet: Sheet, line: Line, own: Run) -> tuple[int, bool, int]:
     old, new = own, Run(sheet.scratch.spare, 1)
     put(new, -1, at(old, -1))
     put(new, LINE, at(old, LINE))
-    moved = 0
-    for count in range(_LINE_BACKUPS):
+    moved, limit = 0, _GRID4_LINE_BACKUPS if plain and not diagonals else _LINE_BACKUPS
+    for count in range(limit):
         # Constant flags let the compiler drop what each case does not need.
         if diagonals and plain:
             moving = back_up_line(terms, line, old, new, True, True)
@@ -179,7 +180,7 @@ def _settle_line(sheet: Sheet, line: Line, own: Run) -> tuple[int, bool, int]:
             return moved, False, count + 1
         moved |= moving
         old, new = new, old
-    return moved, True, _LINE_BACKUPS
+    return moved, True, limit
 
 
 @inline
