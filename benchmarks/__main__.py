@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 PARTS = ("grid", "searches", "storm", "heading", "scale", "width")
+"""The rest have commands of their own: benchmarks.tabular, .risk, .latency, .trips and .soak."""
 
 
 def main() -> None:

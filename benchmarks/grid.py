@@ -46,8 +46,12 @@ def _rows(path: Path, site: Site, rng: np.random.Generator) -> Iterator[list[str
         yield row(f"{motion}: longest trip, {lengths_along(plan.path)[-1]:.0f} m", time, 0.6)
         short = [new_goal(planner, each)[0] for each in islice(site.trips_of(planner, rng, 4), 21)]
         yield row(f"{motion}: 4 m trip", median(short), 0.03)
-        yield row(f"{motion}: next cycle on the longest trip", _next_cycle(planner, trip, rng), 0.005)
-        yield row(f"{motion}: 1 m box 2 m ahead, taken in and repaired", _repair(planner, site, rng), 0.03)
+        yield row(
+            f"{motion}: next cycle on the longest trip", _next_cycle(planner, trip, rng), 0.005
+        )
+        yield row(
+            f"{motion}: 1 m box 2 m ahead, taken in and repaired", _repair(planner, site, rng), 0.03
+        )
         time = new_goal(planner, trip, whole_map=True)[0]
         met = at_least(site.dijkstra / time, 3, "x faster")
         yield [f"{motion}: whole-map policy", duration(time), *met]
@@ -56,12 +60,22 @@ def _rows(path: Path, site: Site, rng: np.random.Generator) -> Iterator[list[str
         yield [f"{motion}: peak memory above idle", f"{peak / 1e6:.0f} MB", *cells]
     yield row("Loading and inflating", typical(lambda: Planner(load_map(path))), 0.25)
     (x, y), (to_x, to_y) = trip
-    plan_command = ["-m", "rtdp_planner", "plan", str(path), *f"--start {x} {y} --goal {to_x} {to_y}".split()]
+    plan_command = [
+        "-m",
+        "rtdp_planner",
+        "plan",
+        str(path),
+        *f"--start {x} {y} --goal {to_x} {to_y}".split(),
+    ]
     whole, bare = (
         typical(partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True))
         for words in (plan_command, ["-c", "import numba, scipy.ndimage"])
     )
-    yield ["`plan` as a process, against the bare import", duration(whole), *at_most(whole / bare, 2)]
+    yield [
+        "`plan` as a process, against the bare import",
+        duration(whole),
+        *at_most(whole / bare, 2),
+    ]
 
 
 def peak_memory(path: Path, motion: str, trip: Trip) -> int:

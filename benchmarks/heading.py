@@ -20,7 +20,11 @@ VI_SECONDS = 30.0
 def run(folder: Path | None, rng: np.random.Generator) -> None:
     usual = [path for path in large_maps(folder) if name_of(path) == "nav2_depot"]
     for path in dict.fromkeys([*usual, main_map(folder)]):
-        table(f"{name_of(path)} with 16 headings", ("Job", "Measured", "Figure", "Target"), _rows(path, rng))
+        table(
+            f"{name_of(path)} with 16 headings",
+            ("Job", "Measured", "Figure", "Target"),
+            _rows(path, rng),
+        )
 
 
 def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
@@ -42,7 +46,11 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
         yield [job, duration(time), *at_least(swept.seconds / time, 20)]
         longest = tuple(site.nearest_pose(planner, end) for end in site.longest_trip())
         time = new_goal(planner, longest)[0]
-        yield [f"{robot}: longest trip, against Dijkstra", duration(time), *at_most(time / site.dijkstra, 5)]
+        yield [
+            f"{robot}: longest trip, against Dijkstra",
+            duration(time),
+            *at_most(time / site.dijkstra, 5),
+        ]
         if not footprint:
             peak = apart(peak_memory, path, "heading", longest) / 1e6
             yield [f"{robot}: its peak memory", "", *at_most(peak, 1000, " MB")]

@@ -9,14 +9,15 @@ import math
 import statistics
 import sys
 from pathlib import Path
-from time import process_time
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy import ndimage
 from tqdm import tqdm
 
+from benchmarks.sites import Site as Yardstick
+from benchmarks.sites import usual_maps
 from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.cli import options
 from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
@@ -86,24 +87,10 @@ class Site:
 def least_time(job, repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):
-        began = process_time()
+        began = perf_counter()
         job()
-        times.append(process_time() - began)
+        times.append(perf_counter() - began)
     return min(times)
-
-
-def dijkstra_time(grid) -> float:
-    """SciPy over all the free cells of the uninflated map, with four neighbours."""
-    free = grid.data == 0
-    number = np.cumsum(free).reshape(free.shape) - 1
-    across, up = free[:, :-1] & free[:, 1:], free[:-1] & free[1:]
-    tails = np.concatenate([number[:, :-1][across], number[:-1][up]])
-    heads = np.concatenate([number[:, 1:][across], number[1:][up]])
-    edges = np.concatenate([tails, heads]), np.concatenate([heads, tails])
-    graph = sparse.csr_matrix((np.ones(len(edges[0])), edges), shape=(free.sum(),) * 2)
-    labels = ndimage.label(free)[0]
-    source = number[labels == np.bincount(labels[free]).argmax()][0]
-    return least_time(lambda: dijkstra(graph, indices=source), 3)
 
 
 def header(*columns: str) -> None:
@@ -119,8 +106,8 @@ def speed(folder: Path | None, settings: Settings) -> None:
     if folder and (folder / LONGEST[0]).is_file():
         path, start, goal = folder / LONGEST[0], *LONGEST[1:]
     grid = load_map(path)
-    peer = dijkstra_time(grid)
-    print(f"\nThe longest trip on {path.parent.name}/{path.name}, in CPU time. ", end="")
+    peer = Yardstick(grid).dijkstra
+    print(f"\nThe longest trip on {path.parent.name}/{path.name}. ", end="")
     print(f"SciPy's Dijkstra takes {peer * 1e3:.0f} ms.")
     header("Motion", "Risk figures", "Of Dijkstra (target 0.3)", "Rollout step", "Bellman backup")
     for motion in MOTIONS:
@@ -148,13 +135,13 @@ def limit(settings: Settings) -> None:
     for most in (1.0, 0.3, 0.01, 0.0001):
         planner, began = (
             Planner(grid, cheap.updated({"max_bump_probability": most})),
-            process_time(),
+            perf_counter(),
         )
-        plan, first = planner.plan(DEMO_START, DEMO_GOAL), process_time() - began
-        risk, began = planner.risk(1e-7), process_time()
+        plan, first = planner.plan(DEMO_START, DEMO_GOAL), perf_counter() - began
+        risk, began = planner.risk(1e-7), perf_counter()
         for pose in plan.path[1:201]:
             planner.plan(pose, DEMO_GOAL)
-        times = f"{first * 1e3:.0f} ms", f"{(process_time() - began) * 5:.2f} ms"
+        times = f"{first * 1e3:.0f} ms", f"{(perf_counter() - began) * 5:.2f} ms"
         found = f"{risk.bump_probability:.2g}", f"{risk.seconds:.1f}", f"{plan.bump_price:.3g}"
         row(f"{most:g}", *found, *times)
 
@@ -224,17 +211,6 @@ def _text(totals: Totals) -> str:
     return f"{totals.cost:.2f} / {totals.seconds:.1f} / {100 * totals.bumps:.2f}"
 
 
-def map_files(folder: Path | None) -> list[Path]:
-    """The usual maps if the folder has them, else all of its maps, or the bundled one."""
-    if folder is None:
-        return [bundled_map()]
-    usual = [folder / name for name in REAL_MAPS]
-    found = usual if all(path.is_file() for path in usual) else sorted(folder.rglob("*.yaml"))
-    if not found:
-        raise SystemExit(f"{folder} holds no map YAML")
-    return found
-
-
 def main(arguments: list[str] | None = None) -> int:
     """Print Markdown tables."""
     tables = {"agreement": agreement, "study": study, "defaults": defaults}
@@ -251,7 +227,7 @@ def main(arguments: list[str] | None = None) -> int:
             speed(given.folder, settings)
             limit(settings)
             continue
-        paths = map_files(given.folder)
+        paths = usual_maps(given.folder, REAL_MAPS)
         sites = sites or [Site(path, settings, given.trips, given.seed) for path in paths]
         tables[name](sites)
     return 0

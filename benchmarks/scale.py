@@ -1,16 +1,16 @@
 """How time and memory grow with the site: the same map, with more and more cells."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import median
-from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.sites import Site, Trip, main_map, name_of, new_goal
-from benchmarks.timing import apart, duration, resident, settle_memory, table
+from benchmarks.timing import apart, duration, resident, settle_memory, table, typical
 from rtdp_planner import OccupancyMap, Planner, load_map
 
 
@@ -24,7 +24,15 @@ class Figures(NamedTuple):
 
 def run(folder: Path | None, rng: np.random.Generator) -> None:
     path = main_map(folder)
-    header = ("Copies", "Cells", "Inflating", "Corner to corner", "4 m trip", "Peak memory", "Bytes a cell")
+    header = (
+        "Copies",
+        "Cells",
+        "Inflating",
+        "Whole-map policy",
+        "4 m trip",
+        "Peak memory",
+        "Bytes a cell",
+    )
     table(f"{name_of(path)}, tiled", header, _rows(path, rng))
 
 
@@ -48,12 +56,10 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
 
 def _measure(path: Path, copies: tuple[int, int], longest: Trip, short: list[Trip]) -> Figures:
     one = load_map(path)
-    Planner(one).warm_up()
+    Planner(replace(one, data=np.zeros((3, 3), np.int8))).warm_up()
     idle = settle_memory()
     grid = _tiled(one, copies)
-    began = perf_counter()
-    planner = Planner(grid)
-    build = perf_counter() - began
+    build, planner = typical(lambda: Planner(grid), 3), Planner(grid)
     row, column = one.cell_at(*longest[1])
     far = grid.centre(row + (copies[0] - 1) * one.height, column + (copies[1] - 1) * one.width)
     across = new_goal(planner, (longest[0], far), whole_map=True)[0]

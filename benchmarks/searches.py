@@ -16,7 +16,14 @@ TRIPS = 50
 
 
 def run(folder: Path | None, rng: np.random.Generator) -> None:
-    header = ("Map", "States", "Our policy", "Our slowest", "pyastar2d's path", "Whole-map Dijkstra")
+    header = (
+        "Map",
+        "States",
+        "Our policy",
+        "Our slowest",
+        "pyastar2d's path",
+        "Whole-map Dijkstra",
+    )
     table(f"{TRIPS} random trips a map, geometric means", header, _rows(folder, rng))
 
 

@@ -35,6 +35,13 @@ def large_maps(folder: Path | None) -> list[Path]:
     return [path for path in free if free[path] > LARGE] or list(free)
 
 
+def usual_maps(folder: Path | None, names: tuple[str, ...]) -> list[Path]:
+    """The named maps if the folder has them all, else its large ones."""
+    if folder and all((folder / name).is_file() for name in names):
+        return [folder / name for name in names]
+    return large_maps(folder)
+
+
 def main_map(folder: Path | None) -> Path:
     """Nav2's warehouse if the folder has it, else the map with the most free cells."""
     return max(

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import ndimage
 from tqdm import tqdm
 
+from benchmarks.sites import usual_maps
 from rtdp_planner.cli.options import add_parameters, parameters
 from rtdp_planner.drive.body import Body
-from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.planner import Planner
@@ -128,17 +128,6 @@ class Site:
         return bool(first == last != 0)
 
 
-def map_files(folder: Path | None) -> list[Path]:
-    """The five usual maps if the folder has them, else all of its maps, or the bundled one."""
-    if folder is None:
-        return [bundled_map()]
-    usual = [folder / name for name in REAL_MAPS]
-    found = usual if all(path.is_file() for path in usual) else sorted(folder.rglob("*.yaml"))
-    if not found:
-        raise SystemExit(f"{folder} holds no map YAML")
-    return found
-
-
 def main(arguments: list[str] | None = None) -> int:
     """Print a row for each map. The status is 1 if a goal was missed or anything was touched."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -147,7 +136,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first trip's seed")
     add_parameters(parser)
     options = parser.parse_args(arguments)
-    paths, given = map_files(options.folder), parameters(options)
+    paths, given = usual_maps(options.folder, REAL_MAPS), parameters(options)
     settings, drive = pick(Settings, given), pick(DriveSettings, given)
     print("| Map | Reached | Contacts | Least gap | Boxes | Driven | Mean speed | CPU a cycle |")
     print("|---|---|---|---|---|---|---|---|")

@@ -30,7 +30,9 @@ def run(folder: Path | None, rng: np.random.Generator) -> None:
     table(f"The command line on {name_of(path)}", ("Command", "Process"), _commands(path, site))
 
 
-def _row(case: str, site: Site, mask: tuple[str, OccupancyMap] | None = None, **changes: object) -> list[str]:
+def _row(
+    case: str, site: Site, mask: tuple[str, OccupancyMap] | None = None, **changes: object
+) -> list[str]:
     row = [case]
     for motion in ("grid8", "grid4"):
         planner = Planner(site.grid, Settings(motion=motion).updated(changes))
@@ -45,7 +47,11 @@ def _row(case: str, site: Site, mask: tuple[str, OccupancyMap] | None = None, **
 def _terrains(rng: np.random.Generator) -> Iterator[list[str]]:
     empty = np.zeros((SIDE, SIDE), np.int8)
     speckled = np.where(rng.random(empty.shape) < 0.002, 100, 0)
-    for case, data in (("Open floor", empty), ("SLAM speckle", speckled), ("Maze of 1 m aisles", _maze(rng))):
+    for case, data in (
+        ("Open floor", empty),
+        ("SLAM speckle", speckled),
+        ("Maze of 1 m aisles", _maze(rng)),
+    ):
         yield _row(case, Site(OccupancyMap(data, 0.05)))
 
 
@@ -66,7 +72,9 @@ def _rules(site: Site) -> Iterator[list[str]]:
     height, width = site.grid.data.shape
     for name, value in (("keepout", 50), ("speed", 50), ("slip", 40), ("lane", 10)):
         data = np.zeros((height, width), np.int8)
-        data[height // 2 : height // 2 + height // 10, width // 2 : width // 2 + width // 10] = value
+        data[height // 2 : height // 2 + height // 10, width // 2 : width // 2 + width // 10] = (
+            value
+        )
         yield _row(f"{name} mask", site, (name, replace(site.grid, data=data)))
 
 
@@ -76,7 +84,9 @@ def _solvers() -> Iterator[list[str]]:
     for solver in SOLVERS:
         row = [f"`{solver}`"]
         for heuristic in ("wave", "distance", "zero"):
-            planner = Planner(OccupancyMap(data, 0.05), Settings(solver=solver, heuristic=heuristic))
+            planner = Planner(
+                OccupancyMap(data, 0.05), Settings(solver=solver, heuristic=heuristic)
+            )
             planner.warm_up()
             plan = planner.plan((0.6, 2.0), (4.4, 3.0), deadline=GIVE_UP)
             row.append(("" if plan.status == "solved" else "unproved at ") + duration(plan.seconds))
@@ -89,7 +99,10 @@ def _commands(path: Path, site: Site) -> Iterator[list[str]]:
     with TemporaryDirectory() as folder:
 
         def call(words: list[str], **variables: str) -> None:
-            command, environment = [sys.executable, "-m", "rtdp_planner", *words], os.environ | variables
+            command, environment = (
+                [sys.executable, "-m", "rtdp_planner", *words],
+                os.environ | variables,
+            )
             subprocess.run(command, check=True, capture_output=True, env=environment)
 
         for name, words in {

@@ -94,16 +94,21 @@ class Planner:
         """Replace the sensed obstacles with rows of x, y."""
         self._edited(self.terrain.set_obstacles(points))
 
-    def warm_up(self) -> None:
-        """Compile every kernel that these settings use, so that no plan waits for it."""
+    def warm_up(self, thorough: bool = True) -> None:
+        """Compile every kernel that these settings use, so that no plan waits for it.
+
+        Unless it is `thorough`, it leaves out those for rare trips, and is quicker.
+        """
         Terrain.warm_up()
-        self._policy.motion.warm_up()
+        self._policy.motion.warm_up(thorough)
         masks = dict.fromkeys(("keepout_mask", "speed_mask", "lane_mask", "slip_mask"), "")
         size = self.grid.resolution
         small = self.settings.updated(
             {**masks, "robot_radius": 0.0, "footprint": "", "resolution": 0.0}
         )
-        for most in (0, 1000):
+        states = self.terrain.kind.size - np.count_nonzero(self.terrain.kind)
+        is_small = self.settings.motion != "heading" and states <= self.settings.vi_max_states
+        for most in (0, 1000) if thorough else (1000 if is_small else 0,):
             rehearsal = Planner(
                 OccupancyMap(np.zeros((3, 3), np.int8), size),
                 replace(small, vi_max_states=most, goal_tolerance=0.0, slip=0.2, tolerance=0.01),

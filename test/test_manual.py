@@ -24,7 +24,9 @@ COMMANDS = sorted(
         line
         for text in PAGES.values()
         for block in blocks(text, "sh|bash")
-        for line in re.findall(r"^(?:\.venv/bin/)?rtdp-planner (.*)", block.replace("\\\n", ""), re.M)
+        for line in re.findall(
+            r"^(?:\.venv/bin/)?rtdp-planner (.*)", block.replace("\\\n", ""), re.M
+        )
     }
 )
 
@@ -40,7 +42,9 @@ def checkout(tmp_path, monkeypatch):
 def test_a_pages_python_runs(page, checkout):
     names = {}
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), names)
-    assert any(str(getattr(item, "__module__", "")).startswith("rtdp_planner") for item in names.values())
+    assert any(
+        str(getattr(item, "__module__", "")).startswith("rtdp_planner") for item in names.values()
+    )
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -85,7 +85,7 @@ def _entrants(arguments: argparse.Namespace) -> dict[str, Settings]:
 
 def _race(planner: "Planner", arguments: argparse.Namespace) -> dict[str, Any]:
     with compiling():
-        planner.warm_up()
+        planner.warm_up(thorough=False)
     plan = planner.plan(arguments.start, arguments.goal, deadline=arguments.deadline)
     shown = ("solver", "status", "cost", "lower", "upper", "touched", "seconds")
     return {

@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     grid = load_map(bundled_map())
     with compiling():
         planner = Planner(grid, settings)
-        planner.warm_up()
+        planner.warm_up(thorough=False)
         robot = SimulatedRobot(grid, settings, DEMO_START, seed=settings.seed)
     first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=settings.motion != "heading")
     scene = Scene.of(planner, first, start=DEMO_START, goal=DEMO_GOAL)

@@ -96,7 +96,7 @@ def _prepare(
         started = perf_counter()
         planner = Planner(grid, pick(Settings, given))
         model = perf_counter() - started
-        planner.warm_up()
+        planner.warm_up(thorough=False)
     kernels = perf_counter() - loaded - model
     return planner, {"load": loaded - began, "model": model, "compile": kernels}
 

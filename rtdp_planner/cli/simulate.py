@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         weight = None if arguments.rival is _SAME_WEIGHT else arguments.rival
         planners["rival"] = rival(planner, weight)
     with compiling():
-        planner.warm_up()
+        planner.warm_up(thorough=False)
     runs = {}
     for name, entrant in planners.items():
         with progress_bar(name, total=episodes, unit=" episodes") as bar:

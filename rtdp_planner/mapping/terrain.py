@@ -188,11 +188,12 @@ class Terrain:
         if source is None:
             return None
         turn = source.origin[2] - self.grid.origin[2]
-        table = {
+        tables: dict[str, NDArray[Any]] = {
             "slip": masks.slips(self.settings),
             "lane": masks.forbidden_moves(turn),
             "speed": self._speed_limits.astype(np.float32),
-        }[name]
+        }
+        table = tables[name]
         cells = np.full(self.grid.data.shape, table[0])
         if window := self._window(name, self.grid.box):
             cells[window[0]] = table[window[1]]

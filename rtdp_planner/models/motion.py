@@ -52,7 +52,7 @@ class Motion(Protocol):
     def touched(self) -> int:
         """States for which the heuristic holds a value."""
 
-    def warm_up(self) -> None:
+    def warm_up(self, thorough: bool) -> None:
         """Compile what a plan might not reach."""
 
     def edit(self, box: Box) -> None:

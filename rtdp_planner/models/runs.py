@@ -25,7 +25,7 @@ class Run(NamedTuple):
     """Consecutive elements of an array, from `first` on."""
 
     array: NDArray[Any]
-    first: int
+    first: Any
 
 
 @inline

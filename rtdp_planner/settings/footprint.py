@@ -21,7 +21,7 @@ def parse_footprint(text: str) -> Corners:
     if not text.strip():
         return ()
     shown = reprlib.repr(text)
-    pairs = re.findall(_PAIR, text) if len(text) < 100 * MAX_CORNERS else [()]
+    pairs = re.findall(_PAIR, text) if len(text) < 100 * MAX_CORNERS else [("", "")]
     if len(pairs) in (1, 2) or len(pairs) > MAX_CORNERS or not _LIST.fullmatch(text):
         raise SettingsError(
             f"footprint is {shown}; give 3 to {MAX_CORNERS} corners in metres, with decimal "

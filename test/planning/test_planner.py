@@ -217,7 +217,9 @@ def test_settings_that_cannot_be_used_change_nothing():
     planner = Planner(floor(40, 40))
     with pytest.raises(errors.InputError):
         planner.configure(Settings(keepout_mask="no such file.yaml"))
-    with pytest.raises(errors.SettingsError, match=r"slip is 1\.5; set it to a number from 0 to 0\.9"):
+    with pytest.raises(
+        errors.SettingsError, match=r"slip is 1\.5; set it to a number from 0 to 0\.9"
+    ):
         Settings(slip=1.5)
     assert planner.settings == Settings()
     assert planner.plan((0.5, 0.5), (1.5, 1.5)).status == "solved"

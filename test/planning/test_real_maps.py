@@ -35,7 +35,9 @@ def test_zero_slip_gives_the_movingai_lengths(shared, folder):
         ends = (x, y), (to_x, to_y)
         plan = planner.plan(*(grid.centre(grid.height - 1 - int(y), int(x)) for x, y in ends))
         assert plan.cost == pytest.approx(float(length), abs=1e-4)
-        assert np.hypot(*np.diff(plan.path, axis=0).T).sum() == pytest.approx(float(length), abs=1e-4)
+        assert np.hypot(*np.diff(plan.path, axis=0).T).sum() == pytest.approx(
+            float(length), abs=1e-4
+        )
 
 
 def test_a_short_trip_touches_little_of_a_large_map(shared):

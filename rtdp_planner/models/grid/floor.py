@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, kernel, vectorised
 from rtdp_planner.models.grid.bounds import Distance, length
-from rtdp_planner.models.grid.front import Front, first_cell, neighbour, wake
+from rtdp_planner.models.grid.front import Front, clear, first_cell, neighbour, wake, woken
 from rtdp_planner.models.grid.tiles import Sheet
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least, most, put
 
@@ -36,10 +36,9 @@ class Undo(NamedTuple):
 def wake_rim(sheet: Sheet, front: Front, trial: Front, robot: Distance, rim: float) -> None:
     """Reset `trial` to wake the tiles in which a value under its ceiling may meet one over it."""
     across = 2.0 * LINE * (robot.step + robot.corner)
-    for tile, opened in enumerate(front.opened):
-        trial.keys[tile], trial.opened[tile] = math.inf, False
-        trial.tiles[tile]["rows"] = trial.tiles[tile]["columns"] = 0
-        if opened:
+    clear(trial)
+    for tile in woken(front):
+        if front.opened[tile]:
             row, column = first_cell(front, tile)
             near = front.tiles[tile]["high"] + length(robot, row, column) + across >= rim
             if near and _straddles(sheet, robot, rim, row, column):
@@ -66,8 +65,8 @@ def cap_pending(sheet: Sheet, trial: Front, undo: Undo, robot: Distance, rim: fl
     False if no tile was pending.
     """
     found = False
-    for tile, key in enumerate(trial.keys):
-        if key < math.inf:
+    for tile in woken(trial):
+        if trial.keys[tile] < math.inf:
             found, trial.opened[tile] = True, True
             for up in range(-1, 2):
                 for right in range(-1, 2):

@@ -38,12 +38,15 @@ class Front(NamedTuple):
     keys: NDArray[np.float64]
     opened: NDArray[np.bool_]
     tiles: NDArray[Any]
+    span: NDArray[np.int64]
+    """The first tile that has been woken, and one past the last: all that kernels look through."""
     width: int
 
     @classmethod
     def of(cls, height: int, width: int) -> "Front":
         count = height * width
-        return cls(np.full(count, math.inf), np.zeros(count, bool), np.zeros(count, TILE), width)
+        keys, opened, tiles = np.full(count, math.inf), np.zeros(count, bool), np.zeros(count, TILE)
+        return cls(keys, opened, tiles, np.array([count, 0], np.int64), width)
 
     def wake_opened(self) -> None:
         """Have every line of every opened tile backed up."""
@@ -60,9 +63,9 @@ def advance(
 
     Returns whether all opened tiles are at rest, and how many lines were backed up.
     """
-    for tile, key in enumerate(front.keys):
-        if key < math.inf:
-            push(heap, tile, key)
+    for tile in woken(front):
+        if front.keys[tile] < math.inf:
+            push(heap, tile, front.keys[tile])
     backups = 0
     at_rest = True
     while heap.items[0]:
@@ -91,7 +94,8 @@ def advance(
 @kernel
 def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
     """Key the pending tiles anew from their borders, and drop unopened ones that have none."""
-    for tile, old in enumerate(front.keys):
+    for tile in woken(front):
+        old = front.keys[tile]
         if old < math.inf:
             row, column = first_cell(front, tile)
             key = math.inf
@@ -99,6 +103,20 @@ def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
                 key = min(key, _edge_key(sheet, robot, row + side, column - 1, False, LINE + 2, -1))
                 key = min(key, _edge_key(sheet, robot, row, column + side, True, LINE, -1))
             front.keys[tile] = old if key == math.inf and front.opened[tile] else key
+
+
+@inline
+def woken(front: Front) -> range:
+    return range(front.span[0], front.span[1])
+
+
+@inline
+def clear(front: Front) -> None:
+    """Leave no tile opened or pending."""
+    for tile in woken(front):
+        front.keys[tile], front.opened[tile] = math.inf, False
+        front.tiles[tile]["rows"] = front.tiles[tile]["columns"] = 0
+    front.span[0], front.span[1] = len(front.keys), 0
 
 
 @inline
@@ -127,6 +145,7 @@ def wake(front: Front, tile: int, rows: int, columns: int, key: float) -> None:
     front.tiles[tile]["rows"] |= rows
     front.tiles[tile]["columns"] |= columns
     front.keys[tile] = min(front.keys[tile], key)
+    front.span[0], front.span[1] = min(front.span[0], tile), max(front.span[1], tile + 1)
 
 
 @inline

@@ -45,10 +45,10 @@ class GridMotion:
     def touched(self) -> int:
         return self._wave.touched if self._wave else 0
 
-    def warm_up(self) -> None:
+    def warm_up(self, thorough: bool) -> None:
         self._space.at_most(0)
         if self._wave:
-            self._wave.warm_up()
+            self._wave.warm_up(thorough)
 
     def edit(self, box: Box) -> None:
         box = self._space.refresh(box)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import kernel, vectorised
 from rtdp_planner.models.grid.bounds import Distance, length
-from rtdp_planner.models.grid.front import Front, corner_of, first_cell, wake
+from rtdp_planner.models.grid.front import Front, clear, corner_of, first_cell, wake, woken
 from rtdp_planner.models.grid.tiles import Sheet
 from rtdp_planner.models.runs import ALL_LINES, LINE, Real, Run, at, least, most, put
 
@@ -22,8 +22,8 @@ def survey(sheet: Sheet, front: Front) -> tuple[float, int, float]:
     Returns the largest value, how many values there are, and the least key of an unopened tile.
     """
     highest, total, rim = 0.0, 0, math.inf
-    for tile, opened in enumerate(front.opened):
-        if opened:
+    for tile in woken(front):
+        if front.opened[tile]:
             record = front.tiles[tile]
             # A pending tile's border may have moved since it was surveyed.
             if not record["surveyed"] or front.keys[tile] < math.inf:
@@ -48,7 +48,7 @@ def _measure(sheet: Sheet, corner: int, record: Any) -> None:
             put(lows, x, least(at(lows, x), value))
             put(highs, x, most(at(highs, x), _finite(value)))
             finite = np.int32(finite + (value < _NONE))
-        count += finite if 0 <= row < LINE else 0
+        count += int(finite) if 0 <= row < LINE else 0
         west, east = at(line, -1), at(line, LINE)
         low, high = least(low, least(west, east)), most(high, most(_finite(west), _finite(east)))
     for x in range(LINE):
@@ -67,15 +67,15 @@ def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -
 
     Unless `level` is 0 the records must be up to date, and the keys then need making anew.
     """
-    for tile, opened in enumerate(front.opened):
+    for tile in woken(front):
         record = front.tiles[tile]
-        if not level:
-            front.keys[tile], record["rows"], record["columns"] = math.inf, 0, 0
-        if opened and (not level or record["high"] >= level):
+        if front.opened[tile] and (not level or record["high"] >= level):
             _erase(sheet, corner_of(sheet, front, tile), level)
             front.opened[tile], record["surveyed"] = record["low"] < level, False
             if front.opened[tile]:
                 wake(front, tile, ALL_LINES, ALL_LINES, record["low"])
+    if not level:
+        clear(front)
     for goal in goals:
         sheet.values[goal] = 0.0
         row, column = divmod(goal - sheet.model.stride - 1, sheet.model.stride)
@@ -101,9 +101,9 @@ def draw(
 ) -> None:
     """Copy the values that lie within the rim. A shorter way may still reach the others."""
     height, width = image.shape
-    for tile, opened in enumerate(front.opened):
+    for tile in woken(front):
         top, left = first_cell(front, tile)
-        for row in range(top, min(top + LINE, height + 1) if opened else top):
+        for row in range(top, min(top + LINE, height + 1) if front.opened[tile] else top):
             for column in range(left, min(left + LINE, width + 1)):
                 value = at(Run(sheet.values, row * sheet.model.stride), column)
                 if value + length(robot, row, column) <= rim:

@@ -51,6 +51,7 @@ class Wave:
         self._heap = Heap.of(len(self._front.keys))
         self.values: NDArray[Any] = np.empty(0, np.int8)
         """Indexed by state; infinite where the wave has not been."""
+        self._sheet: Sheet
         self._detour = self._walk_back()
         self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
         self._robot, self._keyed = Distance(space.model.stride), True
@@ -59,10 +60,10 @@ class Wave:
         """Made since the wave was built."""
         self.touched = 0
 
-    def warm_up(self) -> None:
-        """Compile the kernels, in both precisions."""
+    def warm_up(self, thorough: bool) -> None:
+        """Compile the kernels; with `thorough`, also for the precision that long trips need."""
         front, robot = Front.of(0, 1), self._robot
-        for real in (np.float32, np.float64):
+        for real in (np.float32, np.float64) if thorough else (self.values.dtype.type,):
             sheet = Sheet(self._space.model, np.empty(0, real), self._terms(real), Scratch.of(real))
             undo = Undo.of(0, real)
             advance(sheet, front, self._heap, robot, NOWHERE, 0.0, 0)
@@ -189,9 +190,8 @@ class Wave:
             return False
         relative = self._detour + model.bump_cost if self._leaves_a_rim() else highest
         allowed = self._rise * model.resolution
-        return (
-            8.0 * unit * relative < allowed * _ROUNDING / _RISE and unit * highest < 0.8 * allowed
-        )
+        stored = math.ldexp(unit, math.frexp(highest)[1] - 1)  # half the spacing of such values
+        return 8.0 * unit * relative < allowed * _ROUNDING / _RISE and stored < 0.8 * allowed
 
     def _sharpen(self, highest: float) -> None:
         """Go on in double precision, and if even that is too coarse, prove what it allows."""

@@ -131,9 +131,9 @@ def _load_cells(
     for y in range(min(height - top, LINE)):
         weights, slips = Run(window.weights, y * LINE), Run(window.slips, y * LINE)
         for x in range(min(width - left, LINE)):
-            row, column = np.uint64(top + y), np.uint64(left + x)
-            put(weights, x, least(model.weights[row, column], LARGEST))
-            put(slips, x, slip_at(model, row, column))
+            cell = np.uint64(top + y), np.uint64(left + x)
+            put(weights, x, least(model.weights[cell], LARGEST))
+            put(slips, x, slip_at(model, cell[0], cell[1]))
 
 
 @inline

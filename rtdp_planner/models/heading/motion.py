@@ -58,10 +58,10 @@ class HeadingMotion:
     def touched(self) -> int:
         return self._wave.touched if self._wave else 0
 
-    def warm_up(self) -> None:
+    def warm_up(self, thorough: bool) -> None:
         self._space.trapped(0)
         if self._wave:
-            self._wave.warm_up()
+            self._wave.warm_up(thorough)
 
     def edit(self, box: Box) -> None:
         changed, self._hopeless = self._space.refresh(box), None

@@ -69,10 +69,10 @@ class HeadingWave:
         """The states in the pages that hold upper bounds."""
         return (self._kept - 1) * LINE
 
-    def warm_up(self) -> None:
-        """Compile the kernels, in both precisions."""
-        self._plane_wave.warm_up()
-        for real in (np.float32, np.float64):
+    def warm_up(self, thorough: bool) -> None:
+        """Compile the kernels; with `thorough`, also for the precision that long trips need."""
+        self._plane_wave.warm_up(thorough)
+        for real in (np.float32, np.float64) if thorough else (np.float32,):
             pages = self._pages._replace(pool=np.empty(0, real))
             window, front = Window.of(real, self._model, 0.0), Front.of(0, 1)
             advance(self._model, window, pages, self._ceiling, front, self._heap, self._lows, 0, 0)
