@@ -18,7 +18,7 @@ INTERFACES := .venv/interfaces/built
 WITH_INTERFACES := source .venv/interfaces/local_setup.bash &&
 endif
 
-.PHONY: setup demo lint test benchmark soak clean
+.PHONY: setup demo lint test test-bounds benchmark soak clean
 
 setup: $(READY)
 
@@ -51,6 +51,10 @@ test: lint $(INTERFACES)
 	$(WITH_INTERFACES) $(COLCON) test --paths . --event-handlers console_direct+ \
 		--pytest-args ' --ignore=test/gazebo'
 	.venv/bin/python test/count.py build/rtdp_planner/pytest.xml
+
+# The same tests without ROS, with every index in every kernel checked.
+test-bounds: setup
+	NUMBA_BOUNDSCHECK=1 .venv/bin/python -m pytest --ignore=test/ros --ignore=test/gazebo
 
 benchmark: setup
 	$(PIP) -r requirements-benchmark.txt
