@@ -96,6 +96,9 @@ class Wave:
         elif level < math.inf:
             survey(self._sheet, self._front)
             self._rewind(level, _NO_GOALS)
+        elif self._floor < math.inf:
+            # No value changes, but the lower bound's proof looked beyond the rim.
+            self._floor = 0.0
 
     def covers(self, state: int) -> bool:
         """Whether the bounds at a state are within the tolerance, or it is known to have no way."""
