@@ -36,7 +36,11 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
         timed = [new_goal(planner, trip, runs=1) for trip in trips]
         time = median(time for time, _ in timed)
         stored = 100 * median(plan.touched for _, plan in timed) / states
-        yield [f"{robot}: stored, of {states:,} states", "", *at_most(stored, 10, "%")]
+        yield [
+            f"{robot}: median share of {states:,} states with a value",
+            "",
+            *at_most(stored, 10, "%"),
+        ]
         middle = trips[[each for each, _ in timed].index(time)]
         vi = planner.variant(solver="vi", heuristic="distance")
         vi.warm_up()
@@ -62,6 +66,7 @@ def _trips(site: Site, planner: Planner, rng: np.random.Generator) -> list[Trip]
     while len(trips) < TRIPS:
         start, goal = ((*end, rng.uniform(-np.pi, np.pi)) for end in site.random_trips(rng, 1)[0])
         try:
+            planner.plan(goal, start, deadline=0.0)
             plan = planner.plan(start, goal)
         except PoseError:
             continue

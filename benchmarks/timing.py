@@ -35,7 +35,10 @@ def at_most(value: float, target: float, unit: str = "x") -> list[str]:
 
 
 def at_least(value: float, target: float, unit: str = "x") -> list[str]:
-    return [f"{value:.3g}{unit}", f"at least {target:g}{unit}" + (value < target) * ": MISSED"]
+    return [
+        f"{float(f'{value:.3g}'):g}{unit}",
+        f"at least {target:g}{unit}" + (value < target) * ": MISSED",
+    ]
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -182,6 +182,7 @@ def test_a_long_robot_passes_a_narrow_aisle_lengthwise_and_never_turns_in_it():
     planner = aisle(closed=False)
     plan = planner.plan((1.0, 1.5, 0.0), (3.0, 10.5, math.pi), whole_map=True)
     assert plan.status == "solved"
+    assert plan.touched == len(planner._policy.motion.connected())
     assert tuple(plan.path[-1]) == (3.0, 10.5, math.pi)
     inside = plan.path[(plan.path[:, 1] > 4.0) & (plan.path[:, 1] < 8.0)]
     assert len(inside) > 15

@@ -37,7 +37,7 @@ class Pages(NamedTuple):
     directory: NDArray[np.int32]
     pool: NDArray[Any]
     used: NDArray[np.int64]
-    """One number: how many pages of the pool are taken."""
+    """How many pages of the pool are taken, and how many states have a value."""
     shared: int
 
 
@@ -182,13 +182,19 @@ def _store(model: HeadingModel, window: Window, pages: Pages, corner: int) -> No
         for row in range(LINE):
             if window.moved[heading] >> row & 1:
                 entry = (corner + (row * HEADINGS + heading) * model.stride) // LINE
+                before = Run(pages.pool, np.int64(pages.directory[entry]) * LINE)
                 if pages.directory[entry] < pages.shared:
                     pages.directory[entry] = pages.used[0]
                     pages.used[0] += 1
                 page = Run(pages.pool, np.int64(pages.directory[entry]) * LINE)
-                source = line_of(window, heading, row)
+                source, gained = line_of(window, heading, row), np.int32(0)
+                for x in range(len(window.spare)):
+                    gained = np.int32(
+                        gained + (at(source, x) < LARGEST) - (at(before, x) < LARGEST)
+                    )
                 for x in range(len(window.spare)):
                     put(page, x, at(source, x))
+                pages.used[1] += gained
 
 
 @subroutine

@@ -57,17 +57,12 @@ class HeadingWave:
         self._ceiling = blank.ceiling
         self._aimed_from = self._plane_from = -1
         self._goal_bound = self._margin = self._growth = 0.0
-        self._lines = 0
+        self._lines = self.touched = 0
         self._use(np.float32)
 
     @property
     def backups(self) -> int:
         return self._lines * LINE + self._plane_wave.backups
-
-    @property
-    def touched(self) -> int:
-        """The states in the pages that hold upper bounds."""
-        return (self._kept - 1) * LINE
 
     def warm_up(self, thorough: bool) -> None:
         """Compile the kernels; with `thorough`, also for the precision that long trips need."""
@@ -86,7 +81,7 @@ class HeadingWave:
         self._lows.fill(math.inf)
         goals, pool = self._space.goals, self._pages.pool
         entries = np.unique(goals // LINE)
-        self._kept = len(entries) + 1
+        self._kept, self.touched = len(entries) + 1, len(goals)
         self._directory[entries] = np.arange(1, self._kept)
         pool[: self._kept * LINE] = UNKNOWN
         pool[self._directory[goals // LINE].astype(np.int64) * LINE + goals % LINE] = 0.0
@@ -247,7 +242,7 @@ class HeadingWave:
             )
             self._lines += lines
             if task != CAP:
-                self._kept = int(pages.used[0])
+                self._kept, self.touched = pages.used.tolist()
             if at_rest:
                 return True
             if on_round:
@@ -256,7 +251,7 @@ class HeadingWave:
 
     def _main_pages(self) -> Pages:
         """The pages of upper bounds. Any others in the pool are given up."""
-        self._pages.used[0] = self._kept
+        self._pages.used[:] = self._kept, self.touched
         return self._pages
 
     def _bounds(self, lowers: NDArray[np.int32], ceiling: Ceiling) -> HeadingBounds:
@@ -287,5 +282,5 @@ class HeadingWave:
         # Room for both bounds of every state, but only the pages that are filled are ever lent.
         pool = np.empty((2 * len(self._directory) + 1) * LINE, real)
         pool[:LINE] = UNKNOWN
-        self._pages, self._kept = Pages(self._directory, pool, np.ones(1, np.int64), 1), 1
+        self._pages, self._kept = Pages(self._directory, pool, np.ones(2, np.int64), 1), 1
         self._window = Window.of(real, self._model, _FALL * self._tolerance * self._cheapest)
