@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.grid import peak_memory
-from benchmarks.sites import Site, Trip, large_maps, main_map, name_of, new_goal
+from benchmarks.sites import Site, Trip, large_maps, lengths_along, main_map, name_of, new_goal
 from benchmarks.timing import apart, at_least, at_most, duration, table
 from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.errors import PoseError
@@ -48,10 +48,10 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
         against = f"{'' if swept.status == 'solved' else 'over '}{duration(swept.seconds)}"
         job = f"{robot}: median trip; VI takes {against}"
         yield [job, duration(time), *at_least(swept.seconds / time, 20)]
-        longest = tuple(site.nearest_pose(planner, end) for end in site.longest_trip())
-        time = new_goal(planner, longest)[0]
+        longest = site.longest_roomy_trip()
+        time, plan = new_goal(planner, longest)
         yield [
-            f"{robot}: longest trip, against Dijkstra",
+            f"{robot}: longest trip, {lengths_along(plan.path)[-1]:.0f} m, against Dijkstra",
             duration(time),
             *at_most(time / site.dijkstra, 5),
         ]

@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import dijkstra
 
 from benchmarks.timing import seconds, typical
 from rtdp_planner import OccupancyMap, Plan, Planner, Settings, load_map
-from rtdp_planner.errors import MapError, PoseError
+from rtdp_planner.errors import MapError
 from rtdp_planner.mapping.bundled import bundled_map
-from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.mapping.terrain import Kind, Terrain
 
 Point = tuple[float, ...]
 Trip = tuple[Point, Point]
@@ -116,18 +116,13 @@ class Site:
                 yield tuple(path[beyond[0]]), goal
         raise SystemExit(f"the map has too few trips of {metres:g} m")
 
-    def nearest_pose(self, planner: Planner, point: Point) -> Point:
-        """The pose nearest a point at which the robot fits and has room to turn."""
-        roomy = np.argwhere(self.region & (self.terrain.weight == 1.0))
-        order = np.hypot(*(roomy - self.grid.cell_at(*point[:2])).T).argsort()
-        for cell in roomy[order]:
-            pose = (*self.grid.centre(*cell.tolist()), 0.0)
-            try:
-                planner.plan(pose, pose, deadline=0.0)
-                return pose
-            except PoseError:
-                continue
-        raise SystemExit("the robot fits nowhere on the map")
+    def longest_roomy_trip(self) -> Trip:
+        """The same between poses that are a metre from any obstacle, so that a robot can turn."""
+        room = ndimage.distance_transform_edt(np.pad(self.terrain.kind < Kind.UNKNOWN, 1))
+        roomy = room[1:-1, 1:-1][self.region] * self.grid.resolution >= 1.0
+        first = int((dijkstra(self.graph, indices=self.ends[1]) * roomy).argmax())
+        second = int((dijkstra(self.graph, indices=first) * roomy).argmax())
+        return (*self.point(first), 0.0), (*self.point(second), 0.0)
 
 
 def lengths_along(path: NDArray[np.float64]) -> NDArray[np.float64]:
