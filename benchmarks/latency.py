@@ -4,11 +4,13 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from rclpy.action import ActionClient
 from scipy import ndimage
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -91,6 +93,24 @@ class Stopwatch:
                 poses.append(self.time("pose", here, moved_on))
         return goals, poses
 
+    def paths(self, count: int) -> list[float]:
+        """Times from asking compute_path_to_pose for a random trip to holding its path."""
+        from nav2_msgs.action import ComputePathToPose
+
+        probe, times, start = self.probe, [], tuple(self.places[0].tolist())
+        client = ActionClient(probe.node, ComputePathToPose, "compute_path_to_pose")
+        probe.until(client.server_is_ready)
+        self.put(start)
+        for _ in range(count):
+            ends = probe.stamped(start), probe.stamped(start := self.somewhere(start))
+            request = ComputePathToPose.Goal(start=ends[0], goal=ends[1], use_start=True)
+            began = monotonic()
+            reply = probe.result(probe.result(client.send_goal_async(request)).get_result_async())
+            times.append(monotonic() - began)
+            if not reply.result.path.poses:
+                raise SystemExit(f"no path: {reply.result}")
+        return times
+
     def while_solving(self, count: int) -> tuple[list[float], list[float]]:
         """Times to the next action, which is `stop`, under a solver that takes many seconds."""
         self.probe.set(solver="vi", heuristic="zero", tolerance=1e-8)
@@ -118,6 +138,11 @@ def _place(message: PoseStamped) -> tuple[float, float]:
     return message.pose.position.x, message.pose.position.y
 
 
+def _row(name: str, times: list[float]) -> None:
+    figures = " | ".join(f"{1e3 * t:.1f}" for t in np.percentile(times, (50, 99, 100)))
+    print(f"| {name} | {len(times)} | {figures} |", flush=True)
+
+
 def _latencies(path: Path, count: int, seed: int) -> None:
     print("| Milliseconds | Samples | Median | 99th percentile | Worst |\n|---|---|---|---|---|")
     with Probe(keep=100) as probe:
@@ -130,9 +155,10 @@ def _latencies(path: Path, count: int, seed: int) -> None:
             (", RViz's topics read, a long solve running", watch.while_solving),
         ]:
             for name, times in zip(("Goal", "Pose"), measure(count), strict=True):
-                figures = " | ".join(f"{1e3 * t:.1f}" for t in np.percentile(times, (50, 99, 100)))
-                print(f"| {name} to action{case} | {len(times)} | {figures} |", flush=True)
+                _row(f"{name} to action{case}", times)
             if not case:
+                if find_spec("nav2_msgs"):
+                    _row("compute_path_to_pose", watch.paths(count))
                 probe.start(("-c", VIEWER))
                 probe.until(
                     lambda: probe.node.count_subscribers(f"{probe.namespace}/rtdp_planner/plan")
