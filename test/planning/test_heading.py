@@ -235,6 +235,14 @@ def test_a_policy_that_still_holds_is_followed_before_it_is_proved_again():
     assert plan.upper == pytest.approx(before.upper, rel=0.01)
 
 
+def test_a_whole_map_too_dear_for_single_precision_is_still_solved():
+    grid = OccupancyMap(np.zeros((20, 200), np.int8), 0.05)
+    planner = Planner(grid, Settings(motion="heading", tolerance=1e-4))
+    plan = planner.plan((0.5, 0.5, 0.0), (9.5, 0.5), whole_map=True, deadline=120.0)
+    assert plan.status == "solved"
+    assert plan.touched == planner.state_count()
+
+
 def test_poses_that_do_not_fit_are_refused():
     planner = aisle(closed=False)
     with pytest.raises(GoalOccupiedError, match="footprint does not fit"):

@@ -136,7 +136,10 @@ class HeadingWave:
             if not self._front.pruned.any() or self._ceiling.level >= self._highest(np.float64):
                 self.bounds = found._replace(ceiling=self._ceiling._replace(level=math.inf))
                 break
-            cost = math.inf if state is None else found.upper(state)
+            if state is None:
+                self._set_level(self._highest(np.float64))
+                continue
+            cost = found.upper(state)
             if cost + self._margin > self._ceiling.level:
                 excess = (self._ceiling.level - self._goal_bound) * self._growth
                 self._growth *= _HASTE
