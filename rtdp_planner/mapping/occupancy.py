@@ -56,6 +56,12 @@ class Box(NamedTuple):
         row0, row1, column0, column1 = self
         return Box(row0 + rows, row1 + rows, column0 + columns, column1 + columns)
 
+    def strips(self, cells: int, least_rows: int) -> list["Box"]:
+        """The box cut into bands of whole rows, each of about this many cells."""
+        rows = max(cells // self.shape[1], least_rows, 1)
+        firsts = range(self.row0, self.row1, rows)
+        return [self._replace(row0=row, row1=min(row + rows, self.row1)) for row in firsts]
+
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """This box's slices of an array that covers `outer`."""
         return self.moved(-outer.row0, -outer.column0).slices

@@ -199,10 +199,8 @@ class Terrain:
             cells[window[0]] = table[window[1]]
         return cells
 
-    def _strips(self, box: Box) -> Iterator[Box]:
-        rows = max(_WINDOW_CELLS // box.shape[1], 2 * self._inflation.reach, 1)
-        for row in range(box.row0, box.row1, rows):
-            yield box._replace(row0=row, row1=min(row + rows, box.row1))
+    def _strips(self, box: Box) -> list[Box]:
+        return box.strips(_WINDOW_CELLS, 2 * self._inflation.reach)
 
     def _repaint(self, boxes: Iterable[Box], margin: int) -> Box | None:
         changed = None

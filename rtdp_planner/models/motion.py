@@ -10,9 +10,8 @@ from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.model import Heuristic, Model
 from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.places import Pose
+from rtdp_planner.solvers.base import States
 from rtdp_planner.solvers.budget import Budget
-
-States = NDArray[np.int64]
 
 
 class Entry(NamedTuple):

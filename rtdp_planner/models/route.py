@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, backup, value
 from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.model import Model, action_count, outcome, outcome_count
-
-States = NDArray[np.int64]
+from rtdp_planner.solvers.base import States
 
 _PIECE = 8192
 

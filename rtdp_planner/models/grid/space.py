@@ -19,8 +19,7 @@ from rtdp_planner.models.grid.model import (
 )
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.settings import Settings
-
-States = NDArray[np.int64]
+from rtdp_planner.solvers.base import States
 
 _HEAVIEST = 0xFFFF / WEIGHT_ONE
 _STRIP_CELLS = 1 << 17
@@ -128,9 +127,8 @@ class GridSpace:
         return box.grown(1).overlap(self._terrain.grid.box) or box
 
     def _pack(self, box: Box) -> None:
-        rows = max(_STRIP_CELLS // box.shape[1], 8)
-        for row in range(box.row0, box.row1, rows):
-            self._pack_strip(box._replace(row0=row, row1=min(row + rows, box.row1)))
+        for strip in box.strips(_STRIP_CELLS, 8):
+            self._pack_strip(strip)
 
     def _pack_strip(self, box: Box) -> None:
         terrain, outer, known = self._terrain, box.grown(1), self._around(box)

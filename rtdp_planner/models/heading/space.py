@@ -78,9 +78,7 @@ class HeadingSpace:
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain. Returns the box in which the model may have changed."""
         box = changed.grown(self.sweeps.reach).overlap(self._terrain.grid.box) or changed
-        rows = max(_STRIP_CELLS // box.shape[1], 2 * self.sweeps.reach)
-        for row in range(box.row0, box.row1, rows):
-            strip = box._replace(row0=row, row1=min(row + rows, box.row1))
+        for strip in box.strips(_STRIP_CELLS, 2 * self.sweeps.reach):
             spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * self.sweeps.reach), np.uint8)
             first = self.state(strip.row0, 0, strip.column0)
             _open_moves(self.model, self._layers(strip), self.sweeps.spans, first, spare)
