@@ -46,12 +46,23 @@ def q_value(model: Model, values: Values, state: int, action: int) -> float:
     return cost + model.discount * ahead
 
 
-@inline
 def backup(model: Model, values: Values, state: int) -> tuple[float, int]:
     """The least Q value and the first action that has it.
 
-    The action is `NO_ACTION` in a terminal state, and where every Q value is infinite.
+    The action is `NO_ACTION` in a terminal state, and where every Q value is infinite. A model
+    whose actions share their successors may have a quicker method of this name, which must give
+    the same answer to the last bit.
     """
+    return getattr(type(model), "backup", by_actions)(model, values, state)
+
+
+@overload(backup, jit_options=_INLINED, strict=False)
+def _pick_backup(model: Any, values: Any, state: Any) -> Any:
+    return getattr(model.instance_class, "backup", by_actions)
+
+
+def by_actions(model: Model, values: Values, state: int) -> tuple[float, int]:
+    """`backup` for any model."""
     count = action_count(model, state)
     best, choice = math.inf if count else 0.0, NO_ACTION
     for action in range(count):

@@ -20,6 +20,7 @@ from rtdp_planner.errors import (
     SettingsError,
     StartOccupiedError,
 )
+from rtdp_planner.mdp.bellman import backup, by_actions
 from rtdp_planner.models.heading import wave
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, Lattice
 from rtdp_planner.models.heading.model import ACTIONS, GOAL, VALID
@@ -123,6 +124,20 @@ def test_bounds_hold_over_all_headings_before_and_after_edits(seed, monkeypatch)
             return
         if not planner._policy.motion.model.words[states[0]] & VALID:
             states, (goal,) = free_poses(rng, planner, 1)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_models_own_backup_is_the_general_one_to_the_last_bit(seed):
+    rng, planner = drawn(seed, heuristic="distance")
+    edit_at_random(rng, planner)
+    motion = planner._policy.motion
+    motion.aim(tuple(free_poses(rng, planner, 1)[1][0]))
+    if seed % 2:
+        motion.connected()
+    # Few distinct values make ties.
+    values = rng.choice([1.0, 1.0, 1.1, 1.3, math.inf], motion.model.state_count())
+    for state in free_poses(rng, planner, 400)[0].tolist():
+        assert backup(motion.model, values, state) == by_actions(motion.model, values, state)
 
 
 @pytest.mark.parametrize(

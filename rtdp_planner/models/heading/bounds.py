@@ -68,7 +68,7 @@ class HeadingBounds(NamedTuple):
 
 @inline
 def paged(bounds: HeadingBounds, directory: NDArray[np.int32], state: int) -> float:
-    slot = np.int64(directory[state // LINE]) * LINE + state % LINE
+    slot = np.uint64(np.int64(directory[np.uint64(state // LINE)]) * LINE + state % LINE)
     value = np.float64(bounds.single[slot]) if len(bounds.single) else bounds.double[slot]
     return float(value) if value < LARGEST else math.inf
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.mdp.bellman import NO_ACTION, Values, value
 from rtdp_planner.mdp.jit import inline
 from rtdp_planner.models.heading.lattice import (
     AHEAD,
@@ -45,6 +46,10 @@ _SLIPS = (
     (ARC_LEFT, AHEAD, VEER_LEFT, AHEAD, AHEAD),
     (ARC_RIGHT, AHEAD, VEER_RIGHT, AHEAD, AHEAD),
 )
+# By fast action and move: the share of the slip.
+_SHARES = np.array(
+    [[0.0, 0.25, 0.25, 0.25, 0.25], [0.5, 0.0, 0.0, 0.5, 0.0], [0.5, 0.0, 0.0, 0.0, 0.5]]
+)
 
 
 class HeadingModel(NamedTuple):
@@ -66,35 +71,82 @@ class HeadingModel(NamedTuple):
         return len(self.words)
 
     def action_count(self, state: int) -> int:
-        return len(ACTIONS) if self.words[state] & (VALID | GOAL) == VALID else 0
+        return len(ACTIONS) if _word(self, state) & (VALID | GOAL) == VALID else 0
 
     def action_cost(self, state: int, action: int) -> float:
-        row, heading, column = place(self, state)
-        word, weight = self.words[state], np.float64(self.weights[row, column])
+        row, heading, column = _place(self, state)
+        word, weight = _word(self, state), np.float64(self.weights[row, column])
         if not word >> intended(action) & 1:
             return math.inf
         slip, cost = slip_at(self, row, column), 0.0
         for index in range(_count(action, slip)):
             move, chance = outcome_move(action, index, slip)
-            if not word >> move & 1:
-                cost += chance * self.bump_cost
-            elif self.fenced[0] and not self.words[successor(self, state, heading, move)] & ALIVE:
+            is_open = word >> move & 1
+            if is_open and _is_fenced(self, successor(self, state, heading, move)):
                 return math.inf
             lengths = self.lattice.fast if action < FAST else self.lattice.slow
-            cost += chance * weight * lengths[heading, move]
+            cost += chance * _price(self, weight * lengths[heading, move], is_open)
         return cost
 
     def outcome_count(self, state: int, action: int) -> int:
-        row, _, column = place(self, state)
+        row, _, column = _place(self, state)
         return _count(action, slip_at(self, row, column))
 
     def outcome(self, state: int, action: int, index: int) -> tuple[int, float]:
         """Outcome 0 is the intended move."""
-        row, heading, column = place(self, state)
+        row, heading, column = _place(self, state)
         move, chance = outcome_move(action, index, slip_at(self, row, column))
-        return successor(self, state, heading, move) if self.words[
-            state
-        ] >> move & 1 else state, chance
+        is_open = _word(self, state) >> move & 1
+        return successor(self, state, heading, move) if is_open else state, chance
+
+    def backup(self, values: Values, state: int) -> tuple[float, int]:
+        """The twenty outcomes of all actions end in nine states, so each of those is read once."""
+        word = _word(self, state)
+        if word & (VALID | GOAL) != VALID:
+            return 0.0, NO_ACTION
+        row, heading, column = _place(self, state)
+        weight, slip = np.float64(self.weights[row, column]), slip_at(self, row, column)
+        best, choice = math.inf, NO_ACTION
+        forward = left = right = 0.0, 0.0
+        for move in range(MOVES):
+            is_open = word >> move & 1
+            end = successor(self, state, heading, move) if is_open else state
+            to_go = math.inf if is_open and _is_fenced(self, end) else value(values, end)
+            cost = weight * self.lattice.slow[heading, move] + to_go
+            if is_open and cost < best:
+                best, choice = cost, FAST + move
+            if move <= VEER_RIGHT:
+                cost = _price(self, weight * self.lattice.fast[heading, move], is_open)
+                forward = _added(forward, _chance(AHEAD, move, slip), cost, to_go)
+                left = _added(left, _chance(ARC_LEFT, move, slip), cost, to_go)
+                right = _added(right, _chance(ARC_RIGHT, move, slip), cost, to_go)
+        for action, sums in ((ARC_RIGHT, right), (ARC_LEFT, left), (AHEAD, forward)):
+            cost = sums[0] + sums[1]
+            if word >> action & 1 and cost <= best and cost < math.inf:
+                best, choice = cost, action
+        return best, choice
+
+
+@inline
+def _chance(action: int, move: int, slip: float) -> float:
+    """The chance that a fast action comes out as a move."""
+    return 1.0 - slip if move == action else float(_SHARES[action, move]) * slip
+
+
+@inline
+def _added(sums: Any, chance: float, cost: float, to_go: float) -> tuple[float, float]:
+    """An action's expected cost and expected value, with one more outcome."""
+    return (sums[0] + chance * cost, sums[1] + chance * to_go) if chance else sums
+
+
+@inline
+def _price(model: HeadingModel, travel: float, is_open: int) -> float:
+    return travel if is_open else travel + model.bump_cost
+
+
+@inline
+def _is_fenced(model: HeadingModel, state: int) -> bool:
+    return model.fenced[0] and not _word(model, state) & ALIVE
 
 
 @inline
@@ -102,6 +154,19 @@ def place(model: HeadingModel, state: Any) -> tuple[Any, Any, Any]:
     """A state's row, heading and column, or those of an array of states."""
     line, column = divmod(state, model.stride)
     return line // HEADINGS, line % HEADINGS, column
+
+
+@inline
+def _place(model: HeadingModel, state: int) -> tuple[Any, int, Any]:
+    """`place` without signs, so the compiler divides once however often it is asked."""
+    line = np.uint64(state) // np.uint64(model.stride)
+    column = np.uint64(state) - line * np.uint64(model.stride)
+    return line // np.uint64(HEADINGS), int(np.int64(line)) % HEADINGS, column
+
+
+@inline
+def _word(model: HeadingModel, state: int) -> int:
+    return int(np.int64(model.words[np.uint64(state)]))
 
 
 @inline
@@ -130,5 +195,5 @@ def _count(action: int, slip: float) -> int:
 def outcome_move(action: int, index: int, slip: float) -> tuple[int, float]:
     if action >= FAST:
         return action - FAST, 1.0
-    share = 0.25 if action == AHEAD else 0.5
-    return _SLIPS[action][index], share * slip if index else 1.0 - slip
+    move = _SLIPS[action][index]
+    return move, _chance(action, move, slip)
