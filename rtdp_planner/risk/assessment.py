@@ -10,20 +10,23 @@ from numpy.typing import NDArray
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.mdp.bellman import value
+from rtdp_planner.models.meter import Meter
 from rtdp_planner.risk import flow
 from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.risk.sites import SPARE_PAGES, blank_sites, enlarged, sparse_array
+from rtdp_planner.risk.stretch import NODE, Stretch, sparse_array
 from rtdp_planner.solvers.budget import Budget
-from rtdp_planner.solvers.store import PAGE, Store, claim, spare_pages
 
 PRECISION = 1e-4
 FINEST = 1e-12
 
 # Each is under a millisecond, which is the longest that a waiting question is kept.
-_FUEL, _PAGES = 16_384, 512
+_FUEL, _NODES = 65_536, 32_768
+_FIRST_SIZE = 1 << 13
 _CIRCLING = 200
 """A policy that has cost this many times its value is given up on."""
+
+Crossings = NDArray[Any]
 
 
 class Assessment:
@@ -49,72 +52,83 @@ class Assessment:
         steps = 1.0 + min(top, 1e6) / course.terrain.grid.resolution
         least = self._precision / (3.0 * steps * len(meter.lengths))
         while True:
-            sites, cursor = yield from self._spread(top, least)
-            sums, pages = np.zeros(6), int(sites.owners[0])
-            for first in range(1, pages, _PAGES):
-                last = min(first + _PAGES, pages)
-                flow.tally(course.world.model, meter, course.values(), sites, first, last, sums)
-                yield None
-            if sums[flow.LOOSE] <= self._precision or cursor["patience"] < 0.0:
+            cursor, log = yield from self._spread(meter, top, least)
+            if cursor["loose"] <= self._precision or cursor["patience"] < 0.0:
                 break
-            least *= 0.25 * self._precision / sums[flow.LOOSE]
-        yield self._figures(sums.tolist(), float(cursor["bumped"]), top, sites)
+            least *= 0.25 * self._precision / cursor["loose"]
+        yield self._figures(cursor, top, log)
 
-    def _spread(self, top: float, least: float) -> Generator[None, None, tuple[Store, Any]]:
+    def _spread(
+        self, meter: Meter, top: float, least: float
+    ) -> Generator[None, None, tuple[Any, list[Crossings]]]:
         """Push all the probability from the start, as far as pieces above `least` go."""
         course, world = self.course, self.course.world.model
-        sites, cursors = blank_sites(world.state_count(), flow.SITE), np.zeros(1, flow.CURSOR)
-        site, cursor = sites.slots[claim(sites, course.entry.state)], cursors[0]
-        site["mass"], site["clean"], site["queued"] = 1.0, 1.0, True
-        cursor["least"], cursor["level"], cursor["count"] = least, top, 1
+        stretch, cursors = Stretch.of(_FIRST_SIZE), np.zeros(1, flow.CURSOR)
+        cursor = cursors[0]
+        log: list[Crossings] = []
+        cursor["least"], cursor["waiting"] = least, top
         step = cursor["fall"] = course.terrain.grid.resolution
         cursor["patience"] = _CIRCLING * (min(top, 1e6) + 20.0 * step)
-        queues = _queues(sites)
-        queues[0, 0] = course.entry.state
-        while not flow.push_on(
-            course.planned, course.values(), world, sites, queues, cursors, _FUEL
-        ):
-            if spare_pages(sites) < SPARE_PAGES:
-                sites, queued = enlarged(sites), queues[:, : max(cursor["count"], cursor["filled"])]
-                queues = _queues(sites)
-                queues[:, : queued.shape[1]] = queued
+        start = np.zeros(1, NODE)
+        start["mass"], start["clean"], start["limit"] = 1.0, 1.0, math.inf
+        start["state"], start["value"] = course.entry.state, top
+        yield from _move_on(start, 0, stretch, cursors, log)
+        while True:
+            status = flow.push_on(
+                course.planned, course.values(), world, meter, stretch, cursors, _FUEL
+            )
             yield None
-        return sites, cursor
+            nodes, size = stretch.nodes[1 : cursor["nodes"]], len(stretch.nodes)
+            if status == flow.ENDED:
+                nodes["limit"] = 0.0  # what still goes in circles is given up too
+                yield from _move_on(nodes, size, stretch, cursors, log)
+                return cursor, log
+            if status == flow.FULL:
+                if 8 * cursor["count"] > size:
+                    stretch = Stretch.of(2 * size)
+                yield from _move_on(nodes, 3 * size // 4, stretch, cursors, log)
 
-    def _figures(self, sums: list[float], bumped: float, top: float, sites: Store) -> Risk:
+    def _figures(self, cursor: Any, top: float, log: list[Crossings]) -> Risk:
         settings, escape = self.course.terrain.settings, self.course.entry.cost
-        travel, seconds, bumps, loose, lost, to_go = sums
+        totals = dict(zip(cursor.dtype.names, cursor.item(), strict=True))
         # What the unresolved mass has still to do is taken to be like what was counted.
-        rest = to_go / top if 0.0 < top < math.inf else 0.0
-        travel, seconds, bumps = (total * (1.0 + rest) for total in (travel, seconds, bumps))
+        whole = 1.0 + (totals["to_go"] / top if 0.0 < top < math.inf else 0.0)
         return Risk(
-            cost=escape + travel + bumps * settings.bump_cost,
-            seconds=escape / settings.max_speed + seconds,
-            bumps=bumps,
-            bump_probability=min(bumped, 1.0),
-            unresolved=loose + lost,
-            stranded=lost,
-            passage=partial(_passage, self.course, sites),
+            cost=escape + whole * (totals["travel"] + totals["bumps"] * settings.bump_cost),
+            seconds=escape / settings.max_speed + whole * totals["seconds"],
+            bumps=whole * totals["bumps"],
+            bump_probability=min(totals["bumped"], 1.0),
+            unresolved=totals["loose"] + totals["lost"],
+            stranded=totals["lost"],
+            passage=partial(_passage, self.course, log),
         )
 
 
-def _queues(sites: Store) -> NDArray[np.int64]:
-    return sparse_array(2 * len(sites.slots), np.dtype(np.int64)).reshape(2, -1)
+def _move_on(
+    nodes: NDArray[Any], young: int, stretch: Stretch, cursors: Any, log: list[Crossings]
+) -> Iterator[None]:
+    """Fill `stretch` afresh, with the nodes that are queued or from `young` on."""
+    cursor, crossings = cursors[0], sparse_array(len(nodes), flow.CROSSING)
+    stretch.by_state.fill(0)
+    cursor["nodes"] = 1
+    for field in ("links", "logged", "position", "count", "filled"):
+        cursor[field] = 0
+    for first in range(0, len(nodes), _NODES):
+        flow.move_on(nodes[first : first + _NODES], young - first, stretch, crossings, cursors)
+        yield None
+    log.append(crossings[: cursor["logged"]])
 
 
-def _passage(course: Course, sites: Store) -> NDArray[np.float32]:
+def _passage(course: Course, log: list[Crossings]) -> NDArray[np.float32]:
     """Each move is spread over the cells from its start up to, but without, its end."""
-    records = sites.slots[: sites.owners[0] * PAGE]
-    slots = np.flatnonzero((records["kind"] == flow.MOVING) | (records["kind"] == flow.ARRIVED))
-    states, records = sites.owners[slots // PAGE] * PAGE + slots % PAGE, records[slots]
-    arrived = records["kind"] == flow.ARRIVED
-    chances = np.where(arrived, records["mass"], records["entries"])
+    crossings = np.concatenate(log)
+    states, ahead = (crossings[field].astype(np.int64) for field in ("state", "ahead"))
     starts = np.array(course.world.cells(states))
-    moves = np.array(course.world.cells(states + records["ahead"])) - starts
-    counts = np.abs(moves).max(axis=0) + arrived
+    moves = np.array(course.world.cells(ahead)) - starts
+    counts = np.abs(moves).max(axis=0) + (states == ahead)
     image = np.zeros(course.terrain.kind.shape, np.float32)
     for step in range(counts.max(initial=0)):
         going = counts > step
         along = np.rint(moves[:, going] * step / counts[going]).astype(np.int64)
-        np.add.at(image, tuple(starts[:, going] + along), chances[going].astype(np.float32))
+        np.add.at(image, tuple(starts[:, going] + along), crossings["chance"][going])
     return np.minimum(image, np.float32(1.0), out=image)

@@ -1,8 +1,8 @@
 """Policy evaluation forward from the start: probability flows downhill, and is counted on its way.
 
-A level falls through the values, at half the pace of the robot. Each round pushes on the mass of
-the states above it, so what has slipped back catches up, and most states are pushed only once.
-Mass too small to push stays where it is: none is lost, and what is left over is the error.
+A level falls through the values, more slowly than the robot does. Each round pushes on the mass
+of the states above it, so what has slipped back catches up. Mass too small to push is written off
+where it lies, and that is the error.
 """
 
 import math
@@ -15,47 +15,54 @@ from rtdp_planner.mdp.bellman import NO_ACTION, Values, backup, value
 from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 from rtdp_planner.models.meter import Meter, means
-from rtdp_planner.risk.sites import SPARE_PAGES
-from rtdp_planner.solvers.store import PAGE, Store, claim, find, spare_pages
-
-NEW, MOVING, ARRIVED, STRANDED = range(4)
-
-SITE = np.dtype(
-    [
-        ("mass", "f8"),  # the chance of being here, and not yet pushed on
-        ("clean", "f8"),  # the part of it that has had no bump
-        ("entries", "f8"),  # the mass pushed on so far
-        ("ahead", "i4"),  # the intended successor, less the state
-        ("action", "i2"),
-        ("kind", "i1"),
-        ("queued", "?"),
-    ],
-    align=True,
+from rtdp_planner.risk.stretch import (
+    ARRIVED,
+    MOVING,
+    NEW,
+    OUTCOMES,
+    STRANDED,
+    Stretch,
+    place_of,
 )
+
 CURSOR = np.dtype(
     [
         ("least", "f8"),  # the smallest mass that is pushed into a new state
         ("level", "f8"),
         ("fall", "f8"),
         ("patience", "f8"),  # the cost that is left before a policy is taken to go in circles
-        ("bumped", "f8"),
-        # The round under way reads one row of the queues, and fills the other.
+        # How much of the stretch and of the log is in use.
+        ("nodes", "i8"),
+        ("links", "i8"),
+        ("logged", "i8"),
+        # The round under way.
         ("side", "i8"),
         ("position", "i8"),
         ("count", "i8"),
         ("filled", "i8"),
         ("waiting", "f8"),  # the highest value that was under the level
         ("heaviest", "f8"),
-        ("leader", "i8"),
+        ("stride", "f8"),  # the cost of the heaviest push
+        # The totals.
+        ("travel", "f8"),
+        ("seconds", "f8"),
+        ("bumps", "f8"),
+        ("bumped", "f8"),
+        ("loose", "f8"),
+        ("to_go", "f8"),  # the value of the mass that is loose
+        ("lost", "f8"),  # stranded
     ],
     align=True,
 )
+CROSSING = np.dtype([("state", "u4"), ("ahead", "u4"), ("chance", "f4")])
+"""A move from `state` that is meant to end at `ahead`, or an arrival if they are the same."""
 
 # Pushing from a state whose action is known is cheap, and there are many to leave crumbs in.
 _KNOWN_SHARE = 1 / 32
-_BACKUP_FUEL = 8
+_BACKUP_FUEL = 16
+_PACE = 0.6
 
-Queues = NDArray[np.int64]
+WORKING, FULL, ENDED = range(3)
 
 
 @kernel
@@ -63,45 +70,47 @@ def push_on(
     planned: Model,
     values: Values,
     world: Model,
-    sites: Store,
-    queues: Queues,
+    meter: Meter,
+    stretch: Stretch,
     cursors: Any,
     fuel: int,
-) -> bool:
-    """Move in `world` by the actions that are greedy in `planned`. True once nothing is queued."""
+) -> int:
+    """Move in `world` by the actions that are greedy in `planned`."""
     cursor = cursors[0]
-    while fuel > 0 and spare_pages(sites) >= SPARE_PAGES:
-        if cursor["position"] == cursor["count"] and not _next_round(planned, sites, cursor):
-            return True
-        state = queues[cursor["side"], cursor["position"]]
-        cursor["position"] += 1
-        fuel -= 1
-        slot = find(sites, state)
-        site = sites.slots[slot]
-        if site["kind"] == NEW and math.isnan(sites.lowers[slot]):
-            sites.lowers[slot] = value(values, state)
-        if sites.lowers[slot] < cursor["level"]:
-            cursor["waiting"] = max(cursor["waiting"], sites.lowers[slot])
-            _enqueue(queues, cursor, state)
-            continue
-        if site["kind"] == NEW:
-            _decide(planned, values, world, state, site)
-            fuel -= _BACKUP_FUEL
-        # The other kinds stay marked as queued, and so collect mass for good.
-        if site["kind"] == MOVING:
-            _push(world, sites, queues, cursor, state, site)
-    return False
+    while fuel > 0:
+        if cursor["position"] == cursor["count"] and not _next_round(cursor):
+            return ENDED
+        queue, later = stretch.queues[cursor["side"]], stretch.queues[1 - cursor["side"]]
+        position, filled = cursor["position"], cursor["filled"]
+        while position < cursor["count"] and fuel > 0:
+            number = queue[np.uint64(position)]
+            node = stretch.nodes[number]
+            if node["value"] < cursor["level"]:
+                cursor["waiting"] = max(cursor["waiting"], node["value"])
+                later[np.uint64(filled)] = number
+                filled += 1
+            else:
+                if not node["count"]:
+                    if cursor["nodes"] + OUTCOMES > len(stretch.nodes):
+                        return FULL
+                    _link(planned, values, world, meter, stretch, cursor, node)
+                    fuel -= _BACKUP_FUEL
+                # A stranded node keeps its infinite limit, and so collects mass.
+                if node["kind"] == MOVING:
+                    filled = _push(meter, stretch, later, filled, cursor, node)
+            position += 1
+            fuel -= 1
+        cursor["position"], cursor["filled"] = position, filled
+    return WORKING
 
 
 @inline
-def _next_round(planned: Model, sites: Store, cursor: Any) -> bool:
+def _next_round(cursor: Any) -> bool:
     if cursor["filled"] == 0 or cursor["patience"] < 0.0:
         return False
     if cursor["heaviest"] > 0.0:
-        slot = find(sites, cursor["leader"])
-        cost = action_cost(planned, cursor["leader"], int(np.int64(sites.slots[slot]["action"])))
         # One dear step beside a wall must not let the level run away from the rest.
-        cursor["fall"] = min(0.5 * cost, 1.5 * cursor["fall"])
+        cursor["fall"] = min(_PACE * cursor["stride"], 1.5 * cursor["fall"])
         cursor["level"] -= cursor["fall"]
         cursor["patience"] -= cursor["fall"]
     elif cursor["waiting"] > -math.inf:
@@ -112,9 +121,33 @@ def _next_round(planned: Model, sites: Store, cursor: Any) -> bool:
 
 
 @inline
-def _enqueue(queues: Queues, cursor: Any, state: int) -> None:
-    queues[1 - cursor["side"], cursor["filled"]] = state
-    cursor["filled"] += 1
+def _link(
+    planned: Model,
+    values: Values,
+    world: Model,
+    meter: Meter,
+    stretch: Stretch,
+    cursor: Any,
+    node: Any,
+) -> None:
+    """Decide a new node's action, and link it to the nodes of that action's outcomes."""
+    state, last = int(np.int64(node["state"])), cursor["links"]
+    if node["kind"] == NEW:
+        node["kind"], node["action"] = choose(planned, values, world, state)
+    if node["kind"] != MOVING:
+        return
+    action = int(np.int64(node["action"]))
+    node["travel"], _, node["seconds"], node["bump"] = means(world, meter, state, action)
+    for index in range(outcome_count(world, state, action)):
+        successor, probability = outcome(world, state, action, index)
+        if index == 0:
+            node["ahead"] = successor
+        if successor != state:
+            link = stretch.links[np.uint64(last)]
+            link["target"] = _node_of(world, values, stretch, cursor, successor)
+            link["chance"] = probability
+            last += 1
+    node["first"], node["count"], cursor["links"] = cursor["links"], last - cursor["links"], last
 
 
 @inline
@@ -129,59 +162,85 @@ def choose(planned: Model, values: Values, world: Model, state: int) -> tuple[in
 
 
 @inline
-def _decide(planned: Model, values: Values, world: Model, state: int, site: Any) -> None:
-    kind, action = choose(planned, values, world, state)
-    site["kind"], site["action"] = kind, action
-    if kind == MOVING:
-        site["ahead"] = outcome(world, state, action, 0)[0] - state
+def _node_of(world: Model, values: Values, stretch: Stretch, cursor: Any, state: int) -> Any:
+    """The number of a state's node. The caller has made sure of room for a new one."""
+    place = place_of(stretch, state)
+    if not stretch.by_state[place]:
+        stretch.by_state[place] = cursor["nodes"]
+        node = stretch.nodes[np.uint64(cursor["nodes"])]
+        node["mass"], node["clean"], node["entries"], node["count"] = 0.0, 0.0, 0.0, 0
+        node["state"], node["value"] = state, value(values, state)
+        going = action_count(world, state) > 0
+        node["kind"], node["limit"] = (NEW, cursor["least"]) if going else (ARRIVED, math.inf)
+        cursor["nodes"] += 1
+    return stretch.by_state[place]
 
 
 @inline
-def _push(world: Model, sites: Store, queues: Queues, cursor: Any, state: int, site: Any) -> None:
-    action, mass, clean = int(np.int64(site["action"])), site["mass"], site["clean"]
-    count, bump = outcome_count(world, state, action), 0.0
-    for index in range(count):
-        successor, probability = outcome(world, state, action, index)
-        bump += probability * (successor == state)
-    site["mass"], site["clean"], site["queued"] = 0.0, 0.0, False
-    site["entries"] += mass
-    cursor["bumped"] += clean * bump
+def _push(meter: Meter, stretch: Stretch, later: Any, filled: int, cursor: Any, node: Any) -> int:
+    mass, clean, bump = node["mass"], node["clean"], node["bump"]
+    node["mass"], node["clean"], node["limit"] = 0.0, 0.0, cursor["least"] * _KNOWN_SHARE
+    node["entries"] += mass
     if mass > cursor["heaviest"]:
-        cursor["heaviest"], cursor["leader"] = mass, state
-    # After a bump the robot tries again, so all of the mass leaves in the end.
-    tries = mass / (1.0 - bump)
-    for index in range(count):
-        successor, probability = outcome(world, state, action, index)
-        if successor != state:
-            target = sites.slots[claim(sites, successor)]
-            target["mass"] += tries * probability
-            target["clean"] += clean * probability
-            least = cursor["least"] * (1.0 if target["kind"] == NEW else _KNOWN_SHARE)
-            if target["mass"] > least and not target["queued"]:
-                target["queued"] = True
-                _enqueue(queues, cursor, successor)
-
-
-TRAVEL, SECONDS, BUMPS, LOOSE, LOST, TO_GO = range(6)
+        cursor["heaviest"], cursor["stride"] = mass, node["travel"] + bump * meter.bump_cost
+    tries = mass
+    if bump:
+        # After a bump the robot tries again, so all of the mass leaves in the end.
+        tries /= 1.0 - bump
+        cursor["bumped"] += clean * bump
+    for index in range(np.uint64(node["first"]), np.uint64(node["first"] + node["count"])):
+        chance, number = stretch.links[index]["chance"], stretch.links[index]["target"]
+        target = stretch.nodes[number]
+        mass, limit = target["mass"] + tries * chance, target["limit"]
+        target["mass"] = mass
+        target["clean"] += clean * chance
+        # No processor could predict a branch here.
+        target["limit"] = math.inf if mass > limit else limit
+        later[np.uint64(filled)] = number
+        filled += mass > limit
+    return filled
 
 
 @kernel
-def tally(
-    world: Model, meter: Meter, values: Values, sites: Store, first: int, last: int, sums: Any
+def move_on(
+    old: NDArray[Any],
+    young: int,
+    stretch: Stretch,
+    log: NDArray[Any],
+    cursors: Any,
 ) -> None:
-    """Add some pages to `sums`. TO_GO is the value of the mass that is LOOSE; LOST is stranded."""
-    for slot in range(first * PAGE, last * PAGE):
-        site, state = sites.slots[slot], sites.owners[slot // PAGE] * PAGE + slot % PAGE
-        if site["entries"] > 0.0:
-            travel, _, seconds, bump = means(world, meter, state, int(np.int64(site["action"])))
-            tries = site["entries"] / (1.0 - bump)
-            sums[TRAVEL] += tries * travel
-            sums[SECONDS] += tries * seconds
-            sums[BUMPS] += tries * bump
-        if site["mass"] > 0.0 and action_count(world, state):
-            to_go = value(values, state)
-            if site["kind"] == STRANDED or to_go == math.inf:
-                sums[LOST] += site["mass"]
-            else:
-                sums[LOOSE] += site["mass"]
-                sums[TO_GO] += site["mass"] * to_go
+    """Move to `stretch` the nodes that are queued or from `young` on, and add up the others."""
+    cursor = cursors[0]
+    for number, node in enumerate(old):
+        queued = node["limit"] == math.inf and node["kind"] <= MOVING
+        if number < young and not queued:
+            _retire(log, cursor, node)
+            continue
+        node["count"] = 0
+        stretch.by_state[place_of(stretch, node["state"])] = cursor["nodes"]
+        stretch.nodes[cursor["nodes"]] = node
+        stretch.queues[1 - cursor["side"], cursor["filled"]] = cursor["nodes"]
+        cursor["nodes"] += 1
+        cursor["filled"] += queued
+
+
+@inline
+def _retire(log: NDArray[Any], cursor: Any, node: Any) -> None:
+    state, mass, crossing = node["state"], node["mass"], log[np.uint64(cursor["logged"])]
+    if node["kind"] == ARRIVED:
+        crossing["state"], crossing["ahead"], crossing["chance"] = state, state, mass
+        cursor["logged"] += 1
+        return
+    if node["kind"] == MOVING:
+        tries = node["entries"] / (1.0 - node["bump"])
+        cursor["travel"] += tries * node["travel"]
+        cursor["seconds"] += tries * node["seconds"]
+        cursor["bumps"] += tries * node["bump"]
+        crossing["state"], crossing["ahead"] = state, node["ahead"]
+        crossing["chance"] = node["entries"]
+        cursor["logged"] += 1
+    if node["kind"] == STRANDED or node["value"] == math.inf:
+        cursor["lost"] += mass
+    else:
+        cursor["loose"] += mass
+        cursor["to_go"] += mass * node["value"]

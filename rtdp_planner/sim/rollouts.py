@@ -14,8 +14,9 @@ from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.mdp.model import Model, outcome, outcome_count
 from rtdp_planner.models.meter import Meter, duration, locate, means
 from rtdp_planner.risk.course import Course
-from rtdp_planner.risk.flow import ARRIVED, MOVING, NEW, STRANDED, choose
-from rtdp_planner.risk.sites import SPARE_PAGES, blank_sites, enlarged
+from rtdp_planner.risk.flow import choose
+from rtdp_planner.risk.stretch import ARRIVED, MOVING, NEW, STRANDED
+from rtdp_planner.sim.sites import blank_sites, enlarged
 from rtdp_planner.solvers.store import Store, claim, find, spare_pages
 
 MAX_EPISODES = 10_000_000
@@ -71,7 +72,7 @@ def roll_out(
     sure = min(value(values, entry.state), 1e6) / course.terrain.grid.resolution
     task = entry.state, _PATIENCE * (10 + math.ceil(sure)), trails
     while cursors["episode"][0] < episodes:
-        if spare_pages(sites) < SPARE_PAGES:
+        if not spare_pages(sites):
             sites = enlarged(sites)
         _roll(course.planned, values, world, meter, sites, table, trace, cursors, task)
         if on_progress:
@@ -113,7 +114,7 @@ def _roll(
     for _ in range(_FUEL):
         episode, site = table[cursor["episode"]], sites.slots[find(sites, state)]
         if site["kind"] == NEW:
-            if spare_pages(sites) < SPARE_PAGES:
+            if not spare_pages(sites):
                 break
             site = sites.slots[claim(sites, state)]
             _survey(planned, values, world, meter, state, site)

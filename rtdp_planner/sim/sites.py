@@ -1,26 +1,22 @@
-"""A record for each state that a policy reaches, in the solvers' paged store."""
+"""A record for each state that rollouts reach, in the solvers' paged store."""
 
-import math
-import mmap
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rtdp_planner.risk.stretch import sparse_array
 from rtdp_planner.solvers.store import PAGE, Store
 
 # The system lends memory only as it is written, so a generous start costs nothing.
 _FIRST_PAGES = 1 << 15
-SPARE_PAGES = 8
-"""More than any action has outcomes."""
 
 
 def blank_sites(state_count: int, record: "np.dtype[Any]") -> Store:
-    """Records start as zeros, and `lowers` as NaN."""
+    """Records start as zeros."""
     entries = state_count // PAGE + 1
     directory = sparse_array(entries, np.dtype(np.uint32))
     sites = _allocated(directory, min(entries, _FIRST_PAGES), record)
-    sites.owners[0], sites.lowers[:PAGE], sites.slots[:PAGE] = 1, math.nan, 0
+    sites.owners[0] = 1
     return sites
 
 
@@ -32,12 +28,7 @@ def enlarged(sites: Store) -> Store:
 
 
 def _allocated(directory: Any, pages: int, record: "np.dtype[Any]") -> Store:
-    pages += SPARE_PAGES + 1
+    pages += 1
     size = pages * PAGE
     lowers, slots = sparse_array(size, np.dtype(float)), sparse_array(size, record)
     return Store(directory, np.empty(pages, np.int64), lowers, slots)
-
-
-def sparse_array(count: int, kind: "np.dtype[Any]") -> NDArray[Any]:
-    """Zeros, lent a small page at a time. Numpy asks for huge pages, each a millisecond's wait."""
-    return np.frombuffer(mmap.mmap(-1, count * kind.itemsize, access=mmap.ACCESS_COPY), kind)

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from risk_cases import EAST, PLAIN, WEST, exact, two_ways
 
 from rtdp_planner import InputError, OccupancyMap, Planner, load_map
-from rtdp_planner.risk import sites
+from rtdp_planner.risk import assessment
 from rtdp_planner.risk.assessment import Assessment
+from rtdp_planner.risk.figures import risk_figures
+from rtdp_planner.sim import sites
 from rtdp_planner.sim.experiment import Truth, rival, simulate
 from rtdp_planner.sim.rollouts import roll_out
 from rtdp_planner.solvers.budget import Budget
@@ -151,12 +153,24 @@ def test_slips_off_the_solved_region_are_owned_up_to_and_then_planned_for():
 def test_rollouts_follow_the_seed_and_survive_a_full_store(monkeypatch):
     planner = Planner(two_ways(), PLAIN)
     planner.plan(WEST, EAST)
-    first, risk = roll_out(planner.course(), 50, seed=1, trails=2), planner.risk()
+    first = roll_out(planner.course(), 50, seed=1, trails=2)
     assert [len(trail) - 1 for trail in first.trails] == first.steps[:2].tolist()
     assert not np.array_equal(first.cost, roll_out(planner.course(), 50, seed=2).cost)
     monkeypatch.setattr(sites, "_FIRST_PAGES", 1)
     assert np.array_equal(first.cost, roll_out(planner.course(), 50, seed=1).cost)
-    assert planner.risk().cost == risk.cost
+
+
+@pytest.mark.parametrize("motion", ["grid8", "grid4", "heading"])
+def test_the_figures_hold_when_states_leave_a_small_table_and_come_back(monkeypatch, motion):
+    planner = Planner(two_ways(), replace(PLAIN, motion=motion, slip=0.4, bump_cost=0.01))
+    planner.plan(WEST, EAST)
+    roomy = planner.risk(1e-9)
+    for name, size in (("_FIRST_SIZE", 16), ("_NODES", 7), ("_FUEL", 50)):
+        monkeypatch.setattr(assessment, name, size)
+    cramped = planner.risk(1e-9)
+    assert roomy.bumps > 0.01 and cramped.unresolved <= 1e-9
+    assert risk_figures(cramped) == pytest.approx(risk_figures(roomy), abs=1e-7)
+    assert cramped.passage() == pytest.approx(roomy.passage(), abs=1e-5)
 
 
 def test_an_interrupted_assessment_resumes_until_the_map_changes():
