@@ -45,6 +45,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    # Importing and compiling make millions of lasting objects, which each collection goes through.
+    gc.set_threshold(200_000)
     # Otherwise the last collection, through all of numba, takes longer than most plans.
     atexit.register(gc.freeze)
     logging.basicConfig(format="warning: %(message)s")

@@ -2,10 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.saving import replacing
@@ -13,6 +16,8 @@ from rtdp_planner.saving import replacing
 INK = "#22262e"
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 FILM_SUFFIXES = (".gif",)
+
+_MARGIN = 0.15  # inches
 
 FilePath = str | os.PathLike[str]
 
@@ -49,4 +54,26 @@ def checked_output(path: FilePath, suffixes: tuple[str, ...] = PICTURE_SUFFIXES)
 
 def save_figure(figure: Figure, path: FilePath) -> None:
     with replacing(checked_output(path)) as partial:
-        figure.savefig(partial, bbox_inches="tight", pad_inches=0.15)
+        if partial.suffix.lower() == ".png" and (image := _cropped(figure)):
+            image.save(partial, dpi=(figure.dpi, figure.dpi), compress_level=3)
+        else:
+            figure.savefig(partial, bbox_inches="tight", pad_inches=_MARGIN)
+
+
+def _cropped(figure: Figure) -> Image.Image | None:
+    """Draws once, where `savefig` draws twice. None if something reaches beyond the figure."""
+    canvas: Any = figure.canvas
+    canvas.draw()
+    width, height = canvas.get_width_height()
+    inches = figure.get_tightbbox(canvas.get_renderer()).extents
+    left, bottom, right, top = np.multiply(inches, figure.dpi)
+    if min(left, bottom, width - right, height - top) < 0.0:
+        return None
+    margin = _MARGIN * figure.dpi
+    size = int(right - left + 2 * margin), int(top - bottom + 2 * margin)
+    image, corner = (
+        Image.new("RGB", size, "white"),
+        (round(margin - left), round(margin + top - height)),
+    )
+    image.paste(Image.fromarray(np.asarray(canvas.buffer_rgba())), corner)
+    return image

@@ -24,6 +24,7 @@ from rtdp_planner.saving import replacing
 
 _MILLISECONDS, _LAST_MILLISECONDS = 6000, 2500
 _LEAST_SHOWN = 1e-6  # An exact solve ends on rounding error, which would squash the log axis.
+_NO_DITHER: Any = 0
 
 
 def save_film(
@@ -62,11 +63,24 @@ def save_film(
         canvas.restore_region(backdrop)
         for artist in show(frame, before):
             figure.draw_artist(artist)
-        images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize())
+        images.append(np.array(canvas.buffer_rgba()))
         on_frame()
+    first, *rest = _in_one_palette(images)
     durations = [min(_MILLISECONDS // len(images), 700)] * (len(images) - 1) + [_LAST_MILLISECONDS]
     with replacing(file) as partial:
-        images[0].save(partial, save_all=True, append_images=images[1:], duration=durations, loop=0)
+        first.save(partial, save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def _in_one_palette(images: list[NDArray[np.uint8]]) -> list[Image.Image]:
+    """Choosing colours is slow, so it is done once, from a sample of all the frames."""
+    step = 2 * len(images) + 1
+    sample = np.concatenate([image.reshape(-1, 4)[::step, :3] for image in images])
+    sample[sample.min(axis=1) > 244] = 255  # Pillow would match white to a near white.
+    palette = Image.fromarray(sample[None]).quantize()
+    return [
+        Image.fromarray(image).convert("RGB").quantize(palette=palette, dither=_NO_DITHER)
+        for image in images
+    ]
 
 
 def _flipped(frame: Frame, before: Frame) -> NDArray[np.bool_]:

@@ -1,16 +1,19 @@
 """A picture of a map with its values, policy, route and driven trail."""
 
+import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, to_rgba_array
-from matplotlib.image import AxesImage
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.patches import Patch, Polygon, Rectangle
 from matplotlib.quiver import Quiver
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 from rtdp_planner.mapping.distance import Kind
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap
@@ -30,6 +33,7 @@ _KIND_COLOURS = {
     Kind.OCCUPIED: INK,
 }
 _KIND_PIXELS = (to_rgba_array(list(_KIND_COLOURS.values())) * 255).astype(np.uint8)
+_FLOOR, _VALUES, _TRIALS, _PASSAGE, _WALLS = range(5)
 _OUTLINE = [patheffects.withStroke(linewidth=4, foreground="white")]
 
 
@@ -64,16 +68,16 @@ class MapPanel:
 
     def __init__(self, axes: Axes, scene: Scene, lens: Lens) -> None:
         self.axes, self._grid, self._view, self._stride = axes, scene.grid, lens.view, lens.stride
-        self._values: AxesImage | None = None
-        self._visited: AxesImage | None = None
+        self._top = 0.0
         self._arrows: Quiver | None = None
         self._keys: list[Any] = []
 
         kind = lens.pool(_map_kinds(scene.grid) if scene.kind is None else scene.kind)
-        colours = _KIND_PIXELS[kind]
-        colours[kind <= Kind.INFLATED.value, 3] = 0  # Walls stay on top of thinned values.
-        self._image(_KIND_PIXELS[kind], zorder=0)
-        self._image(colours, zorder=3)
+        # Matplotlib takes far longer to draw an image than Pillow to blend one, so it gets one.
+        floor, walls = _painted(_KIND_PIXELS, kind), _KIND_PIXELS.copy()
+        walls[: Kind.INFLATED.value + 1, 3] = 0  # Walls stay on top of thinned values.
+        self._layers = {_FLOOR: floor, _WALLS: _painted(walls, kind)}
+        self._image = self._placed(np.asarray(floor))
         if (kind == Kind.KEEPOUT.value).any():
             self._keys.append(Patch(color=_KIND_COLOURS[Kind.KEEPOUT], label="keepout"))
         self._draw_trip(scene)
@@ -83,27 +87,30 @@ class MapPanel:
 
     def show_values(self, thinned: NDArray[Any], top: float) -> None:
         """Colour from 0 to `top` metres; the first call fixes the scale."""
-        if self._values is None:
-            self._values = self._image(thinned, 1, cmap=VALUE_COLOURS, vmin=0, vmax=top or 1)
+        if not self._top:
+            self._top = top or 1.0
+            scale = ScalarMappable(Normalize(0.0, self._top), VALUE_COLOURS)
             bar = self.axes.inset_axes((1.02, 0.0, 0.025, 1.0))
-            self.axes.figure.colorbar(self._values, cax=bar, label="expected cost to go (m)")
-        self._values.set_data(thinned)
+            self.axes.figure.colorbar(scale, cax=bar, label="expected cost to go (m)")
+        count = VALUE_COLOURS.N
+        palette = np.vstack([VALUE_COLOURS(np.arange(count), bytes=True), np.zeros(4, np.uint8)])
+        shades = np.where(
+            np.isfinite(thinned), (thinned * (count / self._top)).clip(0, count - 1), count
+        )
+        self._show(_VALUES, _painted(palette, shades.astype(np.uint16)))
 
     def show_visited(self, pooled: NDArray[np.bool_]) -> None:
         """Mark the cells that trials backed up."""
-        if self._visited is None and pooled.any():
-            colour = ListedColormap([(0, 0, 0, 0), (*to_rgba_array(VISITED)[0, :3], 0.5)])
-            self._visited = self._image(pooled, 2, cmap=colour, vmin=0, vmax=1)
+        if _TRIALS not in self._layers:
+            if not pooled.any():
+                return
             self._keys.append(Patch(color=VISITED, alpha=0.5, label="trials"))
-        if self._visited is not None:
-            self._visited.set_data(pooled)
+        self._show(_TRIALS, _tinted(VISITED, np.float32(0.5) * pooled))
 
     def show_passage(self, pooled: NDArray[np.float32]) -> None:
         """Shade the cells by how likely the robot is to cross them, on a log scale."""
-        pixels = np.empty((*pooled.shape, 4))
-        pixels[...] = to_rgba_array(PASSAGE)
-        pixels[..., 3] = 0.7 * (1.0 - np.log(pooled.clip(_FAINTEST)) / np.log(_FAINTEST))
-        self._image(pixels.clip(0.0, 1.0), 2)
+        strength = 1.0 - np.log(pooled.clip(_FAINTEST)) / math.log(_FAINTEST)
+        self._show(_PASSAGE, _tinted(PASSAGE, 0.7 * strength))
         self._keys.append(Patch(color=PASSAGE, alpha=0.5, label="may pass"))
 
     def show_arrows(self, arrows: ArrayLike, colours: Any = ARROWS) -> None:
@@ -164,7 +171,12 @@ class MapPanel:
                 style = {"color": colour, "markersize": size, "markeredgecolor": "white"}
                 self.axes.plot(pose[0], pose[1], marker, label=label, zorder=7, **style)
 
-    def _image(self, pixels: NDArray[Any], zorder: int, **style: Any) -> AxesImage:
+    def _show(self, depth: int, layer: Image.Image) -> None:
+        self._layers[depth] = layer
+        blended = reduce(Image.alpha_composite, map(self._layers.__getitem__, sorted(self._layers)))
+        self._image.set_data(np.asarray(blended))
+
+    def _placed(self, pixels: NDArray[np.uint8]) -> Any:
         grid, view = self._grid, self._view
         height, width = (length * self._stride for length in pixels.shape[:2])
         to_world = Affine2D().scale(grid.resolution).rotate(grid.origin[2])
@@ -174,9 +186,19 @@ class MapPanel:
             extent=(view.column0, view.column0 + width, view.row0, view.row0 + height),
             transform=to_world.translate(*grid.origin[:2]) + self.axes.transData,
             interpolation="nearest",
-            zorder=zorder,
-            **style,
         )
+
+
+def _painted(palette: NDArray[np.uint8], numbers: NDArray[Any]) -> Image.Image:
+    """Each number's row of red, green, blue and alpha."""
+    words = palette.view(np.uint32).ravel().take(numbers)
+    return Image.fromarray(words.view(np.uint8).reshape(*numbers.shape, 4))
+
+
+def _tinted(colour: str, alphas: NDArray[Any]) -> Image.Image:
+    layer = Image.new("RGBA", alphas.shape[::-1], colour)
+    layer.putalpha(Image.fromarray(np.rint(255 * alphas.clip(0, 1)).astype(np.uint8)))
+    return layer
 
 
 def _outlines(scene: Scene) -> NDArray[np.float64]:

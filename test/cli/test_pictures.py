@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
+from PIL import Image
 
 from rtdp_planner import InputError, OccupancyMap
 from rtdp_planner.mapping.occupancy import Box
-from rtdp_planner.render.figures import new_figure
-from rtdp_planner.render.picture import MapPanel, save_picture
+from rtdp_planner.render.figures import new_figure, save_figure
+from rtdp_planner.render.picture import VALUE_COLOURS, MapPanel, save_picture
 from rtdp_planner.render.recording import Sampler
 from rtdp_planner.render.scene import Lens, Scene
 
@@ -22,6 +22,28 @@ def test_cells_are_drawn_at_their_place_in_the_map_frame(yaw):
     for (row, column), value in np.ndenumerate(grid.data):
         x, y = axes.transData.transform(grid.centre(row, column)).astype(int)
         assert (pixels[y, x, :3].max() < 80) == (value == 100)
+
+
+def test_layers_are_blended_with_the_walls_on_top():
+    grid = OccupancyMap([[0, 0, 0, 0, 100]], 1.0)
+    panel = MapPanel(new_figure(3, 3).add_subplot(), Scene(grid), Lens(grid.box, 100))
+    panel.show_passage(np.array([[0, 0, 1, 0, 1]], np.float32))
+    panel.show_values(np.array([[0, 8, 8, np.nan, 8]], np.float32), 8.0)
+    low, high, passed, unsolved, wall = panel.axes.images[0].get_array()[0].tolist()
+    assert [low, high] == VALUE_COLOURS([0.0, 1.0], bytes=True).tolist()
+    assert passed[0] > 2 * high[0] and unsolved == [255] * 4 and max(wall[:3]) < 80
+
+
+@pytest.mark.parametrize("title", ["short", "far too long " * 9])
+def test_a_png_has_all_of_the_figure_within_an_even_margin(tmp_path, title):
+    figure = new_figure(3, 2)
+    figure.add_subplot().set_title(title)
+    save_figure(figure, tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as image:
+        inked = np.asarray(image.convert("L")) < 200
+    assert (inked.shape[1] > 6 * figure.dpi) == (len(title) > 9)
+    for ink in (inked.any(axis=0), inked.any(axis=1)):
+        assert 15 < ink.argmax() < 30 and 15 < ink[::-1].argmax() < 30
 
 
 def test_a_thin_wall_survives_shrinking():
@@ -49,11 +71,11 @@ def test_a_title_stays_text(tmp_path):
 
 
 def test_a_failed_write_keeps_the_old_picture(tmp_path, monkeypatch):
-    def fill_the_disk(figure, path, **options):
+    def fill_the_disk(image, path, **options):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Figure, "savefig", fill_the_disk)
+    monkeypatch.setattr(Image.Image, "save", fill_the_disk)
     (tmp_path / "a.png").write_text("old")
     with pytest.raises(InputError, match="No space left"):
         save_picture(tmp_path / "a.png", Scene(OccupancyMap([[0]], 1)))
