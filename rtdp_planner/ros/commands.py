@@ -1,14 +1,14 @@
 """The small messages of every cycle: the action, the next pose and the velocity."""
 
-from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Vector3
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from rclpy.duration import Duration
 from rclpy.node import Node
 from std_msgs.msg import String
 
 from rtdp_planner.drive.motion import REST, Pose, Velocity
 from rtdp_planner.plan import STOP
-from rtdp_planner.ros.clock import header
-from rtdp_planner.ros.convert import stamped_pose
+from rtdp_planner.ros import wire
+from rtdp_planner.ros.clock import nanoseconds
 from rtdp_planner.ros.topics import STREAM, advertise
 from rtdp_planner.ros.trip import Report
 from rtdp_planner.settings.node import NodeSettings
@@ -44,9 +44,8 @@ class Commands:
             self._drive(report.velocity)
         target = report.plan.next_pose if report.plan and report.action != STOP else pose
         if target and self._next_pose.get_subscription_count():
-            stamp = header(self._node, self._options.map_frame)
-            self._next_pose.publish(stamped_pose(stamp, target))
-        self._action.publish(String(data=report.action))
+            self._next_pose.publish(self._stamped(self._options.map_frame, wire.pose(*target)))
+        self._action.publish(wire.string(report.action))
 
     def flush(self) -> None:
         """Wait briefly for the last commands to arrive, before their publishers go."""
@@ -69,9 +68,10 @@ class Commands:
     def _drive(self, velocity: Velocity) -> None:
         if self._cmd_vel is None:
             return
-        forward, left, turn = map(float, velocity)
-        message = Twist(linear=Vector3(x=forward, y=left), angular=Vector3(z=turn))
+        message = wire.twist(*velocity)
         if self._cmd_vel.msg_type is TwistStamped:
-            stamp = header(self._node, self._options.base_frame)
-            message = TwistStamped(header=stamp, twist=message)
+            message = self._stamped(self._options.base_frame, message)
         self._cmd_vel.publish(message)
+
+    def _stamped(self, frame: str, message: bytes) -> bytes:
+        return wire.stamped(nanoseconds(self._node), frame, message)

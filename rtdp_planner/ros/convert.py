@@ -21,12 +21,16 @@ def seconds(stamp: Any) -> float:
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
-def read_pose(position: Any, orientation: Quaternion) -> Pose:
-    """The x, y and yaw. The quaternion need not be normalised."""
-    x, y, z, w = orientation.x, orientation.y, orientation.z, orientation.w
+def read_yaw(x: float, y: float, z: float, w: float) -> float:
+    """The quaternion need not be normalised."""
     if not 1e-12 < x * x + y * y + z * z + w * w < math.inf:
         raise PoseError(f"the quaternion is {(x, y, z, w)}; set w to 1 for no rotation")
-    return position.x, position.y, math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+
+
+def read_pose(position: Any, orientation: Quaternion) -> Pose:
+    yaw = read_yaw(orientation.x, orientation.y, orientation.z, orientation.w)
+    return position.x, position.y, yaw
 
 
 def read_cells(width: int, height: int, data: Any) -> NDArray[np.int8]:

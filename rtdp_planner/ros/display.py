@@ -27,6 +27,8 @@ from rtdp_planner.ros.views import VIEWS, Source
 from rtdp_planner.ros.worker import Worker
 from rtdp_planner.ros.world import World
 
+_UNREAD_PERIOD = 0.25  # seconds between looks for a first subscriber
+
 Taken = tuple[OccupancyMap, dict[str, tuple[Any, ...]]]
 
 
@@ -56,7 +58,7 @@ class Display:
         self._milestone: object = None
         self._plans = 0
         self._busy = self._closed = False
-        self._looked_at = -math.inf
+        self._looked_at = self._unread_until = -math.inf
 
     def hold(self) -> None:
         """A solve begins. Its first action comes before any picture."""
@@ -73,7 +75,9 @@ class Display:
 
     def refresh(self) -> None:
         """Bring the topics that someone reads up to date, if it is time."""
-        if self._busy or self._backend.preparing or self._backend.fault or self._world.is_new:
+        if monotonic() < self._unread_until or self._busy:
+            return
+        if self._backend.preparing or self._backend.fault or self._world.is_new:
             return
         timely = monotonic() - self._looked_at >= 1 / self._world.options.display_rate
         names, changes = [], {"map": 0, "plan": self._plans, "visited": self._plans}
@@ -90,6 +94,8 @@ class Display:
         if names:
             self._busy, self._looked_at = True, monotonic()
             self._backend.worker.submit(partial(self._take, names), self._taken)
+        elif not any(topic.subscribers for topic in self._topics.values()):
+            self._unread_until = monotonic() + _UNREAD_PERIOD
 
     def publish_now(self) -> None:
         """On the planner's thread, in the middle of a slowed solve."""

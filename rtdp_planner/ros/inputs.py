@@ -10,13 +10,14 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import LaserScan
 
 from rtdp_planner.errors import InputError, MapError
 from rtdp_planner.mapping.masks import MASKS
-from rtdp_planner.ros import topics
+from rtdp_planner.ros import topics, wire
 from rtdp_planner.ros.clock import measured_at, now
-from rtdp_planner.ros.convert import read_cells, read_grid
+from rtdp_planner.ros.convert import read_cells, read_grid, seconds
 from rtdp_planner.ros.localizer import Localizer
 from rtdp_planner.ros.topics import Feed
 from rtdp_planner.ros.world import World
@@ -30,6 +31,11 @@ SCANS_PER_CYCLE = 8
 """Of the scans that come within one cycle, only so many of the newest are used."""
 
 _GRID = (topics.LATCHED, topics.NEWEST, topics.NEWEST_LOSSY)
+_SCANS = QoSProfile(depth=SCANS_PER_CYCLE, reliability=ReliabilityPolicy.BEST_EFFORT)
+_POSE_TOPICS = {
+    "odom": (Odometry, wire.read_odometry),
+    "pose": (PoseStamped, wire.read_pose_stamped),
+}
 
 
 class Inputs:
@@ -43,7 +49,7 @@ class Inputs:
 
     def feeds(self) -> dict[str, Feed]:
         """What the current parameters ask to listen to."""
-        options, take = self._world.options, self._localizer.take
+        options = self._world.options
         sources = {"map": "" if options.map else "map", "costmap": "costmap"}
         sources |= {name: getattr(options, f"{name}_topic") for name in MASKS}
         feeds = {
@@ -58,12 +64,11 @@ class Inputs:
             topic = topic if self._node.resolve_topic_name(plain) == expanded else plain
             callback = partial(self._on_patch, name)
             feeds[plain] = Feed(topic, OccupancyGridUpdate, (topics.EVERY,), callback)
-        feeds["scan"] = Feed("scan", LaserScan, (topics.STREAM_LOSSY,), self._scans.append)
-        newest = (topics.NEWEST_LOSSY,)
-        if options.pose_source == "odom":
-            feeds["robot"] = Feed("odom", Odometry, newest, lambda m: take(m.header, m.pose.pose))
-        elif options.pose_source == "pose":
-            feeds["robot"] = Feed("pose", PoseStamped, newest, lambda m: take(m.header, m.pose))
+        feeds["scan"] = Feed("scan", LaserScan, (_SCANS,), self._scans.append, frequent=True)
+        if (source := options.pose_source) in _POSE_TOPICS:
+            kind, read = _POSE_TOPICS[source]
+            newest, take = (topics.NEWEST_LOSSY,), self._localizer.take
+            feeds["robot"] = Feed(source, kind, newest, take, frequent=True, read=read)
         return feeds
 
     def read_scans(self) -> None:
@@ -77,7 +82,7 @@ class Inputs:
     def _read_scan(self, scan: LaserScan) -> None:
         if not scan.ranges:
             raise MapError("the scan has no ranges; check the laser's driver")
-        stamp = measured_at(self._node, scan.header)
+        stamp = measured_at(self._node, seconds(scan.header.stamp))
         sensor, flipped = self._localizer.sensor(scan.header.frame_id, stamp)
         ranges = np.frombuffer(scan.ranges, np.float32)
         angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges), dtype=np.float64)

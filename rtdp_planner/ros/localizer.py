@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from rclpy.node import Node
 from rclpy.time import Time
-from std_msgs.msg import Header
 
 from rtdp_planner.drive.motion import Pose, wrapped
 from rtdp_planner.errors import GoalOutsideMapError, PoseError, StartOutsideMapError
 from rtdp_planner.ros.clock import measured_at, now
-from rtdp_planner.ros.convert import read_pose, seconds
+from rtdp_planner.ros.convert import read_pose, read_yaw, seconds
+from rtdp_planner.ros.streams import Streams
 from rtdp_planner.ros.trip import FrameError
+from rtdp_planner.ros.wire import Sighting
 from rtdp_planner.settings.node import NodeSettings
 
 try:
@@ -37,8 +38,8 @@ def compose(outer: Pose, inner: Pose) -> Pose:
 class Localizer:
     """The robot's recent poses, from TF or from a topic. `on_move` is called for each."""
 
-    def __init__(self, node: Node, on_move: Callable[[], None]) -> None:
-        self._node, self._on_move = node, on_move
+    def __init__(self, node: Node, streams: Streams, on_move: Callable[[], None]) -> None:
+        self._node, self._streams, self._on_move = node, streams, on_move
         self._options = NodeSettings()
         self._history: deque[tuple[float, Pose]] = deque(maxlen=_HISTORY)
         self._trouble = ""
@@ -46,6 +47,7 @@ class Localizer:
         if tf2_ros is not None:
             self._buffer = tf2_ros.Buffer()
             self._listener = _listen(self._buffer, node, self._on_transforms)
+            streams.add(self._listener.tf_sub)
 
     def configure(self, options: NodeSettings) -> None:
         old, self._options = self._options, options
@@ -62,6 +64,7 @@ class Localizer:
 
     def close(self) -> None:
         if self._listener is not None:
+            self._streams.discard(self._listener.tf_sub)
             self._listener.unregister()
 
     @property
@@ -88,12 +91,13 @@ class Localizer:
             raise FrameError(f"the pose is stale: over pose_timeout, {timeout:g} s, old; {why}")
         return pose
 
-    def take(self, header: Header, message: Any) -> None:
+    def take(self, seen: Sighting) -> None:
         """Take in the robot's pose from a topic."""
         try:
-            frame, frame_stamp = self._lookup(self._options.map_frame, header.frame_id)[:2]
-            pose = compose(frame, read_pose(message.position, message.orientation))
-            self._record(min(measured_at(self._node, header), frame_stamp), pose)
+            frame, frame_stamp, _ = self._lookup(self._options.map_frame, seen.frame)
+            pose = compose(frame, (seen.x, seen.y, read_yaw(*seen.quaternion)))
+            stamp = measured_at(self._node, seen.stamp, self._streams.unread_since)
+            self._record(min(stamp, frame_stamp), pose)
         except PoseError as error:
             self._trouble = str(error)
             raise

@@ -14,6 +14,7 @@ from rtdp_planner.ros.localizer import Localizer
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.pilot import Pilot
 from rtdp_planner.ros.status import Status
+from rtdp_planner.ros.streams import Streams
 from rtdp_planner.ros.trip import Report, Trip
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.world import World
@@ -25,16 +26,19 @@ from rtdp_planner.settings.planning import Settings
 class Navigator:
     """Lives from configure to cleanup. It has a pilot only while the node is active."""
 
-    def __init__(self, node: Node, turn: Turn, commands: Commands, status: Status) -> None:
+    def __init__(
+        self, node: Node, turn: Turn, streams: Streams, commands: Commands, status: Status
+    ) -> None:
         self._node, self._turn, self._commands, self._status = node, turn, commands, status
+        self._streams = streams
         self.pilot: Pilot | None = None
         self.world = World()
-        self.localizer = Localizer(node, self._on_move)
+        self.localizer = Localizer(node, streams, self._on_move)
         self.backend = Backend(node, turn, self.world)
         self.display = Display(node, turn, self.world, self.backend)
         self._learning = Learning(node, turn, self.world, self.backend)
         self._inputs = Inputs(node, self.world, self.localizer, status.refuse)
-        self._subscriptions = topics.Subscriptions(node, status.refuse)
+        self._subscriptions = topics.Subscriptions(node, streams, status.refuse)
         self._cancel = node.create_service(Trigger, "~/cancel", self._on_cancel)
         self._fault = ""
 
@@ -58,7 +62,7 @@ class Navigator:
 
     def activate(self) -> None:
         parts = self.world, self._inputs, self.localizer, self.backend, self.display
-        self.pilot = Pilot(self._node, self._turn, *parts, self._publish)
+        self.pilot = Pilot(self._node, self._turn, self._streams, *parts, self._publish)
         self.pilot.configure(self._fault)
 
     def deactivate(self, reason: str) -> None:

@@ -21,6 +21,7 @@ from rtdp_planner.ros.display import Display
 from rtdp_planner.ros.engine import Question
 from rtdp_planner.ros.inputs import Inputs
 from rtdp_planner.ros.localizer import Localizer
+from rtdp_planner.ros.streams import Streams
 from rtdp_planner.ros.ticker import Ticker
 from rtdp_planner.ros.trip import FrameError, Report, Trip, failure
 from rtdp_planner.ros.turn import Turn
@@ -31,6 +32,7 @@ PATIENCE = 0.04
 """Seconds that the last command stands while an answer is awaited. Under one default cycle."""
 
 _CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
+_DOZING_RATE = 10.0  # Hz; without a trip, cycles this frequent fetch the poses and scans themselves
 _NO_GOAL = Report("waiting", "there is no goal; send one on goal_pose")
 _PLANNING = Report("planning", "the solver is at work")
 
@@ -42,6 +44,7 @@ class Pilot:
         self,
         node: Node,
         turn: Turn,
+        streams: Streams,
         world: World,
         inputs: Inputs,
         localizer: Localizer,
@@ -59,7 +62,7 @@ class Pilot:
         self._asking = False
         self._due: float | None = None
         self._time = self._asked_at = now(node)
-        self._turn, self._time_moved = turn, monotonic()
+        self._turn, self._streams, self._time_moved = turn, streams, monotonic()
         self._ticker = Ticker(node, turn, self.cycle, 1 / world.options.rate)
 
     def configure(self, fault: str) -> None:
@@ -70,11 +73,13 @@ class Pilot:
     def close(self, reason: str) -> None:
         self.end(Report("waiting", reason))
         self._ticker.close()
+        self._streams.wake()
 
     def start(
         self, message: PoseStamped, listener: Callable[[Trip, Report], None] | None = None
     ) -> Trip:
         """Replace the goal. A refused one stops the robot: its sender wants the old one no more."""
+        self._streams.wake()
         self._retire(Report("failed", "a new goal has replaced this one", "UNKNOWN"))
         self.trip = trip = Trip((math.nan, math.nan, math.nan), listener)
         self._progress = _PLANNING
@@ -114,6 +119,10 @@ class Pilot:
 
     def cycle(self) -> None:
         self._check_clock()
+        if self.trip is None and self._world.options.rate >= _DOZING_RATE:
+            self._streams.doze(self._time)
+        else:
+            self._streams.wake()
         self._inputs.read_scans()
         if self.trip is None:
             self._send(self._idle_report())

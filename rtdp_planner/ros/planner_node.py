@@ -14,6 +14,7 @@ from rtdp_planner.ros.navigator import Navigator
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.spin import run
 from rtdp_planner.ros.status import Status
+from rtdp_planner.ros.streams import Streams
 from rtdp_planner.ros.trip import Report, failure
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.settings.driving import DriveSettings
@@ -34,6 +35,7 @@ class PlannerNode(LifecycleNode):
         self._navigator: Navigator | None = None
         self._nav2: Any = None
         self.turn = Turn(self, self._recover)
+        self.streams = Streams(self, self.turn)
         self._settings = Parameters(self, GROUPS, self._apply_parameters)
         ignored = self._settings.ignored()
         for message in ignored:
@@ -91,7 +93,7 @@ class PlannerNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self) -> None:
-        self._navigator = Navigator(self, self.turn, self._commands, self._status)
+        self._navigator = Navigator(self, self.turn, self.streams, self._commands, self._status)
         if find_spec("nav2_msgs"):
             from rtdp_planner.ros.actions import Actions
 

@@ -3,6 +3,7 @@
 import array
 import math
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from rtdp_planner.ros.clock import header, now
 from rtdp_planner.ros.convert import pose_message, read_pose, stamped_pose
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.spin import run
+from rtdp_planner.ros.streams import Streams
 from rtdp_planner.ros.topics import Feed, advertise
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import marker
@@ -55,6 +57,7 @@ class SimulatorNode(Node):
     def __init__(self) -> None:
         super().__init__("rtdp_simulator")
         self.turn = Turn(self, self._recover)
+        self.streams = Streams(self, self.turn)
         self._settings = Parameters(self, (SimulatorSettings, Settings), self._configure)
         if self._settings.fault:
             raise SettingsError(self._settings.fault)
@@ -67,7 +70,7 @@ class SimulatorNode(Node):
         self._status = advertise(self, DiagnosticStatus, "~/status", topics.LATCHED)
         self._markers = advertise(self, MarkerArray, "~/markers", topics.STREAM)
         self._tf = TransformBroadcaster and TransformBroadcaster(self)
-        self._feeds = topics.Subscriptions(self, self._warn)
+        self._feeds = topics.Subscriptions(self, self.streams, self._warn)
         self._action, self._velocity = STOP, REST
         self._began = self._time = self._commanded_at = self._scanned_at = now(self)
         self._pallets: list[Box] = []
@@ -104,14 +107,15 @@ class SimulatorNode(Node):
             "place": Feed("initialpose", PoseWithCovarianceStamped, newest, self._on_place),
             "pallet": Feed("clicked_point", PointStamped, newest, self._on_click),
         }
+        order = partial(Feed, profiles=newest, frequent=True)
         if not options.drive:
-            feeds["action"] = Feed("rtdp_planner/action", String, newest, self._on_action)
+            feeds["action"] = order("rtdp_planner/action", String, callback=self._on_action)
         elif options.enable_stamped_cmd_vel:
-            feeds["stamped"] = Feed(
-                "cmd_vel", TwistStamped, newest, lambda m: self._on_twist(m.twist)
+            feeds["stamped"] = order(
+                "cmd_vel", TwistStamped, callback=lambda m: self._on_twist(m.twist)
             )
         else:
-            feeds["twist"] = Feed("cmd_vel", Twist, newest, self._on_twist)
+            feeds["twist"] = order("cmd_vel", Twist, callback=self._on_twist)
         self._feeds.keep(feeds)
 
     def _warn(self, message: str) -> None:

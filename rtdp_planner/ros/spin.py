@@ -18,7 +18,7 @@ _BAD_INPUT = 2
 
 
 def run(make_node: Callable[[], Any]) -> int:
-    """Spin a node that has a `turn` and a method `finish`. Returns the exit status."""
+    """Spin a node that has a `turn`, `streams` and a method `finish`. Returns the exit status."""
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
@@ -42,20 +42,28 @@ def run(make_node: Callable[[], Any]) -> int:
     def spin() -> None:
         while not interrupted.is_set():
             task, _, _ = executor.wait_for_ready_callbacks()
+            node.streams.catch_up()
             with node.turn:
                 task()
                 if error := task.exception():
                     raise error
 
     # Python runs signal handlers in the main thread only, and not while that waits in DDS.
-    spinner = threading.Thread(target=spin, name="executor", daemon=True)
-    spinner.start()
+    spinners = [
+        threading.Thread(target=spin, name="executor", daemon=True),
+        threading.Thread(target=node.streams.spin, name="streams", daemon=True),
+    ]
+    for spinner in spinners:
+        spinner.start()
     while not interrupted.wait(1.0):
-        if not spinner.is_alive():
+        if not all(spinner.is_alive() for spinner in spinners):
             break
     status = 0 if interrupted.is_set() else 1
+    interrupted.set()
+    node.streams.close()
     executor.create_task(lambda: None)  # the wait ends only when there is something to run
-    spinner.join()
+    for spinner in spinners:
+        spinner.join()
     with node.turn:
         node.finish()
         for _ in range(20):  # sends the results of the goals that have just been aborted

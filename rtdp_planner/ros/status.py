@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterable
 from time import monotonic
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 
 from rtdp_planner.risk.figures import risk_figures
-from rtdp_planner.ros.clock import header
+from rtdp_planner.ros import wire
+from rtdp_planner.ros.clock import nanoseconds
 from rtdp_planner.ros.topics import LATCHED, advertise
 from rtdp_planner.ros.trip import Report, Trip
 
@@ -54,7 +55,7 @@ class Status:
         self._said, self._step, self._sent_at = said, report.step, monotonic()
         message = self._message(report, more())
         self._status.publish(message)
-        self._diagnostics.publish(DiagnosticArray(header=header(self._node, ""), status=[message]))
+        self._diagnostics.publish(wire.diagnostics(nanoseconds(self._node), message))
 
     def _log(self, report: Report) -> None:
         logger, line = self._node.get_logger(), f"{report.state}: {report.reason}"
@@ -66,7 +67,7 @@ class Status:
             logger.info(line)
         self._logged = line
 
-    def _message(self, report: Report, more: dict[str, object]) -> DiagnosticStatus:
+    def _message(self, report: Report, more: dict[str, object]) -> bytes:
         warning = "; ".join(filter(None, self._warnings()))
         values: dict[str, object] = {
             "reason": report.reason,
@@ -83,12 +84,8 @@ class Status:
         }
         troubled = warning or report.error or monotonic() - self._refused_at < _REFUSAL_SECONDS
         level = DiagnosticStatus.WARN if troubled else DiagnosticStatus.OK
-        return DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if report.state == "failed" else level,
-            name=self._node.get_fully_qualified_name(),
-            message=report.state,
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
+        level = DiagnosticStatus.ERROR if report.state == "failed" else level
+        return wire.status(level, self._node.get_fully_qualified_name(), report.state, values)
 
 
 def _figures(report: Report) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any
 
@@ -22,17 +23,18 @@ class Ticker:
 
     def __init__(self, node: Node, turn: Turn, tick: Callable[[], None], period: float) -> None:
         self._node, self._turn, self._tick, self._period = node, turn, tick, period
-        self._open, self._due, self._wake = True, 0.0, threading.Event()
+        self._open, self._due = True, 0.0
+        self._wake: SimpleQueue[None] = SimpleQueue()  # an Event would wait in Python
         self._timer: Any = None
-        backward = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1))
-        self._jumps = node.get_clock().create_jump_callback(
-            backward, post_callback=lambda _: self.restart(0.0)
-        )
+        self._clock_known = False
+        back = Duration(nanoseconds=-1)
+        threshold = JumpThreshold(min_forward=None, min_backward=back, on_clock_change=True)
+        self._jumps = node.get_clock().create_jump_callback(threshold, post_callback=self._on_jump)
         self.restart()
         threading.Thread(target=self._run, name="cycle", daemon=True).start()
 
     def set_period(self, period: float) -> None:
-        self._period = period
+        self._period, self._clock_known = period, False
         self._drop_timer()
         self.restart()
 
@@ -41,11 +43,11 @@ class Ticker:
         if self._timer:
             self._timer.reset()
         self._due = monotonic() + min(self._wall_period, within)
-        self._wake.set()
+        self._wake.put(None)
 
     def close(self) -> None:
         self._open = False
-        self._wake.set()
+        self._wake.put(None)
         self._jumps.unregister()
         self._drop_timer()
 
@@ -55,17 +57,26 @@ class Ticker:
 
     def _run(self) -> None:
         while self._open:
-            if self._wake.wait(self._due - monotonic()):
-                self._wake.clear()
-                continue
-            with self._turn:
-                if self._open and monotonic() >= self._due:
-                    self._follow_clock()
-                    period = self._wall_period
-                    self._due = max(self._due + period, monotonic() + period / 2)
-                    self._tick()
+            try:
+                self._wake.get(timeout=max(self._due - monotonic(), 0.0))
+            except Empty:
+                with self._turn:
+                    self._tick_if_due()
+
+    def _tick_if_due(self) -> None:
+        if self._open and monotonic() >= self._due:
+            if not self._clock_known:
+                self._follow_clock()
+            period = self._wall_period
+            self._due = max(self._due + period, monotonic() + period / 2)
+            self._tick()
+
+    def _on_jump(self, _: object) -> None:
+        self._clock_known = False
+        self.restart(0.0)
 
     def _follow_clock(self) -> None:
+        self._clock_known = True
         if not self._node.get_clock().ros_time_is_active:
             self._drop_timer()
         elif not self._timer:

@@ -11,12 +11,12 @@ from rclpy.serialization import deserialize_message
 from rclpy.subscription import SubscriptionEventCallbacks
 
 from rtdp_planner.errors import InputError
+from rtdp_planner.ros.streams import Streams
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1)
 NEWEST_LOSSY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 STREAM = QoSProfile(depth=10)
-STREAM_LOSSY = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 EVERY = QoSProfile(depth=1000)
 
 
@@ -33,13 +33,17 @@ class Feed(NamedTuple):
     kind: type
     profiles: tuple[QoSProfile, ...]
     callback: Callable[[Any], None]
+    frequent: bool = False
+    """It comes many times a second, so `Streams` takes it and not the executor."""
+    read: Callable[[bytes], Any] | None = None
+    """Gives the callback something cheaper than the message."""
 
 
 class Subscriptions:
     """A node's inputs. One that raises an `InputError` is reported to `refuse`, and dropped."""
 
-    def __init__(self, node: Node, refuse: Callable[[str], None]) -> None:
-        self._node, self._refuse = node, refuse
+    def __init__(self, node: Node, streams: Streams, refuse: Callable[[str], None]) -> None:
+        self._node, self._streams, self._refuse = node, streams, refuse
         self._open: dict[tuple[str, str], list[Any]] = {}
         self._last: dict[tuple[str, str], tuple[bytes, set[int]]] = {}
 
@@ -49,6 +53,7 @@ class Subscriptions:
         for key in self._open.keys() - wanted.keys():
             self._last.pop(key, None)
             for subscription in self._open.pop(key):
+                self._streams.discard(subscription)
                 self._node.destroy_subscription(subscription)
         for key, feed in wanted.items():
             if key not in self._open:
@@ -63,6 +68,8 @@ class Subscriptions:
                     )
                     for index, profile in enumerate(feed.profiles)
                 ]
+                for subscription in self._open[key] if feed.frequent else ():
+                    self._streams.add(subscription)
 
     def _receive(self, key: tuple[str, str], feed: Feed, index: int, data: bytes) -> None:
         if len(feed.profiles) > 1:
@@ -72,6 +79,6 @@ class Subscriptions:
                 return
             self._last[key] = data, {index}
         try:
-            feed.callback(deserialize_message(data, feed.kind))
+            feed.callback(feed.read(data) if feed.read else deserialize_message(data, feed.kind))
         except InputError as error:
             self._refuse(f"{feed.topic}: {error}")

@@ -138,9 +138,9 @@ class World:
 
     def take_edits(self, now: float) -> list[Edit]:
         """What brings the planner up to date, to be applied in order on its thread."""
-        if self.fault or "map" not in self.grids:
+        if self.fault or "map" not in self.grids or not (self._marks_told or self._untold):
             return []
-        points = self._marks.points(now) if self._marks_told or self._untold else None
+        points = self._marks.points(now)
         untold, self._untold = self._untold, set()
         box, self._patched = self._patched, None
         settings, drive = self.settings, self._drive
@@ -163,7 +163,7 @@ class World:
         if "costmap" in untold:
             costmap = self._copy("costmap")
             edits.append(lambda engine: engine.set_costmap(costmap))
-        if points is not None and ("marks" in untold or len(points) != self._marks_told):
+        if "marks" in untold or len(points) != self._marks_told:
             self._marks_told = len(points)
             edits.append(lambda engine: engine.set_obstacles(points))
         return edits

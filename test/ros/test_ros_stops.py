@@ -32,6 +32,20 @@ def test_a_localiser_that_repeats_an_old_pose_is_stale_too(depot):
     depot.expect_rest(velocities)
 
 
+@pytest.mark.parametrize("rate", [20.0, 0.5])
+def test_poses_without_stamps_are_as_old_as_their_arrival(depot, rate):
+    depot.set(rate=rate, pose_timeout=1.0)
+    depot.pose, unstamped = None, depot.stamped(START)
+    unstamped.header.stamp = Time()
+    depot.expect("waiting", "pose is stale")
+    source = depot.stream("pose", lambda: unstamped)
+    depot.expect("waiting", "no goal")
+    velocities = depot.drive_off(rate=20.0)
+    source.cancel()
+    depot.expect("waiting", "pose is stale")
+    depot.expect_rest(velocities)
+
+
 @pytest.mark.parametrize("name", ["scan", "costmap", "map"])
 def test_a_silent_source_stops_the_robot(depot, name):
     grid = depot.grid(depot_cells() if name == "map" else 0 * depot_cells())

@@ -1,0 +1,75 @@
+"""Messages as bytes, against rclpy's own serialisation."""
+
+import math
+import struct
+
+import pytest
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Twist, TwistStamped, Vector3
+from nav_msgs.msg import Odometry
+from rclpy.serialization import deserialize_message, serialize_message
+from std_msgs.msg import Header, String
+
+from rtdp_planner.errors import PoseError
+from rtdp_planner.ros import wire
+
+# Every length up to the widest alignment, and letters of several bytes.
+FRAMES = ["base_link"[:length] for length in range(10)] + ["倉庫"]
+NANOSECONDS = 1_800_000_000_250_000_000
+POSE = Pose(position=Point(x=1.5, y=-2.0), orientation=Quaternion(z=math.sin(1), w=math.cos(1)))
+
+
+def header(frame):
+    return Header(stamp=Time(sec=1_800_000_000, nanosec=250_000_000), frame_id=frame)
+
+
+def check(data, expected):
+    assert deserialize_message(data, type(expected)) == expected
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_commands_are_read_back_by_rclpy(frame):
+    twist = Twist(linear=Vector3(x=0.5, y=-0.25), angular=Vector3(z=1.0))
+    check(wire.string(frame), String(data=frame))
+    check(data := wire.twist(0.5, -0.25, 1.0), twist)
+    check(wire.stamped(NANOSECONDS, frame, data), TwistStamped(header=header(frame), twist=twist))
+    data = wire.stamped(NANOSECONDS, frame, wire.pose(1.5, -2.0, 2.0))
+    check(data, PoseStamped(header=header(frame), pose=POSE))
+
+
+@pytest.mark.parametrize("name", FRAMES)
+def test_a_status_is_read_back_by_rclpy(name):
+    values = {frame: len(frame) / 3 for frame in FRAMES}
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    status = DiagnosticStatus(level=DiagnosticStatus.WARN, name=name, message="ok", values=pairs)
+    check(data := wire.status(DiagnosticStatus.WARN, name, "ok", values), status)
+    check(wire.diagnostics(NANOSECONDS, data), DiagnosticArray(header=header(""), status=[status]))
+
+
+def test_text_that_ros_cannot_carry_is_still_sent():
+    check(wire.string("a\0b\udcff"), String(data="a?b?"))
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_poses_from_rclpy_are_read(frame):
+    expected = (1_800_000_000.25, frame, 1.5, -2.0, [0, 0, math.sin(1), math.cos(1)])
+    stamped = PoseStamped(header=header(frame), pose=POSE)
+    assert wire.read_pose_stamped(serialize_message(stamped)) == expected
+    for child in FRAMES:
+        odometry = Odometry(header=header(frame), child_frame_id=child)
+        odometry.pose.pose = POSE
+        assert wire.read_odometry(serialize_message(odometry)) == expected
+
+
+@pytest.mark.parametrize("order, mark", [(">", b"\0\0\0\0"), ("<", b"\0\1\0\0")])
+def test_a_pose_is_read_in_either_byte_order(order, mark):
+    data = mark + struct.pack(order + "iII4s7d", 7, 0, 4, b"map", 1.5, -2.0, 0, 0, 0, 0, 1)
+    assert wire.read_pose_stamped(data) == (7.0, "map", 1.5, -2.0, [0, 0, 0, 1])
+
+
+def test_a_pose_that_is_cut_short_is_refused():
+    data = serialize_message(PoseStamped(header=header("map"), pose=POSE))
+    for length in range(4, 76):
+        with pytest.raises(PoseError, match=f"ends after {length} bytes"):
+            wire.read_pose_stamped(data[:length])
