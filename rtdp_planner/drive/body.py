@@ -1,15 +1,24 @@
 """The robot's shape, and its distance from obstacles."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.mdp.jit import kernel, subroutine
 from rtdp_planner.models.footprint import signed_distance
 from rtdp_planner.settings.planning import Settings
 
 Floats = NDArray[np.float64]
+
+
+class Shape(NamedTuple):
+    """A `Body`, for kernels."""
+
+    corners: Floats
+    swing: float
+    radius: float
 
 
 class Body:
@@ -21,6 +30,7 @@ class Body:
         self.swing = float(np.hypot(*self.corners.T).max())
         """How far a corner moves for each radian turned."""
         self.reach = self.swing + self.radius
+        self.shape = Shape(self.corners, self.swing, float(radius))
         self.gaps(np.zeros((1, 3)), np.zeros((0, 2)))
 
     @classmethod
@@ -40,25 +50,26 @@ class Body:
     def gaps(self, poses: ArrayLike, points: Floats) -> Floats:
         """Metres from the body at each pose to the nearest point; negative when it covers one."""
         rows = np.array(poses, dtype=np.float64, order="C").reshape(-1, 3)
-        distances = np.empty(len(rows))
-        _distances(self.corners, rows, np.ascontiguousarray(points), distances)
-        return distances - self.radius
+        gaps = np.empty(len(rows))
+        _gaps(self.shape, np.ascontiguousarray(points), rows, gaps)
+        return gaps
+
+
+@subroutine
+def gap_at(shape: Shape, points: Floats, x: float, y: float, yaw: float) -> float:
+    """One of `Body.gaps`."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    least = worth_a_look = math.inf
+    for index in range(len(points)):
+        east, north = points[index, 0] - x, points[index, 1] - y
+        if east * east + north * north < worth_a_look:
+            ahead, left = cos * east + sin * north, cos * north - sin * east
+            least = min(least, signed_distance(shape.corners, ahead, left))
+            worth_a_look = (max(least, 0.0) + shape.swing) ** 2
+    return least - shape.radius
 
 
 @kernel
-def _distances(corners: Floats, poses: Floats, points: Floats, out: Floats) -> None:
-    """The least signed distance from the polygon at each pose to any of the points."""
-    swing = 0.0
-    for k in range(len(corners)):
-        swing = max(swing, math.hypot(corners[k, 0], corners[k, 1]))
-    for i in range(len(poses)):
-        cos, sin = math.cos(poses[i, 2]), math.sin(poses[i, 2])
-        least = worth_a_look = math.inf
-        for j in range(len(points)):
-            east, north = points[j, 0] - poses[i, 0], points[j, 1] - poses[i, 1]
-            if east * east + north * north >= worth_a_look:
-                continue
-            x, y = cos * east + sin * north, cos * north - sin * east
-            least = min(least, signed_distance(corners, x, y))
-            worth_a_look = (max(least, 0.0) + swing) ** 2
-        out[i] = least
+def _gaps(shape: Shape, points: Floats, poses: Floats, gaps: Floats) -> None:
+    for index in range(len(poses)):
+        gaps[index] = gap_at(shape, points, poses[index, 0], poses[index, 1], poses[index, 2])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import ROOM, Steering
 from rtdp_planner.drive.surroundings import Surroundings
 from rtdp_planner.errors import InputError, PoseError
+from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.plan import STOP, Plan
 from rtdp_planner.settings.driving import DriveSettings
@@ -44,6 +46,7 @@ class Follower:
         self._commitment = Commitment(drive.route_hysteresis)
         self._pursuit = Pursuit()
         self._parked = self._held = False
+        _compile()
 
     def stop(self) -> Velocity:
         """Zero at once. The next command starts from rest."""
@@ -148,7 +151,7 @@ class Follower:
         self.reason = ""
 
     def _checked(self, pose: Sequence[float], goal: Sequence[float], dt: float) -> Pose:
-        if len(pose) != 3 or len(goal) not in (2, 3) or not np.isfinite([*pose, *goal]).all():
+        if len(pose) != 3 or len(goal) not in (2, 3) or not all(map(math.isfinite, (*pose, *goal))):
             self.stop()
             raise PoseError(
                 f"the pose is {tuple(pose)} and the goal {tuple(goal)}; "
@@ -158,3 +161,17 @@ class Follower:
             self.stop()
             raise InputError(f"dt is {dt!r}; give the length of a cycle, from 0 to 10 s")
         return float(pose[0]), float(pose[1]), float(pose[2])
+
+
+@cache
+def _compile() -> None:
+    """Use every kernel once, so that no command waits for the compiler."""
+    floor, drive = OccupancyMap(np.zeros((3, 3), np.int8), 1.0), DriveSettings()
+    terrain, pose = Terrain(floor, Settings()), (1.5, 1.5, 0.0)
+    terrain.set_mask("lane", floor)
+    route = Route(np.array([(1.5, 1.5), (2.5, 1.5)]), terrain)
+    route.advance(pose, 1.0)
+    route.cost(terrain)
+    around = Surroundings(terrain, Body.planned(terrain.settings), pose, 1.0)
+    wanted = Pursuit().velocity(Steering(drive, terrain.settings, around, 0.05), route, 1.0, 0.0)
+    guarded(REST, wanted, around, drive, 0.05)

@@ -2,8 +2,12 @@
 
 import math
 
-from rtdp_planner.drive.motion import REST, Velocity, braking_run, toward
-from rtdp_planner.drive.surroundings import Surroundings
+import numpy as np
+
+from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.motion import REST, Pose, Velocity, toward
+from rtdp_planner.drive.surroundings import Space, Surroundings, admits
+from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.settings.driving import DriveSettings
 
 # The share of the brakes that a command may count on. The rest absorbs noise in the pose.
@@ -49,11 +53,39 @@ def _can_stop(
     )
     fastest = velocity.speed + abs(velocity.turn) * around.body.swing
     count = 4 + math.ceil(3 * fastest * (hold + max(stop_times)) / around.cell_size)
-    poses, speeds = braking_run(around.pose, velocity, hold, stop_times, count)
-    if not around.allows(poses):
+    run = np.empty((count, 3))
+    forward, left, turn = map(float, velocity)
+    if not _brake(around.space, around.pose, (forward, left, turn), float(hold), stop_times, run):
         return False
     limit = around.terrain.speed_limit
-    return not obey_limits or all(
-        speed <= limit(x, y) + 1e-9
-        for (x, y, _), speed in zip(poses[::2].tolist(), speeds[::2].tolist(), strict=True)
-    )
+    return not obey_limits or all(speed <= limit(x, y) + 1e-9 for x, y, speed in run[::2].tolist())
+
+
+@kernel
+def _brake(
+    space: Space,
+    pose: Pose,
+    velocity: tuple[float, float, float],
+    hold: float,
+    stop_times: tuple[float, float],
+    run: Floats,
+) -> bool:
+    """Hold a velocity and then brake to rest, noting x, y and speed. False if that is not safe.
+
+    `stop_times` are the seconds that it takes to stop moving, and to stop turning.
+    """
+    x, y, yaw = pose
+    forward, left, turn = velocity
+    step = (hold + max(stop_times[0], stop_times[1])) / len(run)
+    for index in range(len(run)):
+        braked = max((index + 0.5) * step - hold, 0.0)
+        moving = max(1 - braked / max(stop_times[0], 1e-9), 0.0)
+        turned = turn * step * max(1 - braked / max(stop_times[1], 1e-9), 0.0)
+        cos, sin = math.cos(yaw + turned / 2), math.sin(yaw + turned / 2)
+        x += (cos * forward - sin * left) * step * moving
+        y += (sin * forward + cos * left) * step * moving
+        yaw += turned
+        if not admits(space, x, y, yaw, -math.inf):
+            return False
+        run[index, 0], run[index, 1], run[index, 2] = x, y, math.hypot(forward, left) * moving
+    return True

@@ -10,7 +10,7 @@ from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.motion import REST, Pose, Velocity, clamped, wrapped
 from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import Steering
-from rtdp_planner.drive.surroundings import Surroundings, cells_at
+from rtdp_planner.drive.surroundings import Surroundings
 from rtdp_planner.mapping.terrain import Terrain
 
 _AIM = (0.2, 0.6)  # metres ahead, beside an obstacle and in the open
@@ -28,8 +28,8 @@ class Manoeuvre(Route):
         # The ends are the poses as asked. On their cells' centres they make exact lattice moves.
         grid, poses = terrain.grid, path.copy()
         for end in (0, -1):
-            cell = divmod(int(cells_at(grid, poses[[end]])[0][0]), grid.width)
-            poses[end, :2] = grid.centre(*cell)
+            if cell := grid.cell_at(*poses[end, :2]):
+                poses[end, :2] = grid.centre(*cell)
         poses[:, 2] = np.unwrap(poses[:, 2])
         self._gears = _gears(poses, grid.resolution)
         _end_at(path[-1], poses, self._gears)
@@ -87,7 +87,7 @@ class Manoeuvre(Route):
             return None
         length = min(_AIM[0] + max(steering.around.gap, 0.0), _AIM[1])
         aim = complex(*self.at([self.progress + min(length, remaining)])[0, :2])
-        last = complex(self.steps[end - 1])
+        last = complex(*(self.poses[end, :2] - self.poses[end - 1, :2]))
         aim += max(length - remaining, 0.0) * last / abs(last)
         soon = min(int(self.along.searchsorted(self.progress + length)), end)
         headings = self.poses[self.index : soon + 1, 2]

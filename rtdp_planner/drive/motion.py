@@ -3,9 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from rtdp_planner.drive.body import Floats
 from rtdp_planner.settings.driving import DriveSettings
 
 Pose = tuple[float, float, float]
@@ -56,22 +53,3 @@ def approach_speed(distance: float, deceleration: float, delay: float) -> float:
     """The speed from which braking after `delay` seconds ends within `distance`."""
     lost = deceleration * delay
     return math.sqrt(lost * lost + 2 * deceleration * max(distance, 0.0)) - lost
-
-
-def braking_run(
-    pose: Pose, velocity: Velocity, hold: float, stop_times: tuple[float, float], count: int
-) -> tuple[Floats, Floats]:
-    """`count` poses, and the speed at each, of holding a velocity and then braking to rest.
-
-    `stop_times` are the seconds that it takes to stop moving, and to stop turning.
-    """
-    step = (hold + max(stop_times)) / count
-    braked = np.maximum((np.arange(count) + 0.5) * step - hold, 0.0)
-    moving, turning = (np.maximum(1 - braked / max(time, 1e-9), 0.0) for time in stop_times)
-    turns = velocity.turn * step * turning
-    yaws = pose[2] + np.cumsum(turns)
-    steps = (
-        complex(velocity.forward, velocity.left) * step * moving * np.exp(1j * (yaws - turns / 2))
-    )
-    places = complex(pose[0], pose[1]) + np.cumsum(steps)
-    return np.column_stack((places.real, places.imag, yaws)), velocity.speed * moving

@@ -9,11 +9,13 @@ import math
 
 import numpy as np
 
-from rtdp_planner.drive.body import Floats
-from rtdp_planner.drive.motion import Velocity, clamped, wrapped
-from rtdp_planner.drive.route import Route, prices
+from rtdp_planner.drive.body import Floats, gap_at
+from rtdp_planner.drive.ground import lanes_at, price_at
+from rtdp_planner.drive.motion import Pose, Velocity, clamped, wrapped
+from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import ROOM, Steering
-from rtdp_planner.drive.surroundings import Surroundings, cells_at
+from rtdp_planner.drive.surroundings import Space, Surroundings, admits
+from rtdp_planner.mdp.jit import inline, kernel
 
 _ROOM_GIVEN_UP = 0.15  # the share of the route's own room that a straight line may lose
 _DEARER = 1.2  # how much more than the route's dearest cell a cell on that line may cost
@@ -56,34 +58,63 @@ class Pursuit:
 
 def _aim(around: Surroundings, route: Route, longest: float) -> tuple[float, complex]:
     """The distance along the route, and the place, of the farthest point in clear view."""
-    terrain, cell_size = around.terrain, around.cell_size
+    cell_size = around.cell_size
     count = max(math.ceil(3 * longest / cell_size), _LEAST_SAMPLES)
-    shares = np.arange(1, count + 1) / count
-    ahead, here = route.at(route.progress + longest * shares), np.array([around.pose])
-    room = np.minimum.accumulate(np.minimum(around.gaps(ahead), ROOM + cell_size))
-    room = np.minimum(room - _ROOM_GIVEN_UP * np.abs(room), around.gap) - 0.05 * cell_size
-    on_route = cells_at(terrain.grid, np.concatenate((here, ahead)))[0]
-    dearest = _DEARER * np.maximum.accumulate(prices(terrain, on_route))
-
-    def is_clear(last: int) -> bool:
-        line = here + shares[:, None] * (ahead[last] - here)
-        cells = cells_at(terrain.grid, _edges(line, ahead[last] - here[0], cell_size))[0]
-        if terrain.lanes is not None:
-            entered = np.bitwise_or.reduce(terrain.lanes.take(on_route[: last + 2]))
-            if (terrain.lanes.take(cells) & ~entered).any():
-                return False
-        return prices(terrain, cells).max() <= dearest[last + 1] and around.allows(line, room[last])
-
+    ahead = route.at(route.progress + np.arange(1, count + 1) * (longest / count))
     nearest = min(int(0.7 * cell_size / longest * count), count - 1)
-    last, step = count - 1, 1
-    while last > nearest and not is_clear(last):
+    limits = np.empty((count, 3))
+    last = _farthest(around.space, around.pose, around.gap, cell_size, ahead, nearest, limits)
+    return longest * (last + 1) / count, complex(ahead[last, 0], ahead[last, 1])
+
+
+@kernel
+def _farthest(
+    space: Space,
+    pose: Pose,
+    gap: float,
+    cell_size: float,
+    ahead: Floats,
+    nearest: int,
+    limits: Floats,
+) -> int:
+    """The index of the farthest of the poses `ahead` that is in clear view, or else `nearest`.
+
+    `limits` gets what the route up to each has: its room, its dearest cell and its lanes.
+    """
+    ground, room = space.ground, ROOM + cell_size
+    dearest, lanes = price_at(ground, pose[0], pose[1]), lanes_at(ground, pose[0], pose[1])
+    for index in range(len(ahead)):
+        x, y = ahead[index, 0], ahead[index, 1]
+        room = min(room, gap_at(space.shape, space.points, x, y, ahead[index, 2]))
+        dearest, lanes = max(dearest, price_at(ground, x, y)), lanes | lanes_at(ground, x, y)
+        limits[index, 0] = min(room - _ROOM_GIVEN_UP * abs(room), gap) - 0.05 * cell_size
+        limits[index, 1], limits[index, 2] = _DEARER * dearest, lanes
+    last, step = len(ahead) - 1, 1
+    while last > nearest and not _is_clear(
+        space, pose, ahead[last], limits[last], len(ahead), cell_size
+    ):
         last, step = max(last - step, nearest), step + 1 + step // 2
-    return longest * float(shares[last]), complex(*ahead[last, :2])
+    return last
 
 
-def _edges(line: Floats, span: Floats, cell_size: float) -> Floats:
-    """Points on both sides of a line, closing in toward its start, where the robot already is."""
-    length = math.hypot(span[0], span[1]) + 1e-9
-    widths = _HALF_WIDTH * np.minimum(np.arange(1, len(line) + 1) * (length / len(line)), cell_size)
-    sideways = widths[:, None] * (-span[1] / length, span[0] / length, 0.0)
-    return np.concatenate((line + sideways, line - sideways))
+@inline
+def _is_clear(
+    space: Space, start: Pose, end: Floats, limits: Floats, samples: int, cell_size: float
+) -> bool:
+    """Whether the straight line between two poses keeps within the route's limits."""
+    east, north, turn = end[0] - start[0], end[1] - start[1], end[2] - start[2]
+    length = math.hypot(east, north) + 1e-9
+    for index in range(samples):
+        share = (index + 1) / samples
+        x, y = start[0] + share * east, start[1] + share * north
+        # The line's edges close in toward its start, where the robot already is.
+        width = _HALF_WIDTH * min(share * length, cell_size) / length
+        for side in (width, -width):
+            edge_x, edge_y = x - side * north, y + side * east
+            if price_at(space.ground, edge_x, edge_y) > limits[1]:
+                return False
+            if lanes_at(space.ground, edge_x, edge_y) & ~int(limits[2]):
+                return False
+        if not admits(space, x, y, start[2] + share * turn, limits[0]):
+            return False
+    return True

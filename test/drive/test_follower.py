@@ -1,6 +1,7 @@
 """The follower in a closed loop with the real planner and the simulated robot."""
 
 import math
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from drive_scenes import floor, kinds_crossed, trip_on
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba.core.dispatcher import Dispatcher
 
 from rtdp_planner.drive.follower import Follower, Velocity
 from rtdp_planner.drive.motion import REST, toward
@@ -281,3 +283,21 @@ def test_crosses_any_cluttered_room_without_contact(seed, kinematics, map_yaw):
     assert trip.run(45)
     assert trip.robot.contacts == 0
     assert math.dist(trip.robot.pose[:2], goal[:2]) < 0.12
+
+
+@pytest.mark.parametrize("motion", ["grid8", "heading"])
+def test_no_command_waits_for_the_compiler(motion):
+    trip = trip_on(CORNER, (0.5, 0.6, 0), (3, 3), {"reaction_time": 0}, motion=motion)
+    kernels = [
+        item
+        for name, module in list(sys.modules.items())
+        if name.startswith("rtdp_planner.drive.")
+        for item in vars(module).values()
+        if isinstance(item, Dispatcher) and item.__name__ != "_outline"  # the simulator's too
+    ]
+    assert {len(kernel.signatures) for kernel in kernels} == {1}
+    for mask in ("slip", "lane", "speed"):
+        trip.planner.set_mask(mask, floor(4, 4, (0, 3, 1, 4), value=WESTWARD))
+        trip.run(1)
+    assert trip.run(40)
+    assert {len(kernel.signatures) for kernel in kernels} == {1}
