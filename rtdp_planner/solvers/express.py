@@ -33,7 +33,7 @@ def solve_at_once(
     outcomes = len(table.successors)
     if outcomes > _MAX_OUTCOMES:
         return None
-    buffer = np.empty(_LEDGER_WORDS + 9 * len(table.first_row) + 2 * outcomes)
+    buffer = np.empty(_LEDGER_WORDS + 10 * len(table.first_row) + 2 * outcomes)
     steps, backups = _solve(
         *table, *problem.brackets, order, buffer, tolerance * MARGIN, evaluation_sweeps
     )
@@ -64,10 +64,11 @@ def _solve(
     rows, rest = buffer[: 3 * count], buffer[3 * count :]
     values, spare, rest = rest[:count], rest[count : 2 * count], rest[2 * count :]
     chain_costs, weights, rest = rest[:count], rest[count : count + room], rest[count + room :]
+    safe, rest = rest[:count], rest[count:]
     words, first = rest[:_LEDGER_WORDS], rest[_LEDGER_WORDS:][: count + 1].view(np.int64)
     halves = rest[_LEDGER_WORDS + count + 1 :].view(np.int32)
     policy, actions, targets = halves[:count], halves[count:][:count], halves[2 * count :]
-    chain = Chain(actions, chain_costs, first, targets.view(np.uint32), weights)
+    chain = Chain(actions, chain_costs, first, targets.view(np.uint32), weights, safe)
     for index in range(_LEDGER_WORDS):
         words[index] = 0.0
     for state in range(count):

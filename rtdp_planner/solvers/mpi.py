@@ -10,7 +10,10 @@ Sweeps are in place if the model has an end to spread values from. If not, all v
 by nearly the same amount, which the bounds remove for free, but only after a Jacobi sweep.
 Evaluation then stays in place by taking the drift of the mean value off each backup, which
 moves its fixed point by a constant. That halves the sweeps where states mix quickly; since it
-need not converge elsewhere, it gives way to Jacobi sweeps when it falters.
+need not converge elsewhere, it gives way to Jacobi sweeps when it falters. A Jacobi sweep also
+skips the other actions of a state while the values have moved too little for any of them to
+catch up (Hastings, "A test for nonoptimal actions in undiscounted finite Markov decision
+chains", Management Science 23, 1976).
 """
 
 import math
@@ -20,7 +23,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.bellman import NO_ACTION, q_value
+from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.mdp.model import (
     Heuristic,
     Model,
@@ -43,6 +47,8 @@ from rtdp_planner.solvers.vi import close_sweep, sweep
 _BATCH = 512
 _ROUNDS = 100_000
 _CENTRED_ROUNDS = 30
+_UP = 1.0 + 8 * float(np.finfo(float).eps)
+"""Rounds a sum up, so that a large one does not swallow small terms."""
 
 
 class Chain(NamedTuple):
@@ -57,6 +63,8 @@ class Chain(NamedTuple):
     successors: NDArray[np.uint32]
     weights: Floats
     """Probabilities times the discount."""
+    safe: Floats
+    """The action stays greedy until the ledger's `moved` reaches this."""
 
 
 @inline
@@ -118,6 +126,47 @@ def _copy(model: Model, state: int, action: int, chain: Chain, place: int, in_pl
 
 
 @inline
+def _followed(chain: Chain, place: Any, values: Floats) -> float:
+    """The Q value of the chain's action."""
+    cost = chain.costs[place]
+    for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[place + np.uint64(1)])):
+        cost += chain.weights[entry] * values[chain.successors[entry]]
+    return cost
+
+
+@subroutine
+def _improve(
+    model: Model,
+    order: States,
+    source: Floats,
+    target: Floats,
+    policy: Actions,
+    chain: Chain,
+    book: Any,
+) -> int:
+    """Like `sweep`, for a model without an end, with a `target` that is not the `source`."""
+    first, moved, fresh = book["position"], book["moved"], book["touched"] < len(order)
+    last = min(first + _BATCH, len(order))
+    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
+    for place in range(np.uint64(first), np.uint64(last)):
+        state, index = order[place], np.uint64(order[place])
+        if not fresh and moved < chain.safe[place]:
+            best = _followed(chain, place, source)
+        else:
+            best, second, choice = math.inf, math.inf, NO_ACTION
+            for action in range(action_count(model, state)):
+                cost = q_value(model, source, state, action)
+                choice = action if cost < best else choice
+                best, second = min(best, cost), min(second, max(best, cost))
+            policy[index], chain.safe[place] = choice, moved + (second - best)
+        change, target[index] = best - source[index], best
+        fall, rise = min(fall, change), max(rise, change)
+    book["position"], book["fall"], book["rise"] = last, fall, rise
+    book["touched"] = max(book["touched"], last)
+    return last - first
+
+
+@inline
 def _evaluate(
     order: States, chain: Chain, source: Floats, target: Floats, book: Any, centred: bool
 ) -> int:
@@ -126,10 +175,7 @@ def _evaluate(
     last = min(first + FUEL, len(order))
     fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
     for place in range(np.uint64(first), np.uint64(last)):
-        cost = chain.costs[place]
-        for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[1:][place])):
-            cost += chain.weights[entry] * source[chain.successors[entry]]
-        state = np.uint64(order[place])
+        cost, state = _followed(chain, place, source), np.uint64(order[place])
         change = cost - source[state]
         if centred:
             cost, change = cost - drift, change - drift
@@ -151,7 +197,7 @@ def _close_evaluation(book: Any, aim: Aim, centred: bool) -> None:
         enough = book["cheapest"] * (relative + absolute / book["most"]) / 2.0
     if centred:
         # The more actions the last round switched, the less this policy's exact value matters.
-        enough = max(enough, 0.2 * book["switched"] * (book["high"] - book["low"]))
+        enough = max(enough, 0.5 * math.sqrt(book["switched"]) * (book["high"] - book["low"]))
     book["phase"] = 0 if spread <= enough else book["phase"] - 1
     book["unsteady"] |= centred and spread > 4.0 * book["spread"]
     book["position"], book["spread"] = 0, min(spread, book["spread"])
@@ -192,11 +238,15 @@ def iterate(
             first, fresh = book["position"], book["touched"] < len(order)
             if first == 0:
                 book["switched"] = 0.0
-            backups += sweep(model, order, values, target, policy, book, _BATCH)
+            if evaluation_sweeps and not in_place:
+                backups += _improve(model, order, values, target, policy, chain, book)
+            else:
+                backups += sweep(model, order, values, target, policy, book, _BATCH)
             if evaluation_sweeps:
                 _follow(model, order, policy, chain, book, first, fresh)
         if book["position"] < len(order):
             continue
+        book["moved"] = (book["moved"] + book["discount"] * (book["rise"] - book["fall"])) * _UP
         if not (in_place or centred):
             book["drift"] = book["discount"] * _adopt(order, target, values)
         if book["phase"]:
@@ -237,6 +287,7 @@ class ModifiedPolicyIteration(SweepSolver):
             np.zeros(places + 1, np.int64),
             np.empty(room, np.uint32),
             np.empty(room),
+            np.empty(places),
         )
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:

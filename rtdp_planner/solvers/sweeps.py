@@ -60,6 +60,7 @@ LEDGER = np.dtype(
         ("switched", "f8"),
         ("drift", "f8"),
         ("spread", "f8"),
+        ("moved", "f8"),  # the most by which all sweeps so far can have favoured one action
         ("unsteady", "?"),
     ],
     align=True,

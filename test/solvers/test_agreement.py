@@ -73,6 +73,19 @@ def test_sweeps_converge_from_any_values_in_any_order(solver, case):
     assert run.converged and np.abs(run.values - exact).max() <= 1e-6
 
 
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 10**6), scale=st.sampled_from([1.0, 1e6, 1e17]), sweeps=st.integers(1, 4)
+)
+def test_mpi_skips_only_actions_that_cannot_have_caught_up(seed, scale, sweeps):
+    table, mdp, exact = built(("endless", seed, 25))
+    initial = np.random.default_rng(seed).normal(0, scale, len(exact))
+    run = solve(mdp, "mpi", initial=initial, evaluation_sweeps=sweeps)
+    assert run.converged
+    assert_bounds(run, exact)
+    assert (policy_value(table, run.policy, mdp.discount) >= run.lower - 1e-9).all()
+
+
 @pytest.mark.parametrize("method", ["exact", "iterative"])
 @settings(max_examples=20)
 @given(case=cases)
