@@ -28,7 +28,7 @@ from rtdp_planner.settings.planning import Settings
 __all__ = ["Kind", "Terrain"]
 
 # Windows of about this many cells are painted at a time, so that scratch arrays stay in cache.
-_WINDOW_CELLS = 1 << 18
+_WINDOW_CELLS = 1 << 17
 _log = logging.getLogger(__name__)
 
 

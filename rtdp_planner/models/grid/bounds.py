@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, kernel, vectorised
+from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.simd import least, most
 from rtdp_planner.models.grid.model import DIAGONAL, GridModel
-from rtdp_planner.models.runs import least, most
 
 
 class Distance(NamedTuple):
@@ -71,8 +71,9 @@ def wave_value(bounds: GridBounds, state: int) -> float:
     return float(bounds.double[np.uint64(state)]) if len(bounds.double) else math.inf
 
 
-@vectorised
-def length(distance: Distance, row: Any, column: Any) -> float:
+@inline
+def length(distance: Distance, row: Any, column: Any) -> Any:
+    """From a cell, or from a vector of them."""
     up, right = abs(row - distance.row) * 1.0, abs(column - distance.column) * 1.0
     return most(up, right) * distance.step + least(up, right) * distance.corner
 

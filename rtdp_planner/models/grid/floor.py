@@ -11,11 +11,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, kernel, vectorised
+from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.simd import (
+    bits,
+    converted,
+    counting,
+    filled,
+    least,
+    load,
+    most,
+    smallest,
+    store,
+    where,
+)
 from rtdp_planner.models.grid.bounds import Distance, length
-from rtdp_planner.models.grid.front import Front, clear, first_cell, neighbour, wake, woken
+from rtdp_planner.models.grid.front import (
+    Front,
+    clear,
+    first_cell,
+    keys_along,
+    neighbour,
+    wake,
+    woken,
+)
 from rtdp_planner.models.grid.tiles import Sheet
-from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least, most, put
+from rtdp_planner.models.runs import ALL_LINES, LINE
 
 
 class Undo(NamedTuple):
@@ -35,24 +55,25 @@ class Undo(NamedTuple):
 @kernel
 def wake_rim(sheet: Sheet, front: Front, trial: Front, robot: Distance, rim: float) -> None:
     """Reset `trial` to wake the tiles in which a value under its ceiling may meet one over it."""
-    across = 2.0 * LINE * (robot.step + robot.corner)
+    # How far a key in the tile, or a step from it, may be from the highest value at its corner.
+    reach = (LINE + 1) * (robot.step + robot.corner) + sheet.terms.detour
     clear(trial)
     for tile in woken(front):
         if front.opened[tile]:
             row, column = first_cell(front, tile)
-            near = front.tiles[tile]["high"] + length(robot, row, column) + across >= rim
+            near = front.tiles[tile]["high"] + length(robot, row, column) + reach >= rim
             if near and _straddles(sheet, robot, rim, row, column):
                 wake(trial, tile, ALL_LINES, ALL_LINES, front.tiles[tile]["low"])
 
 
-@vectorised
+@inline
 def _straddles(sheet: Sheet, robot: Distance, rim: float, top: int, left: int) -> bool:
-    under = over = False
+    under = over = 0
     for row in range(top - 1, top + LINE + 1):
-        line = Run(sheet.values, row * sheet.model.stride + left - 1)
-        for x in range(len(sheet.scratch.cells) + 2):
-            key = at(line, x) + length(robot, row, left - 1 + x)
-            under, over = under | (key < rim), over | ((key >= rim) & (key < math.inf))
+        for column in (left - 1, left + 1):
+            line = load(sheet.values, row * sheet.model.stride + column)
+            keys = keys_along(line, robot, row, column + counting())
+            under, over = under | bits(keys < rim), over | bits((keys >= rim) & (keys < math.inf))
         if under and over:
             return True
     return False
@@ -77,55 +98,33 @@ def cap_pending(sheet: Sheet, trial: Front, undo: Undo, robot: Distance, rim: fl
 
 
 @inline
-def _ceiling(robot: Distance, rim: float, row: int, column: int) -> float:
-    return most(rim - length(robot, row, column), 0.0)
-
-
-@vectorised
 def _cap(sheet: Sheet, front: Front, undo: Undo, robot: Distance, rim: float, tile: int) -> None:
     slot = undo.tiles[0]
     undo.tiles[0], undo.tiles[slot], undo.saved[tile] = slot + 1, tile, True
     top, left = first_cell(front, tile)
     for y in range(LINE):
         first = (top + y) * sheet.model.stride + left
-        line, cells = Run(sheet.values, first), Run(sheet.model.cells, first)
-        copy = Run(undo.values, (slot * LINE + y) * LINE)
-        for x in range(len(sheet.scratch.cells)):
-            value, ceiling = at(line, x), _ceiling(robot, rim, top + y, left + x)
-            put(copy, x, value)
-            put(line, x, least(value, ceiling) if at(cells, x) else value)
+        line, ceiling = load(sheet.values, first), rim - length(robot, top + y, left + counting())
+        store(undo.values, (slot * LINE + y) * LINE, line)
+        capped = least(line, converted(most(ceiling, 0.0), line))
+        store(sheet.values, first, where(load(sheet.model.cells, first) != 0, capped, line))
 
 
 @kernel
 def restore(sheet: Sheet, trial: Front, undo: Undo, robot: Distance, rim: float) -> float:
     """Put the tiles back. Returns the least key of a value that was not its copy's, or `rim`."""
-    lowest = rim
+    lowest = filled(rim, counting())
     for slot in range(1, undo.tiles[0]):
         tile = undo.tiles[slot]
         top, left = first_cell(trial, tile)
         undo.saved[tile] = False
         for y in range(LINE):
-            line = Run(sheet.values, (top + y) * sheet.model.stride + left)
-            copy = Run(undo.values, (slot * LINE + y) * LINE)
+            first = (top + y) * sheet.model.stride + left
+            copy = load(undo.values, (slot * LINE + y) * LINE)
             if trial.opened[tile]:
-                lowest = _least_change(sheet, line, copy, robot, top + y, left, lowest)
-            for x in range(len(sheet.scratch.cells)):
-                put(line, x, at(copy, x))
+                line = load(sheet.values, first)
+                keys = keys_along(line, robot, top + y, left + counting())
+                lowest = least(lowest, where(line != copy, keys, math.inf))
+            store(sheet.values, first, copy)
     undo.tiles[0] = 1
-    return lowest
-
-
-@vectorised
-def _least_change(
-    sheet: Sheet, line: Run, copy: Run, robot: Distance, row: int, left: int, lowest: float
-) -> float:
-    # Few lines lower it, and to look whether one does is SIMD.
-    lowers = False
-    for x in range(len(sheet.scratch.cells)):
-        lowers |= (at(line, x) != at(copy, x)) & (
-            at(line, x) + length(robot, row, left + x) < lowest
-        )
-    for x in range(LINE if lowers else 0):
-        if at(line, x) != at(copy, x):
-            lowest = least(lowest, at(line, x) + length(robot, row, left + x))
-    return lowest
+    return float(smallest(lowest))

@@ -12,17 +12,27 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.jit import inline, kernel, subroutine
+from rtdp_planner.mdp.simd import (
+    Vector,
+    converted,
+    counting,
+    flags_of,
+    gather,
+    load,
+    smallest,
+    where,
+)
 from rtdp_planner.models.grid.bounds import Distance, length
 from rtdp_planner.models.grid.tiles import Sheet, fetch, settle, spread
-from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least
+from rtdp_planner.models.runs import ALL_LINES, LINE
 
 TILE = np.dtype(
     [
         # The rows and columns whose neighbours have moved since they were backed up.
         ("rows", "i8"),
         ("columns", "i8"),
-        # The finite values of the tile with its border, and how many of its own cells have one.
+        # The tile's least and greatest value, and how many it has.
         ("low", "f8"),
         ("high", "f8"),
         ("count", "i4"),
@@ -47,6 +57,10 @@ class Front(NamedTuple):
         count = height * width
         keys, opened, tiles = np.full(count, math.inf), np.zeros(count, bool), np.zeros(count, TILE)
         return cls(keys, opened, tiles, np.array([count, 0], np.int64), width)
+
+    def lowest_pending(self) -> float:
+        """The least value in a pending tile, as last surveyed."""
+        return float(self.tiles["low"][self.opened & (self.keys < math.inf)].min(initial=math.inf))
 
     def wake_opened(self) -> None:
         """Have every line of every opened tile backed up."""
@@ -82,11 +96,12 @@ def advance(
         rows, columns, settled, made = settle(sheet, corner, record["rows"], record["columns"])
         backups += made
         front.opened[tile], front.keys[tile] = True, math.inf
-        record["rows"], record["columns"], record["surveyed"] = 0, 0, False
+        record["rows"] = record["columns"] = 0
         if not settled:
             wake(front, tile, ALL_LINES, ALL_LINES, key)
             push(heap, tile, key)
         if rows:
+            record["surveyed"] = False
             _wake_neighbours(sheet, front, heap, robot, tile, rows, columns)
     return at_rest, backups
 
@@ -100,8 +115,9 @@ def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
             row, column = first_cell(front, tile)
             key = math.inf
             for side in (-1, LINE):
-                key = min(key, _edge_key(sheet, robot, row + side, column - 1, False, LINE + 2, -1))
-                key = min(key, _edge_key(sheet, robot, row, column + side, True, LINE, -1))
+                key = min(key, _edge_key(sheet, robot, row, column + side, True, ALL_LINES))
+                for left in (column - 1, column + 1):
+                    key = min(key, _edge_key(sheet, robot, row + side, left, False, ALL_LINES))
             front.keys[tile] = old if key == math.inf and front.opened[tile] else key
 
 
@@ -155,29 +171,43 @@ def _wake_neighbours(
     """Wake each tile beside an edge or a corner on which values may have moved."""
     (first_row, first_column), last = first_cell(front, tile), LINE - 1
     for up, right in STEPS:
-        other, row, column = neighbour(front, tile, up, right), last * (up > 0), last * (right > 0)
+        row, column = last * (up > 0), last * (right > 0)
         edge_rows = rows & (1 << row) if up else rows
         edge_columns = columns & (1 << column) if right else columns
-        if other < 0 or not (edge_rows and edge_columns):
+        other = neighbour(front, tile, up, right) if edge_rows and edge_columns else -1
+        if other < 0:
             continue
-        moved, count = (edge_rows, LINE) if not up else (1, 1) if right else (edge_columns, LINE)
-        key = _edge_key(sheet, robot, first_row + row, first_column + column, up == 0, count, moved)
+        if up:
+            key = _edge_key(sheet, robot, first_row + row, first_column, False, edge_columns)
+        else:
+            key = _edge_key(sheet, robot, first_row, first_column + column, True, edge_rows)
         if key < math.inf:
-            dirty_rows = 1 << (last - row) if up else spread(edge_rows)
-            dirty_columns = 1 << (last - column) if right else spread(edge_columns)
-            wake(front, other, dirty_rows, dirty_columns, key)
+            wake(front, other, facing(up, edge_rows), facing(right, edge_columns), key)
             push(heap, other, front.keys[other])
 
 
 @inline
+def facing(side: int, moved: int) -> int:
+    """The lines next to a tile's `moved` ones, in the tile before it (-1), beside it or after."""
+    return spread(moved) if side == 0 else 1 if side > 0 else 1 << (LINE - 1)
+
+
+@inline
+def keys_along(values: Vector, robot: Distance, row: Any, column: Any) -> Vector:
+    """The keys of a line of cells, whose row or column is a vector."""
+    away = length(robot, row, column)
+    return converted(values, away) + away
+
+
+@subroutine
 def _edge_key(
-    sheet: Sheet, robot: Distance, row: int, column: int, upward: bool, count: int, chosen: int
+    sheet: Sheet, robot: Distance, row: int, column: int, upward: bool, chosen: int
 ) -> float:
     """The least key of the chosen cells in a line, which runs north or east from a cell."""
-    stride = sheet.model.stride
-    edge, key = Run(sheet.values, row * stride + column), math.inf
-    for index in range(count):
-        up, right = (index, 0) if upward else (0, index)
-        total = at(edge, up * stride + right) + length(robot, row + up, column + right)
-        key = least(key, total if chosen >> index & 1 else math.inf)
-    return key
+    values, stride = sheet.values, sheet.model.stride
+    first = row * stride + column
+    if upward:
+        keys = keys_along(gather(values, first, stride), robot, row + counting(), column)
+    else:
+        keys = keys_along(load(values, first), robot, row, column + counting())
+    return float(smallest(where(flags_of(chosen), keys, math.inf)))

@@ -1,24 +1,35 @@
-"""The grid model's Bellman backup for a line of cells at once, in a form that compiles to SIMD.
+"""The grid model's Bellman backup for a line of cells at once.
 
-It differs from `mdp.bellman.backup` in one way: no successor counts for more than the best
-neighbour plus `detour`. So a successor that the wave has not reached
-has a finite value. docs/model.md says why the bounds survive this.
+It differs from `mdp.bellman.backup` in one way: no slip counts for more than the cell's own value
+plus `detour`. So a slip into a cell that the wave has not reached has a finite price. docs/model.md
+says why the bounds survive this.
 """
 
-import math
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, vectorised
+from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.simd import (
+    Vector,
+    bits,
+    converted,
+    filled,
+    following,
+    least,
+    load,
+    preceding,
+    store,
+    where,
+)
 from rtdp_planner.models.grid.model import OPEN, WEIGHT_SHIFT
-from rtdp_planner.models.runs import LINE, Real, Run, at, least, put
+from rtdp_planner.models.runs import Real, Run, at
 
-_NEVER = np.float32(math.inf)
-# Stands in for infinity where one is taken from another.
-_UNKNOWN = np.float32(1e32)
-_ZERO, _HALF, _ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
+# Rounds in which a line's cells take in each other's changes. Each leaves about `slip` of the
+# error with four moves, and half that with eight.
+_GRID4_ROUNDS, _GRID8_ROUNDS = 3, 2
 
 
 class Terms(NamedTuple):
@@ -35,101 +46,122 @@ class Terms(NamedTuple):
     """or higher by more than this."""
 
 
-class Line(NamedTuple):
-    """A line's cells and slips, and the values of the lines beside it."""
+class Lines(NamedTuple):
+    """A tile's rows, or its columns laid out as rows. The three arrays are indexed alike."""
 
-    cells: Run
-    slips: NDArray[Any]
-    below: Run
-    above: Run
+    values: NDArray[Any]
+    cells: NDArray[np.uint32]
+    slips: NDArray[np.float32]
+    first: int
+    pitch: int
+    west: Run
+    east: Run
+    """The values beyond the two ends of the first line. Those of the next are `end_pitch` on."""
+    end_pitch: int
     across: bool
-    """The line is a column, so its east is the grid's north."""
+    """The lines are columns, so their east is the grid's north."""
 
 
 @inline
-def _bit(direction: int, across: bool) -> Any:
-    return np.uint32(1 << ((2 - direction) & 7 if across else direction))
+def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain: bool) -> int:
+    """Back up a line, and return a bit for each cell whose value moved.
 
-
-@vectorised
-def _neighbour(run: Run, index: int, cell: Any, bit: Any) -> tuple[Real, Real, bool]:
-    """Its value; 0 if the move to it is open, else infinity; and whether it is."""
-    is_open = np.uint32(cell & bit) != 0
-    return at(run, index), _ZERO if is_open else _NEVER, is_open
-
-
-@vectorised
-def _nearer(a: Any, b: Any) -> Real:
-    return least(a[0] + a[1], b[0] + b[1])
-
-
-@vectorised
-def _outcome(neighbour: Any, near: Real, cap: Real, bump: Real) -> Real:
-    return least(neighbour[0] - near, cap) if neighbour[2] else bump
-
-
-@vectorised
-def back_up_line(terms: Terms, line: Line, old: Run, new: Run, diagonals: bool, plain: bool) -> int:
-    """Back up `old` into `new`, and return a bit for each cell whose value moved.
-
-    `plain` promises that every move is open and slips by `terms.slip`. Sums are taken
-    relative to the best neighbour, so their rounding does not grow with the values.
+    `plain` promises that every move is open and slips by `terms.slip`. Sums are taken relative
+    to the cell's own value, so their rounding does not grow with the values.
     """
-    moved, across = np.uint32(0), line.across
-    for x in range(LINE):
-        word = at(line.cells, x)
-        cell = np.uint32(OPEN) if plain else word
-        weight = np.float32(np.int32(word >> WEIGHT_SHIFT))
-        slip = terms.slip if plain else line.slips[x]
-        hit, miss = _ONE - slip, _HALF * slip
+    first, end, across = lines.first + index * lines.pitch, index * lines.end_pitch, lines.across
+    own, words = load(lines.values, first), load(lines.cells, first)
+    weight, slip = converted(words >> WEIGHT_SHIFT, own), filled(terms.slip, own)
+    if plain:
+        words = filled(OPEN, words)
+    elif len(lines.slips):
+        slip = converted(load(lines.slips, first), own)
+    hit, miss = 1.0 - slip, 0.5 * slip
+    aside = terms.diagonal if diagonals else terms.straight
+    straight = weight * (hit * terms.straight + slip * aside)
+    diagonal = weight * (hit * terms.diagonal + slip * terms.straight)
 
-        east = _neighbour(old, x + 1, cell, _bit(0, across))
-        north = _neighbour(line.above, x, cell, _bit(2, across))
-        west = _neighbour(old, x - 1, cell, _bit(4, across))
-        south = _neighbour(line.below, x, cell, _bit(6, across))
-        north_east = _neighbour(line.above, x + 1, cell, _bit(1, across))
-        north_west = _neighbour(line.above, x - 1, cell, _bit(3, across))
-        south_west = _neighbour(line.below, x - 1, cell, _bit(5, across))
-        south_east = _neighbour(line.below, x + 1, cell, _bit(7, across))
-        near = least(_nearer(east, west), least(_nearer(north, south), _UNKNOWN))
-        if diagonals:
-            corner = least(_nearer(north_east, north_west), _nearer(south_west, south_east))
-            near = least(near, corner)
+    above, below = load(lines.values, first + lines.pitch), load(lines.values, first - lines.pitch)
+    up, down = end + lines.end_pitch, end - lines.end_pitch
+    north, south = _way(words, 2, across, above), _way(words, 6, across, below)
+    north_east = _way(words, 1, across, following(above, at(lines.east, up)))
+    north_west = _way(words, 3, across, preceding(above, at(lines.west, up)))
+    south_west = _way(words, 5, across, preceding(below, at(lines.west, down)))
+    south_east = _way(words, 7, across, following(below, at(lines.east, down)))
+    east = _way(words, 0, across, following(own, at(lines.east, end)))
+    west = _way(words, 4, across, preceding(own, at(lines.west, end)))
 
-        value = at(old, x)
-        own = least(value, _UNKNOWN) - near
-        cap = terms.detour
-        bump = least(own, cap) + terms.bump_cost
-        e, n = _outcome(east, near, cap, bump), _outcome(north, near, cap, bump)
-        w, s = _outcome(west, near, cap, bump), _outcome(south, near, cap, bump)
+    # A cell without a value starts from a guess: its cheapest move, as if that did not slip.
+    unknown = (own >= inf) & (words != 0)
+    if bits(unknown):
+        guess = least(east[0], west[0], north[0], south[0])
         if diagonals:
-            ne, nw = _outcome(north_east, near, cap, bump), _outcome(north_west, near, cap, bump)
-            sw, se = _outcome(south_west, near, cap, bump), _outcome(south_east, near, cap, bump)
-            straight = least(
-                least(hit * e + east[1] + miss * (ne + se), hit * w + west[1] + miss * (nw + sw)),
-                least(hit * n + north[1] + miss * (ne + nw), hit * s + south[1] + miss * (sw + se)),
-            )
-            northward = least(
-                hit * ne + north_east[1] + miss * (n + e), hit * nw + north_west[1] + miss * (n + w)
-            )
-            southward = least(
-                hit * sw + south_west[1] + miss * (s + w), hit * se + south_east[1] + miss * (s + e)
-            )
-            best = least(
-                straight + weight * (hit * terms.straight + slip * terms.diagonal),
-                least(northward, southward)
-                + weight * (hit * terms.diagonal + slip * terms.straight),
-            )
+            corner = least(north_east[0], north_west[0], south_west[0], south_east[0])
+            guess = least(guess + straight, corner + diagonal)
         else:
-            best = weight * terms.straight + least(
-                least(hit * e + east[1], hit * w + west[1]) + miss * (n + s),
-                least(hit * n + north[1], hit * s + south[1]) + miss * (e + w),
-            )
+            guess = guess + straight * (1.0 + slip * (1.0 + slip))
+        own = where(unknown, guess, own)
+        east = _way(words, 0, across, following(own, at(lines.east, end)))
+        west = _way(words, 4, across, preceding(own, at(lines.west, end)))
 
-        falls = best < own - weight * terms.fall
-        rises = (best > own + weight * terms.rise) & (value < _UNKNOWN)
-        # Only the goal's cells hold 0.
-        moves = (falls | rises) & (value > _ZERO)
-        put(new, x, near + best if moves else value)
-        moved = np.uint32(moved | (np.uint32(1 << x) if moves else np.uint32(0)))
-    return int(np.int64(moved))
+    # The best Q value of the moves that intend east, that intend west, that may slip east, that
+    # may slip west, and of the rest.
+    e, n = _slipped(terms, east, own), _slipped(terms, north, own)
+    w, s = _slipped(terms, west, own), _slipped(terms, south, own)
+    if diagonals:
+        ne, nw = _slipped(terms, north_east, own), _slipped(terms, north_west, own)
+        sw, se = _slipped(terms, south_west, own), _slipped(terms, south_east, own)
+        to_east = straight + hit * (east[0] - own) + miss * (ne + se)
+        to_west = straight + hit * (west[0] - own) + miss * (nw + sw)
+        upper, lower = diagonal + miss * n, diagonal + miss * s
+        by_east = miss * e + least(
+            upper + hit * (north_east[0] - own), lower + hit * (south_east[0] - own)
+        )
+        by_west = miss * w + least(
+            upper + hit * (north_west[0] - own), lower + hit * (south_west[0] - own)
+        )
+        rest = least(
+            straight + hit * (north[0] - own) + miss * (ne + nw),
+            straight + hit * (south[0] - own) + miss * (se + sw),
+        )
+    else:
+        sideways = straight + miss * (n + s)
+        to_east, to_west = sideways + hit * (east[0] - own), sideways + hit * (west[0] - own)
+        rest = straight + hit * (least(north[0], south[0]) - own) + miss * (e + w)
+        by_east = by_west = rest
+    change = least(to_east, to_west, by_east, by_west, rest)
+
+    # Neither the goal's cells, which alone hold 0, nor those that still have no value.
+    live = own - own < own
+    fall, rise = where(live, weight * -terms.fall, -inf), where(live, weight * terms.rise, inf)
+    moves = live & unknown | (change < fall) | (change > rise)
+    if not bits(moves):
+        return 0
+    near_east, near_west = east[0] - own < terms.detour, west[0] - own < terms.detour
+    for to_come in range(_GRID8_ROUNDS if diagonals else _GRID4_ROUNDS, 0, -1):
+        change = where(moves, change, 0.0)
+        # A slip that is blocked, or that pays the detour, ends in the cell itself.
+        e = where(near_east, following(change, 0.0), change)
+        w = where(near_west, preceding(change, 0.0), change)
+        if diagonals:
+            slipping = least(rest, by_east + miss * e, by_west + miss * w)
+        else:
+            slipping = rest + miss * (e + w)
+        change = least(slipping, to_east + hit * e, to_west + hit * w)
+        if to_come > 1:
+            moves = moves | (change < fall) | (change > rise)
+    store(lines.values, first, where(moves, own + change, own))
+    return bits(moves)
+
+
+@inline
+def _way(words: Vector, direction: int, across: bool, values: Vector) -> tuple[Vector, Vector]:
+    """The values in a direction, infinite where the move is blocked, and where it is open."""
+    is_open = words & (1 << ((2 - direction) & 7 if across else direction)) != 0
+    return where(is_open, values, inf), is_open
+
+
+@inline
+def _slipped(terms: Terms, way: tuple[Vector, Vector], own: Vector) -> Vector:
+    """What a slip that way adds to the cell's own value."""
+    return where(way[1], least(way[0] - own, terms.detour), terms.bump_cost)

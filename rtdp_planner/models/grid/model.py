@@ -13,6 +13,8 @@ from rtdp_planner.mdp.jit import inline
 # open, and the upper half is the weight in 256ths.
 OPEN = 0x00FF
 GOAL = 0x0100
+SEEN = 0x0200
+"""Set only while a search runs."""
 WEIGHT_SHIFT = 16
 WEIGHT_ONE = 256
 

@@ -121,10 +121,10 @@ class GridMotion:
         return NAMES[action * self.model.turn]
 
     def image(self) -> NDArray[np.float32]:
-        image = np.full(self._terrain.kind.shape, math.inf, np.float32)
+        values = np.full(self.model.state_count(), math.inf, np.float32)
         if self._wave:
-            self._wave.draw(image)
-        return image
+            self._wave.draw(values)
+        return self._space.image(values).copy()
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
         return self._space.state(rows, columns)[:, None]

@@ -10,8 +10,10 @@ from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.mdp.simd import aligned
 from rtdp_planner.models.grid.model import (
     GOAL,
+    SEEN,
     WEIGHT_ONE,
     WEIGHT_SHIFT,
     GridModel,
@@ -22,7 +24,7 @@ from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import States
 
 _HEAVIEST = 0xFFFF / WEIGHT_ONE
-_STRIP_CELLS = 1 << 17
+_STRIP_CELLS = 1 << 16
 _BARE = Settings(slip=0.0, clearance_weight=0.0)
 _NO_STATES: States = np.empty(0, np.int64)
 
@@ -38,10 +40,10 @@ class GridSpace:
         self.tile_shape = -(-terrain.grid.height // LINE), -(-terrain.grid.width // LINE)
         # An odd number of cache lines to a row spreads a column over the whole cache.
         stride = self.tile_shape[1] * LINE + 16
-        size = (self.tile_shape[0] * LINE + 2) * stride
+        self._size = (self.tile_shape[0] * LINE + 2) * stride
         self.model = GridModel(
-            cells=np.zeros(size, np.uint32),
-            slips=np.zeros(0 if self._slip is None else size, np.float32),
+            cells=self.by_state(np.uint32),
+            slips=np.empty(0, np.float32) if self._slip is None else self.by_state(np.float32),
             stride=stride,
             turn=2 if settings.motion == "grid4" else 1,
             slip=settings.slip,
@@ -54,10 +56,13 @@ class GridSpace:
         self.slipperiest = settings.slip
         """These two are at least each state's weight and slip."""
         self.goals = _NO_STATES
-        self._seen = np.zeros(size, bool)
         self._connected: States | None = None
         self._fenced = False
         self.refresh(terrain.grid.box)
+
+    def by_state(self, dtype: Any) -> NDArray[Any]:
+        """A zero for each state. Each row of a tile starts a cache line."""
+        return aligned(self._size, dtype, first=1)
 
     def state(self, row: Any, column: Any) -> Any:
         """The state of a cell, or the states of arrays of them."""
@@ -107,8 +112,8 @@ class GridSpace:
         return self._connected is not None and len(self._connected) <= count
 
     def _flood(self, limit: int) -> States:
-        queue = np.empty(max(min(limit, len(self._seen)), len(self.goals)) + 8, np.int64)
-        count, fenced = _flood(self.model, self.goals, self._seen, queue, not self.reversible)
+        queue = np.empty(max(min(limit, self._size), len(self.goals)) + 8, np.int64)
+        count, fenced = _flood(self.model, self.goals, queue, not self.reversible)
         self._fenced |= fenced
         return queue[:count]
 
@@ -157,17 +162,16 @@ class GridSpace:
 
 
 @kernel
-def _flood(
-    model: GridModel, goals: States, seen: NDArray[np.bool_], queue: States, fence: bool
-) -> tuple[int, bool]:
-    """Search backward along open moves until the queue is full, leaving `seen` clear.
+def _flood(model: GridModel, goals: States, queue: States, fence: bool) -> tuple[int, bool]:
+    """Search backward along open moves until the queue is full.
 
     One-way lanes can make traps, from which no move leads to the goal. With `fence`, outcomes
     into them become blocked. Returns the number of states found, and whether any was.
     """
-    count = len(goals)
+    cells, count = model.cells, len(goals)
     for index, goal in enumerate(goals):
-        queue[index], seen[goal] = goal, True
+        queue[index] = goal
+        cells[goal] |= SEEN
     # Without lanes, a diagonal joins only what two straight moves join.
     head, turn = 0, model.turn if fence else 2
     while head < count <= len(queue) - 8:
@@ -175,15 +179,16 @@ def _flood(
         head += 1
         for direction in range(0, 8, turn):
             source = np.uint64(state - offset(model, direction))
-            if not seen[source] and model.cells[source] >> direction & 1:
-                queue[count], seen[source] = source, True
+            if cells[source] & (SEEN | 1 << direction) == 1 << direction:
+                queue[count] = source
+                cells[source] |= SEEN
                 count += 1
     fenced = False
     for state in queue[: count if fence else 0]:
         for direction in range(0, 8, model.turn):
-            if model.cells[state] >> direction & 1 and not seen[state + offset(model, direction)]:
-                model.cells[state] &= ~(1 << direction)
+            if cells[state] >> direction & 1 and not cells[state + offset(model, direction)] & SEEN:
+                cells[state] &= ~(1 << direction)
                 fenced = True
     for state in queue[:count]:
-        seen[state] = False
+        cells[state] &= ~SEEN
     return count, fenced

@@ -6,13 +6,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import kernel, vectorised
-from rtdp_planner.models.grid.bounds import Distance, length
-from rtdp_planner.models.grid.front import Front, clear, corner_of, first_cell, wake, woken
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.simd import (
+    converted,
+    count,
+    counting,
+    filled,
+    largest,
+    least,
+    load,
+    most,
+    smallest,
+    store,
+    where,
+)
+from rtdp_planner.models.grid.bounds import Distance
+from rtdp_planner.models.grid.front import (
+    Front,
+    clear,
+    corner_of,
+    facing,
+    first_cell,
+    keys_along,
+    neighbour,
+    wake,
+    woken,
+)
 from rtdp_planner.models.grid.tiles import Sheet
-from rtdp_planner.models.runs import ALL_LINES, LINE, Real, Run, at, least, most, put
-
-_NONE, _ZERO = np.float32(math.inf), np.float32(0.0)
+from rtdp_planner.models.runs import ALL_LINES, LINE
 
 
 @kernel
@@ -25,8 +47,7 @@ def survey(sheet: Sheet, front: Front) -> tuple[float, int, float]:
     for tile in woken(front):
         if front.opened[tile]:
             record = front.tiles[tile]
-            # A pending tile's border may have moved since it was surveyed.
-            if not record["surveyed"] or front.keys[tile] < math.inf:
+            if not record["surveyed"]:
                 _measure(sheet, corner_of(sheet, front, tile), record)
             highest, total = max(highest, record["high"]), total + record["count"]
         else:
@@ -34,31 +55,16 @@ def survey(sheet: Sheet, front: Front) -> tuple[float, int, float]:
     return highest, total, rim
 
 
-@vectorised
+@inline
 def _measure(sheet: Sheet, corner: int, record: Any) -> None:
-    # A running least and most for each column, since those of a whole line would not be SIMD.
-    lows, highs = Run(sheet.scratch.columns, 0), Run(sheet.scratch.spare, 0)
-    lows.array[:LINE], highs.array[:LINE] = _NONE, _ZERO
-    low, high, count = _NONE, _ZERO, 0
-    for row in range(-1, LINE + 1):
-        line = Run(sheet.values, corner + row * sheet.model.stride)
-        finite = np.int32(0)
-        for x in range(len(sheet.scratch.cells)):
-            value = at(line, x)
-            put(lows, x, least(at(lows, x), value))
-            put(highs, x, most(at(highs, x), _finite(value)))
-            finite = np.int32(finite + (value < _NONE))
-        count += int(finite) if 0 <= row < LINE else 0
-        west, east = at(line, -1), at(line, LINE)
-        low, high = least(low, least(west, east)), most(high, most(_finite(west), _finite(east)))
-    for x in range(LINE):
-        low, high = least(low, at(lows, x)), most(high, at(highs, x))
-    record["low"], record["high"], record["count"], record["surveyed"] = low, high, count, True
-
-
-@vectorised
-def _finite(value: Real) -> Real:
-    return value if value < _NONE else _ZERO
+    low = load(sheet.values, corner)
+    high, total = filled(0.0, low), 0
+    for row in range(LINE):
+        line = load(sheet.values, corner + row * sheet.model.stride)
+        low, high = least(low, line), most(high, where(line < math.inf, line, 0.0))
+        total += count(line < math.inf)
+    record["low"], record["high"] = smallest(low), largest(high)
+    record["count"], record["surveyed"] = total, True
 
 
 @kernel
@@ -72,8 +78,8 @@ def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -
         if front.opened[tile] and (not level or record["high"] >= level):
             _erase(sheet, corner_of(sheet, front, tile), level)
             front.opened[tile], record["surveyed"] = record["low"] < level, False
-            if front.opened[tile]:
-                wake(front, tile, ALL_LINES, ALL_LINES, record["low"])
+            if level:
+                _wake_around(front, tile, level)
     if not level:
         clear(front)
     for goal in goals:
@@ -87,12 +93,22 @@ def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -
                     wake(front, y * front.width + x, ALL_LINES, ALL_LINES, 0.0)
 
 
-@vectorised
+@inline
 def _erase(sheet: Sheet, corner: int, level: float) -> None:
     for row in range(LINE):
-        line = Run(sheet.values, corner + row * sheet.model.stride)
-        for x in range(len(sheet.scratch.cells)):
-            put(line, x, at(line, x) if at(line, x) < level else _NONE)
+        first = corner + row * sheet.model.stride
+        line = load(sheet.values, first)
+        store(sheet.values, first, where(line < level, line, math.inf))
+
+
+@inline
+def _wake_around(front: Front, tile: int, key: float) -> None:
+    """Wake a tile, and the edges of its opened neighbours that face it."""
+    wake(front, tile, ALL_LINES, ALL_LINES, key)
+    for up, right in STEPS:
+        other = neighbour(front, tile, up, right)
+        if other >= 0 and front.opened[other]:
+            wake(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key)
 
 
 @kernel
@@ -100,11 +116,11 @@ def draw(
     sheet: Sheet, front: Front, robot: Distance, rim: float, image: NDArray[np.float32]
 ) -> None:
     """Copy the values that lie within the rim. A shorter way may still reach the others."""
-    height, width = image.shape
     for tile in woken(front):
         top, left = first_cell(front, tile)
-        for row in range(top, min(top + LINE, height + 1) if front.opened[tile] else top):
-            for column in range(left, min(left + LINE, width + 1)):
-                value = at(Run(sheet.values, row * sheet.model.stride), column)
-                if value + length(robot, row, column) <= rim:
-                    image[np.uint64(row - 1), np.uint64(column - 1)] = value
+        for row in range(top, top + LINE if front.opened[tile] else top):
+            line = load(sheet.values, row * sheet.model.stride + left)
+            within = keys_along(line, robot, row, left + counting()) <= rim
+            first = row * sheet.model.stride + left
+            blank = load(image, first)
+            store(image, first, where(within, converted(line, blank), blank))

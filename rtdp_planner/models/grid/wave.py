@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap
 from rtdp_planner.models.grid.bounds import Distance, GridBounds, length
+from rtdp_planner.models.grid.columns import Columns
 from rtdp_planner.models.grid.floor import Undo, cap_pending, restore, wake_rim
 from rtdp_planner.models.grid.front import Front, advance, rekey
 from rtdp_planner.models.grid.lines import Terms
 from rtdp_planner.models.grid.model import DIAGONAL, WEIGHT_ONE
 from rtdp_planner.models.grid.space import GridSpace
-from rtdp_planner.models.grid.tiles import Scratch, Sheet
+from rtdp_planner.models.grid.tiles import Sheet
 from rtdp_planner.models.grid.upkeep import draw, rewind, survey
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
@@ -55,7 +56,7 @@ class Wave:
         self._detour = self._walk_back()
         self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
         self._robot, self._keyed = Distance(space.model.stride), True
-        self._floor = 0.0
+        self._floor, self._at_rest = 0.0, True
         self.backups = 0
         """Made since the wave was built."""
         self.touched = 0
@@ -64,19 +65,19 @@ class Wave:
         """Compile the kernels; with `thorough`, also for the precision that long trips need."""
         front, robot = Front.of(0, 1), self._robot
         for real in (np.float32, np.float64) if thorough else (self.values.dtype.type,):
-            sheet = Sheet(self._space.model, np.empty(0, real), self._terms(real), Scratch.of(real))
+            sheet = self._sheet_of(np.empty(0, real))
             undo = Undo.of(0, real)
             advance(sheet, front, self._heap, robot, NOWHERE, 0.0, 0)
             rekey(sheet, front, robot)
             survey(sheet, front)
             rewind(sheet, front, 0.0, _NO_GOALS)
-            draw(sheet, front, robot, 0.0, np.empty((0, 0), np.float32))
+            draw(sheet, front, robot, 0.0, np.empty(0, np.float32))
             wake_rim(sheet, front, front, robot, 0.0)
             cap_pending(sheet, front, undo, robot, 0.0)
             restore(sheet, front, undo, robot, 0.0)
 
     def draw(self, image: NDArray[np.float32]) -> None:
-        """Write the settled values into an array of the map's shape."""
+        """Write the settled values into an array that is indexed by state."""
         self._key_by(self._robot)
         draw(self._sheet, self._front, self._robot, survey(self._sheet, self._front)[2], image)
 
@@ -91,10 +92,15 @@ class Wave:
         through slips, which backups mend. The others are forgotten, and grow again.
         """
         level = float(self._space.image(self.values)[box.slices].min())
+        if level < math.inf:
+            survey(self._sheet, self._front)
+            if not self._at_rest:
+                # Only a value at rest is sure to have a lower neighbour. Another might outlive
+                # its way to the goal, and then rise for ever.
+                level = min(level, self._front.lowest_pending())
         if level == 0.0 or self._walk_back() != self._detour:
             self.restart()
         elif level < math.inf:
-            survey(self._sheet, self._front)
             self._rewind(level, _NO_GOALS)
         elif self._floor < math.inf:
             # No value changes, but the lower bound's proof looked beyond the rim.
@@ -113,11 +119,11 @@ class Wave:
         while not self.covers(state) and not budget.spent():
             self._floor = 0.0
             self._key_by(Distance.to(model, watch) if steered else Distance(model.stride))
-            at_rest = self._advance(self._sheet, self._front, watch, margin, fuel)
+            self._at_rest = self._advance(self._sheet, self._front, watch, margin, fuel)
             highest, self.touched, rim = survey(self._sheet, self._front)
             if not self._can_round(self.values.dtype.type, highest):
                 self._sharpen(highest)
-            elif not at_rest:
+            elif not self._at_rest:
                 if on_round:
                     on_round()
             elif not self._leaves_a_rim() and self._sheet.terms.detour < _HUGE:
@@ -167,7 +173,8 @@ class Wave:
 
     def _rewind(self, level: float, goals: NDArray[np.int64]) -> None:
         rewind(self._sheet, self._front, level, goals)
-        self._floor, self.touched, self._keyed, detour = 0.0, 0, False, self._walk_back()
+        self._floor, self.touched, self._keyed, self._at_rest = 0.0, 0, False, True
+        detour = self._walk_back()
         if detour != self._detour or self._sheet.terms.detour >= _HUGE:
             self._detour, real = detour, self.values.dtype.type
             self._use(real if self._can_round(real, 0.0) else np.float64)
@@ -176,11 +183,11 @@ class Wave:
         return self._space.reversible and self._space.slipperiest < _WALK_BACK_SLIP
 
     def _walk_back(self) -> float:
-        """What two sure steps cost at most: a slip is undone by two more, so K = c + 2 slip K."""
+        """What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K."""
         space, model = self._space, self._space.model
         slip = min(space.slipperiest, _WALK_BACK_SLIP)
         dearest = space.heaviest * model.resolution * DIAGONAL + slip * model.bump_cost
-        return 2.0 * dearest / (1.0 - 2.0 * slip)
+        return dearest / (1.0 - 2.0 * slip)
 
     @property
     def _rise(self) -> float:
@@ -191,7 +198,7 @@ class Wave:
         model, unit = self._space.model, float(np.finfo(real).eps) / 2.0
         if not self._leaves_a_rim() and real is np.float32:
             return False
-        relative = self._detour + model.bump_cost if self._leaves_a_rim() else highest
+        relative = 2.0 * self._detour + model.bump_cost if self._leaves_a_rim() else highest
         allowed = self._rise * model.resolution
         stored = math.ldexp(unit, math.frexp(highest)[1] - 1)  # half the spacing of such values
         return 8.0 * unit * relative < allowed * _ROUNDING / _RISE and stored < 0.8 * allowed
@@ -206,13 +213,14 @@ class Wave:
     def _use(self, real: Any) -> None:
         """Set the values' type, and the terms of a backup."""
         if self.values.dtype != real:
-            cells = len(self._space.model.cells)
-            old = self.values
-            self.values = old.astype(real) if len(old) else np.full(cells, math.inf, real)
+            old, self.values = self.values, self._space.by_state(real)
+            self.values[:] = old if len(old) else math.inf
             self._undo = Undo.of(len(self._front.keys), real)
-        scratch = Scratch.of(real)
-        scratch.slips.fill(self._space.model.slip)
-        self._sheet = Sheet(self._space.model, self.values, self._terms(real), scratch)
+        self._sheet = self._sheet_of(self.values)
+
+    def _sheet_of(self, values: NDArray[Any]) -> Sheet:
+        model, real = self._space.model, values.dtype.type
+        return Sheet(model, values, self._terms(real), Columns.of(model, real))
 
     def _terms(self, real: Any) -> Terms:
         model = self._space.model
@@ -222,7 +230,7 @@ class Wave:
             diagonal=step * DIAGONAL,
             slip=model.slip,
             bump_cost=model.bump_cost,
-            detour=self._detour,
+            detour=self._detour * (1.0 + self._tolerance),
             fall=(1.0 - _RISE - 2.0 * _ROUNDING) * self._tolerance * step,
             rise=self._rise * (1.0 - _ROUNDING / _RISE) * step,
         )
