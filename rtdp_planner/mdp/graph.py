@@ -19,12 +19,26 @@ Mask = NDArray[np.bool_]
 
 def outward(rows: Rows, targets: Mask) -> Indices:
     """The states that may reach a target, fewest steps first."""
-    count, (sources, successors) = rows.state_count, _edges(rows)
+    count, matrix = rows.state_count, rows.matrix
+    parts = np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr[rows.first_rows()]
+    users = sparse.csr_matrix(parts, (count, count)).tocsc()
+    order = np.empty(count, np.int64)
     roots = np.flatnonzero(targets)
-    graph = _graph(
-        np.append(successors, np.full(len(roots), count)), np.append(sources, roots), count + 1
-    )
-    return csgraph.breadth_first_order(graph, count, return_predecessors=False)[1:].astype(np.int64)
+    order[: len(roots)] = roots
+    first, users = users.indptr.astype(np.int64), users.indices.astype(np.int32, copy=False)
+    return order[: _spread(first, users, targets.copy(), order, len(roots))]
+
+
+@kernel
+def _spread(first: Indices, users: Any, seen: Mask, queue: Indices, size: int) -> int:
+    head = 0
+    while head < size:
+        for user in users[first[queue[head]] : first[queue[head] + 1]]:
+            if not seen[user]:
+                seen[user], queue[size] = True, user
+                size += 1
+        head += 1
+    return size
 
 
 def approach(rows: Rows, targets: Mask) -> Indices:
@@ -32,9 +46,17 @@ def approach(rows: Rows, targets: Mask) -> Indices:
     order = outward(rows, targets)
     rank = np.full(rows.state_count, rows.state_count)
     rank[order] = np.arange(len(order))
-    sources, successors = _edges(rows)
-    nearer = rows.matrix.data * (rank[successors] < rank[sources])
-    return rows.least(-_row_sums(rows, nearer))
+    matrix, chances = rows.matrix, np.zeros(len(rows.owners))
+    _add_nearer((matrix.data, matrix.indices, matrix.indptr), rows.owners, rank, chances)
+    return rows.least(-chances)
+
+
+@kernel
+def _add_nearer(matrix: Any, owners: Indices, rank: Indices, chances: Any) -> None:
+    probabilities, successors, first = matrix
+    for row, owner in enumerate(owners):
+        for entry in range(first[row], first[row + 1]):
+            chances[row] += probabilities[entry] * (rank[successors[entry]] < rank[owner])
 
 
 def sure_rows(rows: Rows, targets: Mask) -> Mask:

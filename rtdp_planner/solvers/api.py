@@ -81,8 +81,8 @@ def solve(
     )
     if isinstance(engine, SweepSolver):
         # Policy iteration, modified or not, is proved to converge from the pessimistic side.
-        if values is not None or name not in ("pi", "mpi"):
-            engine.start_from(brackets.lowers if values is None else values)
+        usual = None if name in ("pi", "mpi") else brackets.lowers
+        engine.start_from(usual if values is None else values)
         engine.reported = origin
     if initial_policy is not None:
         if not isinstance(engine, PolicyIteration):

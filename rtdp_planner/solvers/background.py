@@ -1,5 +1,6 @@
 """Library calls that cannot be interrupted, run so that a deadline still holds."""
 
+import ctypes
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
@@ -9,6 +10,7 @@ T = TypeVar("T")
 
 _PATIENCE = 0.002
 _SMALL = 500
+_THREAD_DATA = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_GetDict", ctypes.pythonapi))
 
 
 class Job(Generic[T]):
@@ -26,6 +28,8 @@ class Job(Generic[T]):
             Thread(target=self._run, args=(call,), daemon=True).start()
 
     def _run(self, call: Callable[[], T]) -> None:
+        # SuperLU keeps its memory in the thread's data, which Python would free under it at exit.
+        _kept = ctypes.cast(_THREAD_DATA(), ctypes.py_object).value
         try:
             self._future.set_result(call())
         except Exception as error:

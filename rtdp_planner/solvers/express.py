@@ -75,7 +75,7 @@ def _solve(
         values[state] = spare[state] = 0.0
     ledger, first[0] = words.view(LEDGER), 0
 
-    begin(model, heuristic, order, values, ledger)
+    begin(model, heuristic, order, values, ledger, True)
     target = values if ledger[0]["terminals"] else spare
     aim, steps, backups = (-1, -math.inf, math.inf, 0.0, tolerance), 0, 0
     for _ in range(_MAX_CALLS):

@@ -1,14 +1,19 @@
 """The exact value of a policy, from the linear system that defines it."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
-from scipy.sparse import linalg
+from scipy.sparse import csgraph, linalg
 
-from rtdp_planner.mdp.rows import Rows
+from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.mdp.rows import Indices, Rows
 from rtdp_planner.solvers.base import Floats
 
 _FACTOR_UP_TO = 1000
 _KRYLOV_STEPS = 60
+_SWEEPS = 30
+_ROUNDING = float(np.finfo(float).eps)
 
 
 def policy_costs(chain: Rows, discount: float) -> Floats:
@@ -19,11 +24,56 @@ def policy_costs(chain: Rows, discount: float) -> Floats:
     values, count = np.zeros(chain.state_count), len(chain.owners)
     if count:
         system = sparse.identity(count, format="csr") - discount * chain.matrix[:, chain.owners]
-        found = _iterated(system, chain.costs) if count > _FACTOR_UP_TO else None
+        found = None
+        for method in (_substituted, _iterated) if count > _FACTOR_UP_TO else ():
+            if (found := method(system, chain.costs)) is not None:
+                break
         if found is None:
             found = linalg.spsolve(system.tocsc(), chain.costs)
         values[chain.owners] = found
     return values
+
+
+def _substituted(system: sparse.csr_matrix, costs: Floats) -> Floats | None:
+    """The solution to rounding, if the policy has only short cycles, as with eight moves it has.
+
+    Each strong component is solved after those that it leads to.
+    """
+    _, components = csgraph.connected_components(system, connection="strong")
+    sizes = np.bincount(components)
+    if sizes.max() > len(costs) // 10:
+        return None
+    values, order = np.zeros(len(costs)), np.argsort(components, kind="stable")
+    matrix = system.data, system.indices, system.indptr
+    return (
+        values if _substitute(matrix, costs, components, order, np.cumsum(sizes), values) else None
+    )
+
+
+@kernel
+def _substitute(
+    matrix: Any, costs: Floats, components: Any, order: Indices, ends: Indices, values: Floats
+) -> bool:
+    """Sweep each component to rest. False if that is slow, or SciPy numbered them otherwise."""
+    data, columns, rows = matrix
+    first, fuel = 0, _SWEEPS * len(costs)
+    for component, last in enumerate(ends):
+        moving = True
+        while moving:
+            moving, fuel = False, fuel - (last - first)
+            for row in order[first:last]:
+                total, own = costs[row], 0.0
+                for entry in range(rows[row], rows[row + 1]):
+                    if components[columns[entry]] > component or fuel < 0:
+                        return False
+                    if columns[entry] == row:
+                        own += data[entry]
+                    else:
+                        total -= data[entry] * values[columns[entry]]
+                old, values[row] = values[row], total / own
+                moving |= last - first > 1 and abs(values[row] - old) > _ROUNDING * abs(old)
+        first = last
+    return True
 
 
 def _iterated(system: sparse.csr_matrix, costs: Floats) -> Floats | None:
@@ -35,7 +85,7 @@ def _iterated(system: sparse.csr_matrix, costs: Floats) -> Floats | None:
     for _ in range(5):
         residual = costs - system @ values
         size = np.abs(residual).max()
-        if size <= 4 * np.finfo(float).eps * np.abs(values).max():
+        if size <= 4 * _ROUNDING * np.abs(values).max():
             return values
         with np.errstate(all="ignore"):
             step, failed = linalg.bicgstab(system, residual / size, atol=0, maxiter=_KRYLOV_STEPS)

@@ -17,7 +17,7 @@ chains", Management Science 23, 1976).
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ from rtdp_planner.solvers.sweeps import (
     Actions,
     Aim,
     SweepSolver,
+    in_pieces,
     verdict,
 )
 from rtdp_planner.solvers.vi import close_sweep, sweep
@@ -278,8 +279,13 @@ class ModifiedPolicyIteration(SweepSolver):
         self._evaluation_sweeps = evaluation_sweeps
         super().__init__(model, heuristic, states)
 
-    def _prepare(self, order: States) -> None:
-        places, room = len(order), _room(self.model, order)
+    def _set_out(self, order: States) -> Iterator[bool]:
+        yield from super()._set_out(order)
+        rooms: list[int] = []
+        yield from in_pieces(
+            len(order), FUEL, lambda part: rooms.append(_room(self.model, order[part]))
+        )
+        places, room = len(order), sum(rooms)
         self._target = self._values if self._book["terminals"] else self._values.copy()
         self._chain = Chain(
             np.empty(places, np.int32),

@@ -7,12 +7,15 @@ rounding, so ties cannot make it circle. Without a discount the first policy is 
 finish, and improvement keeps it so.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from rtdp_planner.mdp.bellman import backup
 from rtdp_planner.mdp.graph import approach, outward
+from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.mdp.rows import Indices, Rows, flatten
 from rtdp_planner.solvers.background import Job
@@ -24,12 +27,17 @@ _TIE = 8 * float(np.finfo(float).eps)
 
 
 class _Round(NamedTuple):
-    rows: Rows
     values: Floats
     residuals: Floats
     policy: Indices
-    """Each state's row in the next round."""
+    """Each place's action in the next round."""
     stable: bool
+
+
+def _improved(best: Floats, greedy: Indices, own: Floats, policy: Indices) -> Indices:
+    """The greedy choices, but the policy's `own` in a tie."""
+    noise = _TIE * np.abs(best[np.isfinite(best)]).max(initial=0.0)
+    return np.where((policy >= 0) & (own <= best + noise), policy, greedy)
 
 
 def improved(
@@ -40,40 +48,57 @@ def improved(
     q_values = np.append(rows.costs + (discount * (rows.matrix @ values) if discount else 0.0), 0.0)
     greedy = rows.least(q_values[:-1])
     best = q_values[greedy]
-    if policy is not None:
-        noise = _TIE * np.abs(best[np.isfinite(best)]).max(initial=0.0)
-        greedy = np.where((policy >= 0) & (q_values[policy] <= best + noise), policy, greedy)
-    return greedy, best
+    return greedy if policy is None else _improved(best, greedy, q_values[policy], policy), best
 
 
-def _round(rows: Rows, discount: float, policy: Indices) -> _Round:
-    values = policy_costs(rows.take(policy[policy >= 0]), discount)
-    better, best = improved(rows, discount, values, policy)
-    return _Round(rows, values, best - values, better, np.array_equal(better, policy))
+def backed_up(model: Model, order: States, values: Floats) -> tuple[Indices, Floats]:
+    """The greedy actions and their Q values. These and `values` go by place in the order."""
+    by_state = np.zeros(model.state_count())
+    by_state[order] = values
+    actions, best = np.empty(len(order), np.int64), np.empty(len(order))
+    _back_up(model, order, by_state, actions, best)
+    return actions, best
+
+
+@kernel
+def _back_up(model: Model, order: States, values: Floats, actions: Indices, best: Floats) -> None:
+    for place, state in enumerate(order):
+        best[place], actions[place] = backup(model, values, state)
+
+
+def _round(model: Model, order: States, policy: Indices) -> _Round:
+    chain = flatten(model, order, policy)
+    values, own = policy_costs(chain, model.discount), np.zeros(len(order))
+    own[chain.owners] = chain.costs + model.discount * (chain.matrix @ values)
+    greedy, best = backed_up(model, order, values)
+    better = _improved(best, greedy, own, policy)
+    return _Round(values, best - values, better, np.array_equal(better, policy))
 
 
 def _first_round(model: Model, order: States, values: Floats, given: Indices | None) -> _Round:
-    rows = flatten(model, order)
-    policy, best = improved(rows, model.discount, values)
-    trusted = best <= values * (1.0 + 1e-6)
+    policy, best = backed_up(model, order, values)
+    trusted, ends = best <= values * (1.0 + 1e-6), policy < 0
     if given is not None:
-        wanted = np.flatnonzero(rows.actions == given[order][rows.owners])
-        policy[rows.owners[wanted]], trusted[rows.owners[wanted]] = wanted, True
+        wanted = given[order] >= 0
+        policy[wanted], trusted[wanted] = given[order][wanted], True
     if model.discount == 1.0:
         # A policy that is greedy on optimistic values may finish, but only after an age.
-        ends, sound = ~rows.acting(), np.zeros(len(order), bool)
-        sound[outward(rows.take(policy[trusted & ~ends]), ends)] = True
-        policy = np.where(sound, policy, approach(rows, sound))
-    return _round(rows, model.discount, policy)
+        sound = np.zeros(len(order), bool)
+        sound[outward(flatten(model, order, np.where(trusted, policy, -1)), ends)] = True
+        if not sound.all():
+            rows = flatten(model, order)
+            policy = np.where(sound, policy, rows.actions[approach(rows, sound)])
+    return _round(model, order, policy)
 
 
 class PolicyIteration(SweepSolver):
-    """Holds the model as a sparse matrix. A round is never cut short, but left to go on."""
+    """Holds the policy as a sparse matrix. A round is never cut short, but left to go on."""
 
-    def _prepare(self, order: States) -> None:
+    def _set_out(self, order: States) -> Iterator[bool]:
         self._given: Indices | None = None
         self._last: _Round | None = None
         self._job: Job[_Round] | None = None
+        return super()._set_out(order)
 
     def start_with(self, actions: Indices) -> None:
         """Begin with these actions, indexed by state; -1 leaves the choice open."""
@@ -84,7 +109,7 @@ class PolicyIteration(SweepSolver):
         if self._job is None:
             call = partial(_first_round, self.model, order, self._values[order], self._given)
             if self._last is not None:
-                call = partial(_round, self._last.rows, self.model.discount, self._last.policy)
+                call = partial(_round, self.model, order, self._last.policy)
             self._job = Job(call, len(order))
         last = self._job.result()
         if last is None:

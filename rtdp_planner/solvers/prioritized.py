@@ -8,18 +8,22 @@ that lead to it. Here the raises add up, so a priority is never less than the st
 and the top of the heap proves the bounds. A step is as many backups as there are states.
 """
 
+import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from rtdp_planner.mdp.bellman import backup
 from rtdp_planner.mdp.jit import inline, kernel
-from rtdp_planner.mdp.model import Model
-from rtdp_planner.mdp.rows import Indices, flatten
+from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
+from rtdp_planner.mdp.rows import Indices, measure, places_of
 from rtdp_planner.solvers.background import Job
 from rtdp_planner.solvers.base import Floats, States
-from rtdp_planner.solvers.pi import improved
+from rtdp_planner.solvers.pi import backed_up
 from rtdp_planner.solvers.sweeps import (
     FUEL,
     WORKING,
@@ -41,30 +45,54 @@ class Agenda(NamedTuple):
     """In the heap's order."""
     ranks: Indices
     """Where each state is in the heap."""
-    first: Indices
-    predecessors: Indices
+    first: NDArray[np.int32]
+    predecessors: NDArray[np.int32]
     weights: Floats
     """The discount times the predecessor's greatest chance of coming here."""
     seen: Any
 
 
 def _agenda(model: Model, order: States, values: Floats) -> Agenda:
-    rows, count = flatten(model, order), len(order)
-    residuals = np.abs(improved(rows, model.discount, values)[1] - values)
-    heap = np.argsort(-residuals, kind="stable")
-    users = rows.matrix.tocsc()
-    pairs = np.repeat(np.arange(count), np.diff(users.indptr)) * count + rows.owners[users.indices]
-    runs = np.flatnonzero(np.diff(pairs, prepend=-1))
-    successors, predecessors = np.divmod(pairs[runs], count)
-    return Agenda(
-        heap,
-        residuals[heap],
-        np.argsort(heap),
-        np.searchsorted(successors, np.arange(count + 1)),
-        predecessors,
-        model.discount * np.maximum.reduceat(users.data, runs),
-        np.zeros(count, bool),
+    count, room = len(order), measure(model, order)[1]
+    residuals = np.abs(backed_up(model, order, values)[1] - values)
+    heap, ranks = np.argsort(-residuals, kind="stable"), np.empty(count, np.int64)
+    ranks[heap] = np.arange(count)
+    links = np.zeros(room), np.zeros(room, np.int32), np.zeros(count + 1, np.int32)
+    _link(model, order, places_of(model, order), links, np.full(count, -1), np.zeros(count))
+    users = sparse.csr_matrix(links, (count, count)).tocsc()
+    first, predecessors = (
+        part.astype(np.int32, copy=False) for part in (users.indptr, users.indices)
     )
+    return Agenda(
+        heap, residuals[heap], ranks, first, predecessors, users.data, np.zeros(count, bool)
+    )
+
+
+@kernel
+def _link(
+    model: Model, order: States, places: Any, links: Any, entries: Indices, chances: Floats
+) -> None:
+    """Fill sparse rows with each place's weight on each of its successors."""
+    weights, successors, first = links
+    size = 0
+    for place, state in enumerate(order):
+        for action in range(action_count(model, state)):
+            if action_cost(model, state, action) == math.inf:
+                continue
+            count = outcome_count(model, state, action)
+            # Outcomes may repeat a successor, so its chance is a running sum.
+            for index in range(count):
+                chances[places[outcome(model, state, action, index)[0]]] = 0.0
+            for index in range(count):
+                successor, probability = outcome(model, state, action, index)
+                there = places[successor]
+                chances[there] += model.discount * probability
+                # There is room, unless the map was edited under a job that was left to run.
+                if entries[there] < first[place] and size < len(weights):
+                    entries[there], successors[size] = size, there
+                    size += 1
+                weights[entries[there]] = max(weights[entries[there]], chances[there])
+        first[place + 1] = size
 
 
 @inline
@@ -131,9 +159,10 @@ def _iterate(
 class PrioritizedSweeping(SweepSolver):
     """Spends its backups where values are moving."""
 
-    def _prepare(self, order: States) -> None:
+    def _set_out(self, order: States) -> Iterator[bool]:
         self._job: Job[Agenda] | None = None
         self._agenda: Agenda | None = None
+        return super()._set_out(order)
 
     def visited(self) -> States:
         if self._order is None or self._agenda is None:

@@ -9,7 +9,7 @@ lower it, and backing up the second cannot raise it.
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,10 @@ Actions = NDArray[np.int32]
 
 FUEL = 32_768
 """Backups in one call of a kernel."""
+_BULK = 1 << 19
+"""Values that are filled or copied without a pause."""
+_NONE: Floats = np.empty(0)
+"""Stands for the proved values until the buffer has been cleared."""
 WORKING, CONVERGED, STALLED = range(3)
 _STOPS: tuple[Stop | None, ...] = (None, "converged", "precision")
 _ROUNDING = 64 * float(np.finfo(float).eps)
@@ -78,9 +82,22 @@ class Swept(NamedTuple):
     own: bool
 
     def value(self, state: int) -> float:
-        if self.own and self.values[state] < math.inf:
+        if self.own and held(self.values, state) < math.inf:
             return self.values[state]
         return upper(self.heuristic, state)
+
+
+@inline
+def held(values: Floats, state: int) -> float:
+    return values[state] if len(values) else math.inf
+
+
+def in_pieces(count: int, size: int, work: Callable[[slice], object]) -> Iterator[bool]:
+    """Work through a range, with a pause between pieces."""
+    for first in range(0, count, size):
+        if first:
+            yield True
+        work(slice(first, first + size))
 
 
 @inline
@@ -137,19 +154,22 @@ class SweepSolver(Solver):
     """The state that a run without a start reports, in place of the last."""
 
     def __init__(self, model: Model, heuristic: Heuristic, states: Callable[[], States]) -> None:
-        self._values = self._proved = np.empty(0)
+        self._values = self._proved = _NONE
         self._order: States | None = None
         super().__init__(model, heuristic, states)
 
     def reset(self, model: Model, heuristic: Heuristic) -> None:
         self.model, self.heuristic = model, heuristic
         if len(self._values) != model.state_count():
-            self._values = np.empty(model.state_count())
-            self._values.fill(math.inf)
+            self._values, self._proved = np.empty(model.state_count()), _NONE
             self._policy: Actions = np.empty(len(self._values), np.int32)
-        elif self._order is not None:
-            self._values[self._order] = math.inf
-        self._order, self._proved, self._own = None, self._values, False
+        elif self._order is not None and self._proved is not _NONE:
+            self._proved = self._values if len(self._order) <= _BULK else _NONE
+            if self._proved is self._values:
+                self._values[self._order] = math.inf
+        self._order, self._own = None, False
+        self._chores: Iterator[bool] = iter(())
+        """Work that comes before the next backup, and yields True at each pause."""
         self._ledger = np.zeros(1, LEDGER)
         self._book = self._ledger[0]
 
@@ -162,10 +182,13 @@ class SweepSolver(Solver):
         _read(self.model, self.heuristic, self._proved, self._ledger, states, rows)
         return rows
 
-    def start_from(self, values: Floats) -> None:
-        """Before the first run: begin with these values, indexed by state, whatever they are."""
+    def start_from(self, values: Floats | None) -> None:
+        """Before the first run: begin with these values, indexed by state, or else the usual."""
         order = self._listed()
-        self._values[order] = values[order]
+        while next(self._chores, False):
+            pass
+        if values is not None:
+            self._values[order] = values[order]
 
     def visited(self) -> States:
         if self._order is None:
@@ -175,13 +198,33 @@ class SweepSolver(Solver):
     def _listed(self) -> States:
         if self._order is None:
             self._order = self._states()
-            begin(self.model, self.heuristic, self._order, self._values, self._ledger)
-            self._fresh = True
-            self._prepare(self._order)
+            self._fresh, self._chores = True, self._set_out(self._order)
+            next(self._chores, False)
         return self._order
 
-    def _prepare(self, order: States) -> None:
-        """Set up what the algorithm needs beside the first values."""
+    def _set_out(self, order: States) -> Iterator[bool]:
+        """Set the first values, and all else that the algorithm needs."""
+        begin(self.model, self.heuristic, order[:0], self._values, self._ledger, True)
+        if self._proved is _NONE:
+            yield from in_pieces(
+                len(self._values), _BULK, lambda part: self._values[part].fill(math.inf)
+            )
+            self._proved = self._values
+        yield from in_pieces(
+            len(order),
+            FUEL,
+            lambda part: begin(
+                self.model, self.heuristic, order[part], self._values, self._ledger, False
+            ),
+        )
+
+    def _keep_proved(self) -> Iterator[bool]:
+        """Values caught in mid-step prove nothing, so the last proved ones are kept."""
+        kept = np.empty_like(self._values)
+        yield from in_pieces(
+            len(kept), _BULK, lambda part: np.copyto(kept[part], self._values[part])
+        )
+        self._proved = kept
 
     def _open(self, start: int | None, relative: float, absolute: float, budget: Budget) -> None:
         order = self._listed()
@@ -197,12 +240,19 @@ class SweepSolver(Solver):
     def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
         if not steps or (self._opening and not self._fresh):
             self._opening = False
-            stop = _STOPS[verdict(self._book, self._proved, self._aim)]
+            stop = _STOPS[
+                verdict(
+                    self._book, self._values if self._proved is _NONE else self._proved, self._aim
+                )
+            ]
             if stop or not steps:
                 return stop, 0, 0
+        if next(self._chores, False):
+            return None, 0, 0
         if self._interruptible and self._proved is self._values and not self._fresh:
-            # Values caught in mid-step prove nothing, so the last proved ones are kept.
-            self._proved = self._values.copy()
+            self._chores = self._keep_proved()
+            if next(self._chores, False):
+                return None, 0, 0
         outcome, finished, backups = self._work(self._listed(), steps)
         self._opening = False
         if finished:
@@ -217,7 +267,7 @@ class SweepSolver(Solver):
         low, high = -math.inf, math.inf
         if self.model.action_count(self._start) == 0:
             low = high = 0.0
-        elif (cost := self._proved[self._start]) < math.inf:
+        elif (cost := held(self._proved, self._start)) < math.inf:
             low, high = bracket(self._book, cost)
         known_low, known_high = self._known
         self._own = bool(high <= known_high or (self._aim[0] < 0 and high < math.inf))
@@ -235,10 +285,13 @@ class SweepSolver(Solver):
 
 
 @kernel
-def begin(model: Model, heuristic: Heuristic, order: States, values: Floats, ledger: Any) -> None:
+def begin(
+    model: Model, heuristic: Heuristic, order: States, values: Floats, ledger: Any, afresh: bool
+) -> None:
     book = ledger[0]
-    book["discount"], book["cheapest"] = model.discount, 1e300
-    book["low"], book["high"] = -math.inf, math.inf
+    if afresh:
+        book["discount"], book["cheapest"] = model.discount, 1e300
+        book["low"], book["high"] = -math.inf, math.inf
     for state in order:
         count = action_count(model, state)
         if count == 0:
@@ -260,7 +313,7 @@ def read_bounds(
     """A state's estimate, lower bound and upper bound."""
     if action_count(model, state) == 0:
         return 0.0, 0.0, 0.0
-    own, low, high = values[state], lower(heuristic, state), upper(heuristic, state)
+    own, low, high = held(values, state), lower(heuristic, state), upper(heuristic, state)
     if own < math.inf:
         own_low, own_high = bracket(book, own)
         # Only after Jacobi sweeps can the values lie outside what they prove.

@@ -21,9 +21,9 @@ from rtdp_planner.errors import (
     StartOccupiedError,
 )
 from rtdp_planner.mdp.bellman import backup, by_actions
-from rtdp_planner.models.heading import wave
+from rtdp_planner.models.heading import space, wave
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, Lattice
-from rtdp_planner.models.heading.model import ACTIONS, GOAL, VALID
+from rtdp_planner.models.heading.model import ACTIONS, ALIVE, GOAL, VALID
 from rtdp_planner.settings.planning import SOLVERS
 
 SEEDS = range(int(os.environ.get("RTDP_PLANNER_SEEDS", "30")) // 4)
@@ -148,6 +148,20 @@ def test_the_same_solvers_serve(solver, heuristic):
     fixed = {"solver": solver, "heuristic": heuristic, "tolerance": 0.01, "slip": 0.2}
     rng, planner = drawn(1, shapes=[(14, 20)], **fixed)
     check_starts(rng, planner, free_poses(rng, planner, 1)[1][0], 3)
+
+
+@pytest.mark.parametrize(("solver", "heuristic"), [("lrtdp", "distance"), ("vi", "wave")])
+def test_the_search_from_the_goal_can_be_cut_and_resumed(solver, heuristic, monkeypatch):
+    monkeypatch.setattr(space, "_FUEL", 10)
+    fixed = {"solver": solver, "heuristic": heuristic, "tolerance": 0.01, "slip": 0.2}
+    rng, planner = drawn(1, shapes=[(14, 20)], **fixed)
+    model = planner._policy.motion.model
+    for goal in free_poses(rng, planner, 2)[1]:
+        assert planner.plan(goal, goal, cancel=after(20)).status == "cancelled"
+        assert 0 < np.count_nonzero(model.words & ALIVE) < 1000 and not model.fenced[0]
+    check_starts(rng, planner, goal, 3)
+    states, exact = exact_costs(planner)
+    assert np.array_equal(np.flatnonzero(model.words & ALIVE), states[exact < math.inf])
 
 
 @pytest.mark.parametrize("resolution", [0.02, 0.03, 0.04, 0.05, 0.2])

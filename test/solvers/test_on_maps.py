@@ -2,16 +2,22 @@
 
 import itertools
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from rtdp_planner import OccupancyMap, Planner, Settings, TabularMdp, solve
 from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.mdp.rows import flatten
 from rtdp_planner.models.grid.motion import GridMotion
 from rtdp_planner.models.route import greedy_actions
+from rtdp_planner.solvers import linear, sweeps
 from rtdp_planner.solvers.api import SOLVERS, evaluate_policy, make_solver
 from rtdp_planner.solvers.budget import Budget
 
@@ -115,6 +121,50 @@ def test_runs_cut_in_mid_step_resume_and_end(solver, wide):
             break
     assert result.stop == "converged"
     assert wide.policy_cost(engine) <= result.upper + 1e-8
+
+
+@pytest.mark.parametrize("solver", ["vi", "mpi", "pi", "prioritized"])
+def test_runs_cut_while_buffers_are_set_up_prove_only_what_holds(solver, monkeypatch):
+    floor = Floor(3, 12, heuristic="distance")
+    monkeypatch.setattr(sweeps, "_BULK", len(floor.states) - 1)
+    monkeypatch.setattr(sweeps, "FUEL", 20)
+    engine, exact = floor.solver(solver), np.array(list(floor.exact.values()))
+    whole = floor.solver(solver).run(floor.start, 0.01, Budget())
+    for polls in (2, 5, 9, 10_000):
+        engine.reset(floor.motion.model, floor.motion.heuristic)
+        for poll in range(polls):
+            result = engine.run(floor.start, 0.01, Budget(cancel=after(1)))
+            assert poll > 1 or not result.backups
+            lower, upper = engine.bounds(floor.states)
+            assert (lower - 1e-8 <= exact).all() and (exact <= upper + 1e-8).all()
+            if result.stop == "converged":
+                break
+    assert (result.stop, result.lower, result.upper) == whole[:3]
+
+
+def test_pi_solves_a_policy_with_short_cycles_as_a_factorisation_would(wide):
+    states, model = wide.states, wide.motion.model
+    values = np.zeros(model.state_count())
+    values[states] = list(wide.exact.values())
+    chain = flatten(model, states, greedy_actions(model, values, states))
+    system = sparse.identity(len(chain.owners), format="csr") - chain.matrix[:, chain.owners]
+    found = linear._substituted(system, chain.costs)
+    assert found == pytest.approx(spsolve(system.tocsc(), chain.costs), rel=1e-12)
+
+
+def test_a_process_ends_cleanly_while_a_factorisation_is_left_running():
+    script = """
+import time
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+from rtdp_planner.solvers.background import Job
+line = sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], shape=(600, 600))
+system = sparse.kronsum(line, line, "csc")
+Job(lambda: spsolve(system, system.diagonal()), 10**6)
+time.sleep(0.2)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @every_solver

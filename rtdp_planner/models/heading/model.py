@@ -39,7 +39,7 @@ VALID = 1 << STAND
 GOAL = VALID << 1
 SEEN = VALID << 2
 ALIVE = VALID << 3
-"""The state has a way to the goal. Set only while `fenced`."""
+"""The state has a way to the goal. It is set in all such only while `fenced`."""
 
 _SLIPS = (
     (AHEAD, ARC_LEFT, ARC_RIGHT, VEER_LEFT, VEER_RIGHT),

@@ -29,6 +29,7 @@ from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
+from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 _NOWHERE = Circle(0, 0, 0.0, 0.0)
 _NO_CEILING = Ceiling(0.0, _NOWHERE, GridBounds(Distance(1)))
@@ -104,6 +105,11 @@ class HeadingMotion:
     def prepare(
         self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
     ) -> bool:
+        # Only the wave under trials does without the list of all states.
+        listed = not self._wave or self._settings.solver not in ("auto", *TRIAL_SOLVERS)
+        return self._grow(state, budget, on_round) and (not listed or self._space.connect(budget))
+
+    def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
         wave = self._wave
         if not wave or wave.covers(state) or (state is not None and state == self._hopeless):
             return True

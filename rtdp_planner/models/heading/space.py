@@ -1,5 +1,6 @@
 """A terrain's poses as the states of the heading model, kept up to date as it changes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,14 @@ from rtdp_planner.models.heading.model import (
 )
 from rtdp_planner.models.motion import States
 from rtdp_planner.models.runs import LINE, Run, at, put
+from rtdp_planner.solvers.budget import Budget
 
 MAX_CELLS = 30_000_000
 """Which moves are open takes 32 bytes a cell."""
 
 _STRIP_CELLS = 1 << 14
 _TRAP_STATES = 20_000
+_FUEL = 32_768
 
 
 class HeadingSpace:
@@ -64,7 +67,8 @@ class HeadingSpace:
             bump_cost=settings.bump_cost,
         )
         self.goals: States = np.empty(0, np.int64)
-        self._connected: States | None = None
+        # The search from the goal: its queue, and how much of that is done and is filled.
+        self._queue, self._head, self._count = self.goals, 0, 0
         self.refresh(grid.box)
 
     def state(self, row: Any, heading: Any, column: Any) -> Any:
@@ -90,38 +94,47 @@ class HeadingSpace:
         words = self.model.words
         words[self.goals] &= ~np.uint16(GOAL)
         words[goals] |= GOAL
-        if self._connected is not None:
-            words[self._connected] &= ~np.uint16(ALIVE)
-        self.goals, self._connected, self.model.fenced[0] = goals, None, False
+        found = self._queue[: self._count]
+        words[slice(None) if 32 * len(found) > len(words) else found] &= ~np.uint16(ALIVE)
+        self.goals, self._head, self._count, self.model.fenced[0] = goals, 0, 0, False
+
+    def connect(self, budget: Budget, most: float = math.inf) -> bool:
+        """Go on with the search from the goal, unless it has found more than `most` states.
+
+        True once it has found all that have a way to the goal, and fenced off the others.
+        """
+        model = self.model
+        while not model.fenced[0] and self._count <= most and not budget.spent():
+            if not self._count:
+                # A solver may still hold the last one. Only the part that is filled is ever lent.
+                self._queue = np.empty(len(model.words) + MOVES, np.int64)
+                self._count = len(self.goals)
+                self._queue[: self._count] = self.goals
+                model.words[self.goals] |= ALIVE
+            last = int(min(self._head + _FUEL, most + 1))
+            self._head, self._count = _flood(
+                model, self._queue, self._head, self._count, last, ALIVE
+            )
+            model.fenced[0] = self._head == self._count
+        return bool(model.fenced[0])
 
     def connected(self) -> States:
         """The states with a way to the goal, nearest first. It fences off the others."""
-        if self._connected is None:
-            self._fence(self._flood(self.goals, len(self.model.words), backward=True))
-        assert self._connected is not None
-        return self._connected
+        self.connect(Budget())
+        return self._queue[: self._count]
 
     def at_most(self, count: int) -> bool:
         """Whether no more than `count` states have a way to the goal. The work follows `count`."""
-        if self._connected is None:
-            found = self._flood(self.goals, count + 1, backward=True)
-            if len(found) <= count:
-                self._fence(found)
-        return self._connected is not None and len(self._connected) <= count
+        return self.connect(Budget(), count) and self._count <= count
 
     def trapped(self, state: int) -> bool:
         """Whether a quick look shows that the robot can reach few states, and no goal."""
-        found = self._flood(np.array([state]), _TRAP_STATES, backward=False)
-        return len(found) < _TRAP_STATES and not (self.model.words[found] & GOAL).any()
-
-    def _fence(self, connected: States) -> None:
-        self.model.words[connected] |= ALIVE
-        self._connected, self.model.fenced[0] = connected, True
-
-    def _flood(self, seeds: States, limit: int, backward: bool) -> States:
-        queue = np.empty(max(min(limit, len(self.model.words)), len(seeds)) + MOVES, np.int64)
-        queue[: len(seeds)] = seeds
-        return queue[: _flood(self.model, queue, len(seeds), backward)]
+        words, queue = self.model.words, np.empty(_TRAP_STATES + MOVES, np.int64)
+        queue[0] = state
+        words[state] |= SEEN
+        found = queue[: _flood(self.model, queue, 0, 1, _TRAP_STATES, SEEN)[1]]
+        words[found] &= ~np.uint16(SEEN)
+        return len(found) < _TRAP_STATES and not (words[found] & GOAL).any()
 
     def _layers(self, box: Box) -> NDArray[np.uint8]:
         """What spans look for, as 0 or 1 in each cell that a move from the box can touch."""
@@ -179,26 +192,26 @@ def _count_runs(layers: NDArray[np.uint8]) -> None:
 
 
 @kernel
-def _flood(model: HeadingModel, queue: States, count: int, backward: bool) -> int:
-    """Search along open moves from the first `count` of the queue, until it is full."""
+def _flood(
+    model: HeadingModel, queue: States, head: int, count: int, last: int, mark: int
+) -> tuple[int, int]:
+    """Search along open moves from the queue's `head` up to `last`, or until it is full.
+
+    States are marked `ALIVE` backward, or `SEEN` forward. Returns the new `head` and `count`.
+    """
     words, steps = model.words, model.lattice.steps
-    for state in queue[:count]:
-        words[state] |= SEEN
-    head = 0
-    while head < count <= len(queue) - MOVES:
+    while head < min(count, last) and count + MOVES <= len(queue):
         state = queue[head]
         heading = place(model, state)[1]
         head += 1
         for move in range(MOVES):
             source, other = state, successor(model, state, heading, move)
-            if backward:
+            if mark == ALIVE:
                 before = (2 * heading - steps[heading, move, 2]) % HEADINGS
                 source = other = 2 * state - successor(model, state, before, move)
             # An open move never leaves the map, so one that would wrap round a row is shut.
-            if 0 <= source < len(words) and words[source] >> move & 1 and not words[other] & SEEN:
-                words[other] |= SEEN
+            if 0 <= source < len(words) and words[source] >> move & 1 and not words[other] & mark:
+                words[other] |= mark
                 queue[count] = other
                 count += 1
-    for state in queue[:count]:
-        words[state] &= ~SEEN
-    return count
+    return head, count
