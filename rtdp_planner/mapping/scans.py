@@ -28,6 +28,7 @@ class ScanLayer:
         self._cell_size, self._lifetime, self._max_range = cell_size, lifetime, max_range
         self._points = np.empty(0, np.complex128)
         self._seen = np.empty(0)
+        self._squares = np.empty(0, np.int64)
 
     def observe(
         self,
@@ -48,19 +49,25 @@ class ScanLayer:
         sensor = complex(sensor_pose[0], sensor_pose[1])
         bearings = angles + sensor_pose[2]
         reach = min(range_max, self._max_range)
-        echo = (ranges >= range_min) & (ranges <= range_max) & (ranges > 0) & np.isfinite(ranges)
-        free = np.where(echo | np.isposinf(ranges), np.minimum(ranges, reach), 0)
-        kept = self._alive(now) & ~self._seen_through(sensor, bearings, free, range_min)
+        within = (ranges >= range_min) & (ranges <= range_max)
+        says_free = (within | (ranges == math.inf)) & (ranges > 0)
+        free = np.minimum(ranges, reach, out=np.zeros(ranges.size), where=says_free)
+        kept = self._alive(now)
+        kept[self._seen_through(sensor, bearings, free, range_min)] = False
 
-        hit = (echo & (ranges <= reach)) | np.isneginf(ranges)
+        hit = (says_free & (ranges <= reach) & (ranges < math.inf)) | (ranges == -math.inf)
         hits = sensor + np.maximum(ranges[hit], range_min) * np.exp(1j * bearings[hit])
         points = np.concatenate([hits, self._points[kept]])
-        seen = np.concatenate([np.full(hits.size, now), self._seen[kept]])
-        squares = np.floor(points.real / self._cell_size) + 1j * np.floor(
-            points.imag / self._cell_size
-        )
-        newest = np.sort(np.unique(squares, return_index=True)[1])[:MAX_MARKS]
-        self._points, self._seen = points[newest], seen[newest]
+        seen = np.concatenate([np.full(hits.size, float(now)), self._seen[kept]])
+        squares = np.concatenate([self._squares_of(hits), self._squares[kept]])
+        # The marks are in order already, so this sort is little more than a merge.
+        order = squares.argsort(kind="stable")
+        first = np.ones(order.size, bool)
+        first[1:] = squares[order[1:]] != squares[order[:-1]]
+        newest = order[first]
+        if newest.size > MAX_MARKS:
+            newest = newest[np.sort(np.argsort(-seen[newest], kind="stable")[:MAX_MARKS])]
+        self._points, self._seen, self._squares = points[newest], seen[newest], squares[newest]
 
     def points(self, now: float) -> NDArray[np.float64]:
         """Rows of x, y for the marks that have not expired."""
@@ -70,25 +77,35 @@ class ScanLayer:
         # The distance either way, so that marks also expire after the clock has jumped back.
         return np.abs(now - self._seen) <= self._lifetime
 
+    def _squares_of(self, points: NDArray[np.complex128]) -> NDArray[np.int64]:
+        """A number for each point's square. It repeats only after 2**32 squares."""
+        indices = np.floor(points.view(np.float64) / self._cell_size).astype(np.int64)
+        return (indices[::2] << 32) + indices[1::2]
+
     def _seen_through(
         self, sensor: complex, bearings: NDArray[np.float64], free: NDArray[np.float64], near: float
-    ) -> NDArray[np.bool_]:
+    ) -> NDArray[np.intp]:
         """The marks that the rays on both sides pass by more than a cell.
 
         Tracing single rays would leave marks between far rays, and wear away grazed walls.
         """
         if bearings.size < 2:
-            return np.zeros(self._points.size, bool)
-        turned = bearings % math.tau
-        order = np.argsort(turned)
-        turned, free = turned[order], free[order]
+            return np.empty(0, np.intp)
         offsets = self._points - sensor
-        after = turned.searchsorted(np.angle(offsets) % math.tau) % turned.size
-        spacing = np.median(np.abs(np.diff(bearings)))
-        in_view = (turned[after] - turned[after - 1]) % math.tau <= 2.5 * spacing
-        distance = np.abs(offsets)
-        passed = distance + self._cell_size < np.minimum(free[after], free[after - 1])
-        return in_view & passed & (distance >= near * (1 - 1e-9))  # type: ignore[no-any-return]
+        distances = np.sqrt(offsets.real**2 + offsets.imag**2)
+        beyond = distances + self._cell_size
+        marks = ((beyond < free.max()) & (distances >= near * (1 - 1e-9))).nonzero()[0]
+        turned = bearings % math.tau
+        order = turned.argsort(kind="stable")
+        turned, free = turned[order], free[order]
+        before = np.arange(-1, turned.size - 1)
+        steps = np.sort(np.abs(bearings[1:] - bearings[:-1]))
+        spacing = (steps[steps.size // 2] + steps[(steps.size - 1) // 2]) / 2
+        in_view = (turned - turned[before]) % math.tau <= 2.5 * spacing
+        between = np.minimum(free, free[before]) * in_view
+        directions = np.arctan2(offsets.imag[marks], offsets.real[marks])
+        after = turned.searchsorted(directions + math.tau * (directions < 0))
+        return marks[beyond[marks] < between.take(after, mode="wrap")]
 
 
 def _check_scan(
