@@ -14,9 +14,10 @@ from rclpy.task import Future
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.ros.clock import header, now
-from rtdp_planner.ros.convert import path_message, stamped_pose
+from rtdp_planner.ros.convert import stamped_pose
 from rtdp_planner.ros.engine import Question
 from rtdp_planner.ros.navigator import Navigator
+from rtdp_planner.ros.paths import path_message, with_yaws
 from rtdp_planner.ros.trip import Report, Trip, failure
 
 MAX_QUERIES = 16
@@ -140,7 +141,7 @@ class Actions:
         found = report.state in ("following", "arrived")
         if found and report.plan:
             stamp = header(self._node, options.map_frame)
-            result.path = path_message(stamp, report.plan.path, query.goal[2])
+            result.path = path_message(stamp, with_yaws(report.plan.path, query.goal[2]))
         elif report.state == "planning":
             reason = f"no route within path_timeout, {options.path_timeout:g} s; raise it"
             report = Report("failed", reason, "TIMEOUT")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import Point, PoseStamped, Quaternion
 from geometry_msgs.msg import Pose as PoseMessage
-from nav_msgs.msg import OccupancyGrid, Path
+from nav_msgs.msg import OccupancyGrid
 from numpy.typing import NDArray
 from std_msgs.msg import Header
 
@@ -69,11 +69,3 @@ def grid_message(header: Header, grid: OccupancyMap, cells: NDArray[Any]) -> Occ
     # rclpy checks a list or a numpy array element by element, which is a hundred times slower.
     message.data = array.array("b", cells.tobytes())
     return message
-
-
-def path_message(header: Header, path: NDArray[np.float64], goal_yaw: float) -> Path:
-    """Rows of x, y[, yaw]. Without a yaw, each pose faces the next."""
-    if len(path) and path.shape[1] == 2:
-        dx, dy = np.diff(path, axis=0).T
-        path = np.column_stack([path, np.append(np.arctan2(dy, dx), goal_yaw)])
-    return Path(header=header, poses=[stamped_pose(header, row) for row in path.tolist()])

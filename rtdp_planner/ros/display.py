@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 from nav_msgs.msg import Path
 from rclpy.node import Node
+from rclpy.time import Time
 from std_msgs.msg import Header
 
 from rtdp_planner.drive.motion import Pose
 from rtdp_planner.errors import PlannerError
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.plan import Plan
+from rtdp_planner.ros import wire
 from rtdp_planner.ros.backend import Backend
 from rtdp_planner.ros.clock import header
-from rtdp_planner.ros.convert import path_message
+from rtdp_planner.ros.paths import with_yaws
 from rtdp_planner.ros.topics import LATCHED, advertise
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import VIEWS, Source
@@ -100,9 +102,7 @@ class Display:
     def publish_now(self) -> None:
         """On the planner's thread, in the middle of a slowed solve."""
         names = [name for name in VIEWS if self._topics[name].publisher.get_subscription_count()]
-        messages = self._build(self._take(names))
-        with self._turn:
-            self._publish(messages)
+        self._publish(self._take(names))
 
     def close(self) -> None:
         self._closed = True
@@ -122,30 +122,27 @@ class Display:
         if future.exception():
             self._done(future)
         else:
-            self._builder.submit(partial(self._build, future.result()), self._done)
+            self._builder.submit(partial(self._publish, future.result()), self._done)
 
     def _done(self, future: "Future[Any]") -> None:
         self._busy = False
-        if not (error := future.exception()):
-            self._publish(future.result())
-        elif not isinstance(error, PlannerError):
+        if (error := future.exception()) and not isinstance(error, PlannerError):
             self._node.get_logger().error(f"cannot draw: {error!r}", throttle_duration_sec=5.0)
 
-    def _build(self, taken: Taken) -> dict[str, Any]:
-        """The messages that differ from the last ones."""
-        (grid, arrays), frame, messages = taken, self._world.options.map_frame, {}
+    def _publish(self, taken: Taken) -> None:
+        """Send what differs from the last messages. Each takes a turn, so commands go between."""
+        (grid, arrays), frame = taken, self._world.options.map_frame
         for name, lazy in arrays.items():
             topic, parts = self._topics[name], [part() if callable(part) else part for part in lazy]
             sums = [zlib.crc32(np.ascontiguousarray(part).data) for part in parts]
             if (digest := (frame, grid.geometry, sums)) != topic.digest:
                 topic.digest = digest
-                messages[name] = topic.build(header(self._node, frame), grid, *parts)
-        return messages
-
-    def _publish(self, messages: dict[str, Any]) -> None:
-        for name, message in () if self._closed else messages.items():
-            self._topics[name].publisher.publish(message)
+                message = topic.build(header(self._node, frame), grid, *parts)
+                with self._turn:
+                    if not self._closed:
+                        topic.publisher.publish(message)
 
 
-def _route(stamp: Header, grid: OccupancyMap, path: Any, goal_yaw: float) -> Path:
-    return path_message(stamp, path, goal_yaw)
+def _route(stamp: Header, grid: OccupancyMap, path: Any, goal_yaw: float) -> bytes:
+    nanoseconds = Time.from_msg(stamp.stamp).nanoseconds
+    return wire.path(nanoseconds, stamp.frame_id, with_yaws(path, goal_yaw))

@@ -19,6 +19,7 @@ from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.planner import Planner
 from rtdp_planner.risk.figures import Risk
 from rtdp_planner.ros.convert import grid_message, pose_message
+from rtdp_planner.ros.wire import with_points
 
 _LOWEST, _HIGHEST = 1, 98  # the cells that RViz's costmap colours shade from blue to red
 _SHADES = np.zeros(len(Kind), np.int8)
@@ -56,7 +57,7 @@ class View(NamedTuple):
     take: Callable[[Source], tuple[Any, ...]]
     """Runs on the planner's thread, so it only copies. A callable stands for its result."""
     build: Callable[..., Any]
-    """From a header, the planning grid and what was taken, to the message."""
+    """From a header, the planning grid and what was taken, to the message or its bytes."""
 
 
 def _largest(values: NDArray[np.float32]) -> float:
@@ -93,13 +94,13 @@ def _passage(header: Header, grid: OccupancyMap, chances: NDArray[np.float32]) -
 
 def _policy(
     header: Header, grid: OccupancyMap, arrows: NDArray[np.float64], stride: int, largest: float
-) -> MarkerArray:
+) -> bytes:
     size = stride * grid.resolution * np.exp(1j * arrows[:, 2:3])
-    corners = (arrows[:, :1] + 1j * arrows[:, 1:2] + size * _ARROW).ravel().tolist()
+    corners = (arrows[:, :1] + 1j * arrows[:, 1:2] + size * _ARROW).ravel()
     heads = marker(header, "arrows", Marker.TRIANGLE_LIST, (1.0, 1.0, 1.0))
-    heads.points = [Point(x=corner.real, y=corner.imag, z=0.02) for corner in corners]
-    heads.action = Marker.ADD if corners else Marker.DELETE
-    return MarkerArray(markers=[heads, *_colour_scale(header, grid, largest)])
+    heads.action = Marker.ADD if corners.size else Marker.DELETE
+    points = np.column_stack((corners.real, corners.imag, np.full(corners.size, 0.02)))
+    return with_points(MarkerArray(markers=[heads, *_colour_scale(header, grid, largest)]), points)
 
 
 def _colour_scale(header: Header, grid: OccupancyMap, largest: float) -> list[Marker]:

@@ -1,4 +1,4 @@
-"""The frequent messages, as the CDR bytes that rclpy also sends and receives.
+"""The frequent and the long messages, as the CDR bytes that rclpy also sends and receives.
 
 Building a message's Python objects and converting them costs more than sending it.
 """
@@ -11,14 +11,17 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from geometry_msgs.msg import PoseStamped
+import numpy as np
+from geometry_msgs.msg import Point, PoseStamped
 from nav_msgs.msg import Odometry
+from numpy.typing import NDArray
 from rclpy.serialization import deserialize_message, serialize_message
 
 from rtdp_planner.errors import PoseError
 
 # Plain CDR in this machine's byte order. Each number is aligned to its size, counted from here on.
 _PLAIN = bytes((0, sys.byteorder == "little", 0, 0))
+_STAND_IN = -1.2345678e300
 
 
 class Sighting(NamedTuple):
@@ -47,6 +50,30 @@ def pose(x: float, y: float, yaw: float) -> bytes:
 def stamped(nanoseconds: int, frame: str, message: bytes) -> bytes:
     """A Pose as a PoseStamped, or a Twist as a TwistStamped."""
     return _PLAIN + _aligned(_header(nanoseconds, frame), 8) + message[len(_PLAIN) :]
+
+
+def path(nanoseconds: int, frame: str, poses: NDArray[np.float64]) -> bytes:
+    """A Path, from rows of x, y and yaw."""
+    header = _header(nanoseconds, frame)
+    body = _counted(header, len(poses))
+    if not len(poses):
+        return _PLAIN + body
+    # Each pose ends aligned, so every header but the first has the same padding.
+    padded = np.frombuffer(_aligned(header, 8), np.uint64)
+    rows = np.zeros((len(poses), len(padded) + 7))
+    rows.view(np.uint64)[:, :-7], rows[:, -7:-5] = padded, poses[:, :2]
+    rows[:, -2], rows[:, -1] = np.sin(poses[:, 2] / 2), np.cos(poses[:, 2] / 2)
+    return _PLAIN + _aligned(body + header, 8) + rows.ravel()[len(padded) :].tobytes()
+
+
+def with_points(markers: Any, points: NDArray[np.float64]) -> bytes:
+    """A MarkerArray whose first marker is given rows of x, y and z as its points."""
+    # Markers differ between distributions, so rclpy writes all but the points. A marker's count
+    # of points always ends aligned, and so do the points.
+    markers.markers[0].points = [Point(x=_STAND_IN, y=_STAND_IN, z=_STAND_IN)]
+    stand_in = struct.pack("=I3d", 1, _STAND_IN, _STAND_IN, _STAND_IN)
+    real = struct.pack("=I", len(points)) + points.tobytes()
+    return bytes(serialize_message(markers)).replace(stand_in, real, 1)
 
 
 def status(level: bytes, name: str, message: str, values: Mapping[str, object]) -> bytes:

@@ -1,18 +1,23 @@
 """Messages as bytes, against rclpy's own serialisation."""
 
+import gc
 import math
 import struct
 
+import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Twist, TwistStamped, Vector3
-from nav_msgs.msg import Odometry
+from nav_msgs.msg import Odometry, Path
 from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Header, String
+from visualization_msgs.msg import Marker, MarkerArray
 
 from rtdp_planner.errors import PoseError
 from rtdp_planner.ros import wire
+from rtdp_planner.ros.convert import stamped_pose
+from rtdp_planner.ros.paths import path_message
 
 # Every length up to the widest alignment, and letters of several bytes.
 FRAMES = ["base_link"[:length] for length in range(10)] + ["倉庫"]
@@ -45,6 +50,35 @@ def test_a_status_is_read_back_by_rclpy(name):
     status = DiagnosticStatus(level=DiagnosticStatus.WARN, name=name, message="ok", values=pairs)
     check(data := wire.status(DiagnosticStatus.WARN, name, "ok", values), status)
     check(wire.diagnostics(NANOSECONDS, data), DiagnosticArray(header=header(""), status=[status]))
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_paths_are_read_back_by_rclpy(frame):
+    for count in (0, 1, 2, 5):
+        rows = np.column_stack((np.arange(count) + 0.5, -np.arange(count), np.zeros(count)))
+        rows[1::2, 2] = math.pi
+        path = Path(header=header(frame), poses=[stamped_pose(header(frame), row) for row in rows])
+        check(wire.path(NANOSECONDS, frame, rows), path)
+        check(serialize_message(path_message(header(frame), rows)), path)
+
+
+def test_a_kept_path_gives_the_garbage_collector_nothing_to_walk():
+    gc.collect()
+    before, path = len(gc.get_objects()), path_message(header("map"), np.zeros((5000, 3)))
+    assert len(serialize_message(path)) > 5000 * 56
+    assert len(gc.get_objects()) < before + 1000
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_markers_are_read_back_by_rclpy(frame):
+    def markers(points):
+        first = Marker(header=header(frame), ns=frame[1:], points=points, text="after")
+        return MarkerArray(markers=[first, Marker(points=[Point(x=7.0)])])
+
+    for count in (0, 1, 4):
+        rows = np.arange(3.0 * count).reshape(-1, 3)
+        points = [Point(x=x, y=y, z=z) for x, y, z in rows.tolist()]
+        check(wire.with_points(markers([]), rows), markers(points))
 
 
 def test_text_that_ros_cannot_carry_is_still_sent():
