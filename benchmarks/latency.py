@@ -1,6 +1,7 @@
 """How soon the node answers over real DDS, and how much of a core it uses."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from time import monotonic
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient
+from rclpy.serialization import deserialize_message, serialize_message
 from scipy import ndimage
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -51,6 +53,9 @@ class Stopwatch:
         self.probe, self.random = probe, np.random.default_rng(seed)
         self.actions = probe.listen("rtdp_planner/action", String, read=lambda m: m.data)
         self.targets = probe.listen("rtdp_planner/next_pose", PoseStamped, read=_place)
+        # A full collection over the planner's libraries would stop this client for 50 ms or more.
+        gc.collect()
+        gc.freeze()
 
     def somewhere(self, away_from: tuple[float, float], metres: float = 3.0) -> tuple[float, float]:
         far = np.hypot(*(self.places - away_from).T) > metres
@@ -93,11 +98,14 @@ class Stopwatch:
                 poses.append(self.time("pose", here, moved_on))
         return goals, poses
 
-    def paths(self, count: int) -> list[float]:
-        """Times from asking compute_path_to_pose for a random trip to holding its path."""
+    def paths(self, count: int) -> tuple[list[float], list[float]]:
+        """Times from asking compute_path_to_pose for a random trip to holding its path.
+
+        Also the times that rclpy takes to make Python objects of those paths, as it has here.
+        """
         from nav2_msgs.action import ComputePathToPose
 
-        probe, times, start = self.probe, [], tuple(self.places[0].tolist())
+        probe, times, unpacking, start = self.probe, [], [], tuple(self.places[0].tolist())
         client = ActionClient(probe.node, ComputePathToPose, "compute_path_to_pose")
         probe.until(client.server_is_ready)
         self.put(start)
@@ -109,7 +117,10 @@ class Stopwatch:
             times.append(monotonic() - began)
             if not reply.result.path.poses:
                 raise SystemExit(f"no path: {reply.result}")
-        return times
+            data, began = serialize_message(reply.result), monotonic()
+            deserialize_message(data, ComputePathToPose.Result)
+            unpacking.append(monotonic() - began)
+        return times, unpacking
 
     def while_solving(self, count: int) -> tuple[list[float], list[float]]:
         """Times to the next action, which is `stop`, under a solver that takes many seconds."""
@@ -158,7 +169,9 @@ def _latencies(path: Path, count: int, seed: int) -> None:
                 _row(f"{name} to action{case}", times)
             if not case:
                 if find_spec("nav2_msgs"):
-                    _row("compute_path_to_pose", watch.paths(count))
+                    whole, unpacking = watch.paths(count)
+                    _row("compute_path_to_pose", whole)
+                    _row("Of that, unpacking the path in the client", unpacking)
                 probe.start(("-c", VIEWER))
                 probe.until(
                     lambda: probe.node.count_subscribers(f"{probe.namespace}/rtdp_planner/plan")

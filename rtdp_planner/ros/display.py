@@ -20,10 +20,10 @@ from rtdp_planner.errors import PlannerError
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.plan import Plan
 from rtdp_planner.ros import wire
+from rtdp_planner.ros.annex import Annex
 from rtdp_planner.ros.backend import Backend
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.paths import with_yaws
-from rtdp_planner.ros.topics import LATCHED, advertise
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import VIEWS, Source
 from rtdp_planner.ros.worker import Worker
@@ -50,12 +50,12 @@ class Display:
 
     def __init__(self, node: Node, turn: Turn, world: World, backend: Backend) -> None:
         self._node, self._turn, self._world, self._backend = node, turn, world, backend
-        self._builder = Worker(turn, "display")
+        self._builder, self._annex = Worker(turn, "display"), Annex(node)
         self._topics = {
-            name: _Topic(advertise(node, view.kind, f"~/{name}", LATCHED), view.build)
+            name: _Topic(self._annex.advertise(view.kind, f"~/{name}"), view.build)
             for name, view in VIEWS.items()
         }
-        self._topics["plan"] = _Topic(advertise(node, Path, "~/plan", LATCHED), _route)
+        self._topics["plan"] = _Topic(self._annex.advertise(Path, "~/plan"), _route)
         self._route: tuple[Any, float] = np.empty((0, 2)), 0.0
         self._milestone: object = None
         self._plans = 0
@@ -107,8 +107,7 @@ class Display:
     def close(self) -> None:
         self._closed = True
         self._builder.close()
-        for topic in self._topics.values():
-            self._node.destroy_publisher(topic.publisher)
+        self._annex.close()
 
     def _take(self, names: Iterable[str]) -> Taken:
         engine = self._backend.engine

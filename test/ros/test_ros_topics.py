@@ -14,6 +14,7 @@ from visualization_msgs.msg import MarkerArray
 from rtdp_planner import OccupancyMap, Planner, Settings
 from rtdp_planner.mapping.directions import NAMES, STEPS
 from rtdp_planner.ros.convert import read_grid, read_pose
+from rtdp_planner.ros.probe import PLANNER
 from rtdp_planner.ros.topics import LATCHED, NEWEST, NEWEST_LOSSY
 
 
@@ -172,3 +173,16 @@ def test_a_slowed_solve_shows_each_step_and_then_drives(depot, solver):
     assert steps[0]["state"] == "planning" and float(steps[0]["bound"]) >= 0
     depot.set(step_delay=0.0)
     depot.expect("following")
+
+
+def test_large_messages_share_no_dds_participant_with_commands(fresh):
+    fresh.start(PLANNER, "-r", "~/value_grid:=costs")
+
+    def participant(topic):
+        name = f"{fresh.namespace}/{topic}"
+        (writer,) = fresh.until(lambda: fresh.node.get_publishers_info_by_topic(name), what=name)
+        return bytes(writer.endpoint_gid[:12])
+
+    assert participant("rtdp_planner/action") == participant("rtdp_planner/status")
+    assert participant("rtdp_planner/action") != participant("costs")
+    assert participant("rtdp_planner/plan") == participant("costs")
