@@ -19,9 +19,10 @@ from grid_oracle import (
     random_settings,
 )
 
-from rtdp_planner import OccupancyMap, Planner
+from rtdp_planner import OccupancyMap, Planner, Settings
 from rtdp_planner.models.grid import wave
 from rtdp_planner.settings.planning import SOLVERS
+from rtdp_planner.sim.experiment import Truth
 
 SEEDS = range(int(os.environ.get("RTDP_PLANNER_SEEDS", "30")))
 
@@ -92,6 +93,30 @@ def edit_at_random(rng, planner):
     else:
         data[box] = rng.choice([10, 40, 60] if kind == "slip" else [10, 30, 50, 70])
         planner.set_mask(kind, replace(grid, data=data))
+
+
+@pytest.mark.parametrize("heuristic", ["wave", "distance"])
+@pytest.mark.parametrize("motion", ["grid4", "grid8"])
+def test_a_slip_into_a_trap_is_a_bump_for_as_long_as_it_is_a_trap(motion, heuristic):
+    """A corridor along the south wall, and a lane north from it whose way back can be shut."""
+    data, lanes = np.full((2, 40, 12), [[[100]], [[0]]], np.int8)
+    data[0] = data[:, 4:7] = data[-1, :7] = data[:, 0] = 0
+    lanes[1:20, 4:7] = 30
+    settings = Settings(
+        motion=motion, heuristic=heuristic, robot_radius=0.0, goal_tolerance=0.0, vi_max_states=0
+    )
+    planner = Planner(OccupancyMap(data, 0.1), settings)
+    planner.set_mask("lane", OccupancyMap(lanes, 0.1))
+    for shut in (100, 0, 100):
+        planner.patch_map(39, 2, [[shut]])
+        for goal in ((0, 0), (30, 5), (0, 0)):
+            exact = Oracle(planner.terrain, goal).optimum()
+            assert math.isinf(exact[10, 5]) == (shut == 100 and goal[0] == 0)
+            check(planner, (10, 5), goal, exact)
+            assert check(planner, (0, 11), goal, exact).status == "solved"
+            poses = planner.grid.centre(0, 11), planner.grid.centre(*goal)
+            risk = Truth(planner).follow(planner, *poses)[2]
+            assert risk.cost == pytest.approx(exact[0, 11], rel=0.011)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])

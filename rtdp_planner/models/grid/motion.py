@@ -13,6 +13,7 @@ from rtdp_planner.mapping.directions import NAMES, STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
+from rtdp_planner.models.grid.reach import fence
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import NOWHERE, Wave
 from rtdp_planner.models.meter import Meter
@@ -35,7 +36,7 @@ class GridMotion:
         tolerance = settings.tolerance if self._space.slipperiest else min(settings.tolerance, 1e-7)
         self._wave = Wave(self._space, tolerance) if settings.heuristic == "wave" else None
         self.heuristic = self._blank = GridBounds(Distance(self.model.stride))
-        self._reached: NDArray[np.bool_] | None = None
+        self._reached: NDArray[np.float64] | None = None
 
     @property
     def backups(self) -> int:
@@ -47,6 +48,8 @@ class GridMotion:
 
     def warm_up(self, thorough: bool) -> None:
         self._space.at_most(0)
+        if thorough or not self._space.reversible:
+            fence(self.model, np.empty(0))
         if self._wave:
             self._wave.warm_up(thorough)
 
@@ -92,12 +95,7 @@ class GridMotion:
         return wave.covers(watch)
 
     def reaches(self, state: int) -> bool:
-        if self._wave:
-            return bool(self._wave.values[state] < math.inf)
-        if self._reached is None:
-            self._reached = np.zeros(self.model.state_count(), bool)
-            self._reached[self.connected()] = True
-        return bool(self._reached[state])
+        return bool((self._wave.values if self._wave else self._reach())[state] < math.inf)
 
     def at_most(self, count: int) -> bool:
         return self.touched <= count and self._space.at_most(count)
@@ -168,3 +166,13 @@ class GridMotion:
 
     def _forget(self) -> None:
         self.heuristic, self._reached = self._blank, None
+        # A wave finds the traps as it grows. Without one, the model must be right at once.
+        if not (self._wave or self._space.reversible):
+            self._space.fence(self._reach())
+
+    def _reach(self) -> NDArray[np.float64]:
+        """Values that are finite in just the connected states."""
+        if self._reached is None:
+            self._reached = np.full(self.model.state_count(), math.inf)
+            self._reached[self.connected()] = 0.0
+        return self._reached

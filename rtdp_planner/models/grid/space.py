@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.simd import aligned
 from rtdp_planner.models.grid.model import (
     GOAL,
-    SEEN,
     WEIGHT_ONE,
     WEIGHT_SHIFT,
     GridModel,
-    offset,
 )
+from rtdp_planner.models.grid.reach import fence, flood
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import States
@@ -57,7 +55,7 @@ class GridSpace:
         """These two are at least each state's weight and slip."""
         self.goals = _NO_STATES
         self._connected: States | None = None
-        self._fenced = False
+        self._fenced: Box | None = None
         self.refresh(terrain.grid.box)
 
     def by_state(self, dtype: Any) -> NDArray[Any]:
@@ -86,18 +84,27 @@ class GridSpace:
         return np.add.outer(rows * self.tile_shape[1], columns).ravel()
 
     def refresh(self, changed: Box) -> Box:
-        """Take in a change to the terrain. Returns the box in which the model may have changed."""
-        box, was_fenced = self._around(changed), self._fenced
+        """Take in a change to the terrain, and lift the fence. Returns the box that it affects."""
+        box = self._around(changed)
         self._unmark_goals()
         self._pack(box)
         self._mark_goals()
-        return self._terrain.grid.box if was_fenced or self._fenced else box
+        return box
 
     def aim(self, goals: States) -> None:
-        """Make these states, and no others, end the trip."""
+        """Make these states, and no others, end the trip, and lift the fence."""
         self._unmark_goals()
         self.goals = goals
         self._mark_goals()
+
+    def fence(self, values: NDArray[np.float64]) -> None:
+        """Block the outcomes into traps. `values` are finite in just the connected states.
+
+        Only lanes can make a trap: a state that the robot can enter, with no way to the goal.
+        """
+        first, beyond = fence(self.model, values)
+        if beyond:
+            self._fenced = Box(first, beyond, 0, self._terrain.grid.width).union(self._fenced)
 
     def connected(self) -> States:
         """The states with a way to the goal, nearest first."""
@@ -113,20 +120,18 @@ class GridSpace:
 
     def _flood(self, limit: int) -> States:
         queue = np.empty(max(min(limit, self._size), len(self.goals)) + 8, np.int64)
-        count, fenced = _flood(self.model, self.goals, queue, not self.reversible)
-        self._fenced |= fenced
-        return queue[:count]
+        # Without lanes, a diagonal joins only what two straight moves join.
+        turn = 2 if self.reversible else self.model.turn
+        return queue[: flood(self.model, self.goals, queue, turn)]
 
     def _unmark_goals(self) -> None:
         self.model.cells[self.goals] &= ~np.uint32(GOAL)
         if self._fenced:
-            self._pack(self._terrain.grid.box)
+            self._pack(self._fenced)
 
     def _mark_goals(self) -> None:
         self.model.cells[self.goals] |= GOAL
-        self._connected, self._fenced = None, False
-        if not self.reversible:
-            self.connected()
+        self._connected, self._fenced = None, None
 
     def _around(self, box: Box) -> Box:
         return box.grown(1).overlap(self._terrain.grid.box) or box
@@ -159,36 +164,3 @@ class GridSpace:
         if self._slip is not None:
             self.image(self.model.slips)[box.slices] = self._slip[box.slices]
             self.slipperiest = max(self.slipperiest, float(self._slip[box.slices].max()))
-
-
-@kernel
-def _flood(model: GridModel, goals: States, queue: States, fence: bool) -> tuple[int, bool]:
-    """Search backward along open moves until the queue is full.
-
-    One-way lanes can make traps, from which no move leads to the goal. With `fence`, outcomes
-    into them become blocked. Returns the number of states found, and whether any was.
-    """
-    cells, count = model.cells, len(goals)
-    for index, goal in enumerate(goals):
-        queue[index] = goal
-        cells[goal] |= SEEN
-    # Without lanes, a diagonal joins only what two straight moves join.
-    head, turn = 0, model.turn if fence else 2
-    while head < count <= len(queue) - 8:
-        state = queue[head]
-        head += 1
-        for direction in range(0, 8, turn):
-            source = np.uint64(state - offset(model, direction))
-            if cells[source] & (SEEN | 1 << direction) == 1 << direction:
-                queue[count] = source
-                cells[source] |= SEEN
-                count += 1
-    fenced = False
-    for state in queue[: count if fence else 0]:
-        for direction in range(0, 8, model.turn):
-            if cells[state] >> direction & 1 and not cells[state + offset(model, direction)] & SEEN:
-                cells[state] &= ~(1 << direction)
-                fenced = True
-    for state in queue[:count]:
-        cells[state] &= ~SEEN
-    return count, fenced

@@ -30,9 +30,9 @@ from rtdp_planner.solvers.budget import Budget
 NOWHERE = 0
 """A state on the blocked border. To wait for its value is to solve the whole map."""
 
-_FUEL = 65_536
+_FUEL = 32_768
 """Lines backed up in one call of a kernel: about 2 ms."""
-_WATCHED_FUEL = 8_192
+_WATCHED_FUEL = 4_096
 _MARGIN_STEPS = 16
 _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on the wave leaves no rim."""
@@ -100,11 +100,9 @@ class Wave:
                 level = min(level, self._front.lowest_pending())
         if level == 0.0 or self._walk_back() != self._detour:
             self.restart()
-        elif level < math.inf:
+        else:
+            # Even if no value is forgotten, the proof looked beyond the rim, or at the fence.
             self._rewind(level, _NO_GOALS)
-        elif self._floor < math.inf:
-            # No value changes, but the lower bound's proof looked beyond the rim.
-            self._floor = 0.0
 
     def covers(self, state: int) -> bool:
         """Whether the bounds at a state are within the tolerance, or it is known to have no way."""
@@ -128,6 +126,8 @@ class Wave:
                     on_round()
             elif not self._leaves_a_rim() and self._sheet.terms.detour < _HUGE:
                 # No walk back is proved, so the finished values are checked without it.
+                if not self._space.reversible:
+                    self._space.fence(self.values)
                 terms = self._sheet.terms._replace(detour=self.values.dtype.type(_HUGE))
                 self._sheet = self._sheet._replace(terms=terms)
                 self._front.wake_opened()
@@ -173,7 +173,8 @@ class Wave:
 
     def _rewind(self, level: float, goals: NDArray[np.int64]) -> None:
         rewind(self._sheet, self._front, level, goals)
-        self._floor, self.touched, self._keyed, self._at_rest = 0.0, 0, False, True
+        self._floor, self.touched, self._keyed = 0.0, 0, False
+        self._at_rest |= level < math.inf
         detour = self._walk_back()
         if detour != self._detour or self._sheet.terms.detour >= _HUGE:
             self._detour, real = detour, self.values.dtype.type
