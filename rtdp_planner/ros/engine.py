@@ -84,7 +84,9 @@ class Engine:
         self._adapter = None
         self._planner = Planner(grid, settings)
         self._planner.warm_up()
-        # A full collection over numba's objects holds the GIL for several cycles. Have it now.
+
+    def settle(self) -> None:
+        """A full collection over numba's objects holds the GIL for several cycles. Have it now."""
         gc.unfreeze()
         gc.collect()
         gc.freeze()

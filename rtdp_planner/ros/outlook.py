@@ -12,6 +12,10 @@ from rtdp_planner.risk.figures import Risk
 from rtdp_planner.ros.trip import Forecast, Trip
 from rtdp_planner.solvers.budget import Budget
 
+# The longer the trip, the dearer its figures, and the less they change in a period.
+_LITTLE_CHANGE = 0.02
+_MOST_PERIODS = 5
+
 
 class _Subject(NamedTuple):
     trip: Trip
@@ -51,6 +55,8 @@ class Outlook:
             return self._job is not None
         same = assessed and assessed.course.entry.state == latest.course.entry.state
         fresh = assessed and same and assessed.course.is_current()
+        if assessed and abs(latest.cost - assessed.cost) < _LITTLE_CHANGE * assessed.cost:
+            period *= _MOST_PERIODS
         return not fresh and monotonic() - self._began >= period
 
     def work(self, wanted_elsewhere: Callable[[], bool]) -> None:

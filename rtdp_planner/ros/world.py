@@ -145,7 +145,7 @@ class World:
         box, self._patched = self._patched, None
         settings, drive = self.settings, self._drive
         edits: list[Edit] = []
-        if "everything" in untold:
+        if afresh := "everything" in untold:
             whole = self._copy("map")
             edits.append(lambda engine: engine.build(whole, settings))
             untold = {"drive", "marks", *self.grids} - {"map"}
@@ -166,6 +166,8 @@ class World:
         if "marks" in untold or len(points) != self._marks_told:
             self._marks_told = len(points)
             edits.append(lambda engine: engine.set_obstacles(points))
+        if afresh:
+            edits.append(lambda engine: engine.settle())
         return edits
 
     def _store(self, name: str, grid: OccupancyMap) -> None:
