@@ -1,4 +1,4 @@
-"""The one place that configures numba.
+"""The one place that sets numba's options.
 
 Kernels run without the GIL and without reference counting, so they cannot allocate:
 Python passes in every buffer.

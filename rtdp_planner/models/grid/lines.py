@@ -62,6 +62,32 @@ class Lines(NamedTuple):
     """The lines are columns, so their east is the grid's north."""
 
 
+Way = tuple[Vector, Vector]
+"""The values in one direction, infinite where the move is blocked, and flags where it is open."""
+
+
+class Moves(NamedTuple):
+    """The chances of the intended outcome and of each slip, and what each kind of move costs."""
+
+    hit: Vector
+    miss: Vector
+    straight: Vector
+    diagonal: Vector
+
+
+class Choices(NamedTuple):
+    """The least Q values, less the cell's own value, by how they depend on the rest of the line.
+
+    With four moves the last three are the same: north and south may slip either way.
+    """
+
+    to_east: Vector
+    to_west: Vector
+    slipping_east: Vector
+    slipping_west: Vector
+    rest: Vector
+
+
 @inline
 def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain: bool) -> int:
     """Back up a line, and return a bit for each cell whose value moved.
@@ -69,99 +95,118 @@ def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain:
     `plain` promises that every move is open and slips by `terms.slip`. Sums are taken relative
     to the cell's own value, so their rounding does not grow with the values.
     """
-    first, end, across = lines.first + index * lines.pitch, index * lines.end_pitch, lines.across
+    first = lines.first + index * lines.pitch
     own, words = load(lines.values, first), load(lines.cells, first)
     weight, slip = converted(words >> WEIGHT_SHIFT, own), filled(terms.slip, own)
     if plain:
         words = filled(OPEN, words)
     elif len(lines.slips):
         slip = converted(load(lines.slips, first), own)
-    hit, miss = 1.0 - slip, 0.5 * slip
-    aside = terms.diagonal if diagonals else terms.straight
+    hit, aside = 1.0 - slip, terms.diagonal if diagonals else terms.straight
     straight = weight * (hit * terms.straight + slip * aside)
-    diagonal = weight * (hit * terms.diagonal + slip * terms.straight)
+    moves = Moves(hit, 0.5 * slip, straight, weight * (hit * aside + slip * terms.straight))
 
-    above, below = load(lines.values, first + lines.pitch), load(lines.values, first - lines.pitch)
-    up, down = end + lines.end_pitch, end - lines.end_pitch
-    north, south = _way(words, 2, across, above), _way(words, 6, across, below)
-    north_east = _way(words, 1, across, following(above, at(lines.east, up)))
-    north_west = _way(words, 3, across, preceding(above, at(lines.west, up)))
-    south_west = _way(words, 5, across, preceding(below, at(lines.west, down)))
-    south_east = _way(words, 7, across, following(below, at(lines.east, down)))
-    east = _way(words, 0, across, following(own, at(lines.east, end)))
-    west = _way(words, 4, across, preceding(own, at(lines.west, end)))
-
-    # A cell without a value starts from a guess: its cheapest move, as if that did not slip.
-    unknown = (own >= inf) & (words != 0)
+    ways, unknown = _ways(lines, index, words, own), (own >= inf) & (words != 0)
     if bits(unknown):
-        guess = least(east[0], west[0], north[0], south[0])
-        if diagonals:
-            corner = least(north_east[0], north_west[0], south_west[0], south_east[0])
-            guess = least(guess + straight, corner + diagonal)
-        else:
-            guess = guess + straight * (1.0 + slip * (1.0 + slip))
-        own = where(unknown, guess, own)
-        east = _way(words, 0, across, following(own, at(lines.east, end)))
-        west = _way(words, 4, across, preceding(own, at(lines.west, end)))
-
-    # The best Q value of the moves that intend east, that intend west, that may slip east, that
-    # may slip west, and of the rest.
-    e, n = _slipped(terms, east, own), _slipped(terms, north, own)
-    w, s = _slipped(terms, west, own), _slipped(terms, south, own)
-    if diagonals:
-        ne, nw = _slipped(terms, north_east, own), _slipped(terms, north_west, own)
-        sw, se = _slipped(terms, south_west, own), _slipped(terms, south_east, own)
-        to_east = straight + hit * (east[0] - own) + miss * (ne + se)
-        to_west = straight + hit * (west[0] - own) + miss * (nw + sw)
-        upper, lower = diagonal + miss * n, diagonal + miss * s
-        by_east = miss * e + least(
-            upper + hit * (north_east[0] - own), lower + hit * (south_east[0] - own)
-        )
-        by_west = miss * w + least(
-            upper + hit * (north_west[0] - own), lower + hit * (south_west[0] - own)
-        )
-        rest = least(
-            straight + hit * (north[0] - own) + miss * (ne + nw),
-            straight + hit * (south[0] - own) + miss * (se + sw),
-        )
-    else:
-        sideways = straight + miss * (n + s)
-        to_east, to_west = sideways + hit * (east[0] - own), sideways + hit * (west[0] - own)
-        rest = straight + hit * (least(north[0], south[0]) - own) + miss * (e + w)
-        by_east = by_west = rest
-    change = least(to_east, to_west, by_east, by_west, rest)
+        own = where(unknown, _guess(moves, ways, diagonals), own)
+        ways = _ways(lines, index, words, own)
+    choices = _choices(terms, moves, ways, own, diagonals)
+    change = least(*choices)
 
     # Neither the goal's cells, which alone hold 0, nor those that still have no value.
     live = own - own < own
     fall, rise = where(live, weight * -terms.fall, -inf), where(live, weight * terms.rise, inf)
-    moves = live & unknown | (change < fall) | (change > rise)
-    if not bits(moves):
+    moving = live & unknown | (change < fall) | (change > rise)
+    if not bits(moving):
         return 0
-    near_east, near_west = east[0] - own < terms.detour, west[0] - own < terms.detour
+    near_east, near_west = ways[0][0] - own < terms.detour, ways[4][0] - own < terms.detour
     for to_come in range(_GRID8_ROUNDS if diagonals else _GRID4_ROUNDS, 0, -1):
-        change = where(moves, change, 0.0)
+        change = where(moving, change, 0.0)
         # A slip that is blocked, or that pays the detour, ends in the cell itself.
-        e = where(near_east, following(change, 0.0), change)
-        w = where(near_west, preceding(change, 0.0), change)
-        if diagonals:
-            slipping = least(rest, by_east + miss * e, by_west + miss * w)
-        else:
-            slipping = rest + miss * (e + w)
-        change = least(slipping, to_east + hit * e, to_west + hit * w)
+        east = where(near_east, following(change, 0.0), change)
+        west = where(near_west, preceding(change, 0.0), change)
+        change = _revised(moves, choices, east, west, diagonals)
         if to_come > 1:
-            moves = moves | (change < fall) | (change > rise)
-    store(lines.values, first, where(moves, own + change, own))
-    return bits(moves)
+            moving = moving | (change < fall) | (change > rise)
+    store(lines.values, first, where(moving, own + change, own))
+    return bits(moving)
 
 
 @inline
-def _way(words: Vector, direction: int, across: bool, values: Vector) -> tuple[Vector, Vector]:
-    """The values in a direction, infinite where the move is blocked, and where it is open."""
+def _ways(lines: Lines, index: int, words: Vector, own: Vector) -> tuple[Way, ...]:
+    """Counter-clockwise from the line's east."""
+    first, end, across = lines.first + index * lines.pitch, index * lines.end_pitch, lines.across
+    above, below = load(lines.values, first + lines.pitch), load(lines.values, first - lines.pitch)
+    up, down = end + lines.end_pitch, end - lines.end_pitch
+    return (
+        _way(words, 0, across, following(own, at(lines.east, end))),
+        _way(words, 1, across, following(above, at(lines.east, up))),
+        _way(words, 2, across, above),
+        _way(words, 3, across, preceding(above, at(lines.west, up))),
+        _way(words, 4, across, preceding(own, at(lines.west, end))),
+        _way(words, 5, across, preceding(below, at(lines.west, down))),
+        _way(words, 6, across, below),
+        _way(words, 7, across, following(below, at(lines.east, down))),
+    )
+
+
+@inline
+def _way(words: Vector, direction: int, across: bool, values: Vector) -> Way:
     is_open = words & (1 << ((2 - direction) & 7 if across else direction)) != 0
     return where(is_open, values, inf), is_open
 
 
 @inline
-def _slipped(terms: Terms, way: tuple[Vector, Vector], own: Vector) -> Vector:
+def _guess(moves: Moves, ways: tuple[Way, ...], diagonals: bool) -> Vector:
+    """A first value: about what the cheapest move would cost on open floor."""
+    beside = least(ways[0][0], ways[4][0], ways[2][0], ways[6][0])
+    if not diagonals:
+        # A slip to the side makes no headway.
+        return beside + moves.straight * (1.0 + 2.5 * moves.miss)
+    corner = least(ways[1][0], ways[3][0], ways[5][0], ways[7][0])
+    return least(beside + moves.straight, corner + moves.diagonal)
+
+
+@inline
+def _choices(
+    terms: Terms, moves: Moves, ways: tuple[Way, ...], own: Vector, diagonals: bool
+) -> Choices:
+    hit, miss, straight, diagonal = moves
+    east, north_east, north, north_west, west, south_west, south, south_east = ways
+    e, n = _slipped(terms, east, own), _slipped(terms, north, own)
+    w, s = _slipped(terms, west, own), _slipped(terms, south, own)
+    if not diagonals:
+        along = straight + miss * (n + s)
+        across = straight + hit * (least(north[0], south[0]) - own) + miss * (e + w)
+        to_east, to_west = along + hit * (east[0] - own), along + hit * (west[0] - own)
+        return Choices(to_east, to_west, across, across, across)
+    ne, nw = _slipped(terms, north_east, own), _slipped(terms, north_west, own)
+    sw, se = _slipped(terms, south_west, own), _slipped(terms, south_east, own)
+    up, down = diagonal + miss * n, diagonal + miss * s
+    return Choices(
+        straight + hit * (east[0] - own) + miss * (ne + se),
+        straight + hit * (west[0] - own) + miss * (nw + sw),
+        miss * e + least(up + hit * (north_east[0] - own), down + hit * (south_east[0] - own)),
+        miss * w + least(up + hit * (north_west[0] - own), down + hit * (south_west[0] - own)),
+        least(
+            straight + hit * (north[0] - own) + miss * (ne + nw),
+            straight + hit * (south[0] - own) + miss * (se + sw),
+        ),
+    )
+
+
+@inline
+def _slipped(terms: Terms, way: Way, own: Vector) -> Vector:
     """What a slip that way adds to the cell's own value."""
     return where(way[1], least(way[0] - own, terms.detour), terms.bump_cost)
+
+
+@inline
+def _revised(moves: Moves, choices: Choices, east: Vector, west: Vector, diagonals: bool) -> Vector:
+    """The least of the choices, once the cells to the east and west have changed by so much."""
+    to_east, to_west, slipping_east, slipping_west, rest = choices
+    if diagonals:
+        rest = least(rest, slipping_east + moves.miss * east, slipping_west + moves.miss * west)
+    else:
+        rest = rest + moves.miss * (east + west)
+    return least(rest, to_east + moves.hit * east, to_west + moves.hit * west)

@@ -104,7 +104,7 @@ class GridMotion:
         return self._space.connected()
 
     def state_count(self) -> int:
-        return len(self.connected())
+        return self.touched if self._wave and self._wave.covers(NOWHERE) else len(self.connected())
 
     def estimate(self, state: int) -> float:
         return float(self._wave.values[state]) if self._wave else math.inf
