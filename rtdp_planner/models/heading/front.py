@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mdp import simd
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.mdp.jit import inline, kernel, subroutine, vectorised
 from rtdp_planner.models.grid.front import neighbour
@@ -21,7 +22,6 @@ from rtdp_planner.models.heading.window import (
     line_of,
     settle,
     shifted,
-    words_of,
 )
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least, put
 
@@ -50,15 +50,15 @@ class Front(NamedTuple):
     flows: NDArray[np.int64]
     """The heading toward the neighbour that woke the tile with the least value."""
     opened: NDArray[np.bool_]
-    pruned: NDArray[np.bool_]
-    """A ceiling has kept a value out."""
+    pruned: NDArray[np.int64]
+    """By tile and heading, the rows in which a ceiling has kept a value out."""
     width: int
 
     @classmethod
     def of(cls, height: int, width: int) -> "Front":
         count = height * width
-        dirty, flows = np.zeros((count, HEADINGS), np.int64), np.zeros(count, np.int64)
-        opened, pruned = np.zeros((2, count), bool)
+        dirty, pruned = np.zeros((2, count, HEADINGS), np.int64)
+        flows, opened = np.zeros(count, np.int64), np.zeros(count, bool)
         return cls(np.full(count, math.inf), dirty, flows, opened, pruned, width)
 
     def wake(self, which: NDArray[Any], keys: float | NDArray[np.float64]) -> None:
@@ -68,8 +68,15 @@ class Front(NamedTuple):
     def clear(self) -> None:
         self.dirty[self.keys < math.inf] = 0
         self.keys.fill(math.inf)
+        self.pruned[self.opened] = 0
         self.opened.fill(False)
-        self.pruned.fill(False)
+
+    def wake_pruned(self, keys: NDArray[np.float64]) -> None:
+        """Have just the lines that met a ceiling backed up."""
+        tiles = np.flatnonzero(self.opened)
+        tiles = tiles[self.pruned[tiles].any(axis=1)]
+        self.dirty[tiles] |= self.pruned[tiles]
+        self.keys[tiles], self.pruned[tiles] = keys[tiles], 0
 
 
 @kernel
@@ -101,12 +108,11 @@ def advance(
         rows, corner = min(len(model.weights) - top, LINE), top * HEADINGS * model.stride + left
         key, dirty = front.keys[tile], front.dirty[tile]
         _load_cells(model, window, ceiling, top, left, LONGEST if task == CAP else 0)
-        _load_words(model, window, corner, rows)
         _load_values(model, window, pages, top, left, task == CAP)
-        columns, pruned, made = settle(model, window, dirty, rows, front.flows[tile], task == RISE)
+        pruned, flow = front.pruned[tile], front.flows[tile]
+        columns, made = settle(model, window, dirty, pruned, corner, rows, flow, task == RISE)
         backups += made + LINE * HEADINGS // 2
         front.keys[tile], front.opened[tile] = math.inf, True
-        front.pruned[tile] |= pruned
         lows[tile] = min(lows[tile], key)
         for heading in range(HEADINGS):
             if dirty[heading] & (1 << rows) - 1:
@@ -136,44 +142,36 @@ def _load_cells(
             put(slips, x, slip_at(model, cell[0], cell[1]))
 
 
-@inline
-def _load_words(model: HeadingModel, window: Window, corner: int, rows: int) -> None:
-    """In one tight loop, so that the cache misses overlap."""
-    for row in range(rows):
-        for heading in range(HEADINGS):
-            source = Run(model.words, corner + (row * HEADINGS + heading) * model.stride)
-            for x in range(len(window.spare)):
-                put(words_of(window, heading, row), x, at(source, x))
-
-
 @subroutine
 def _load_values(
     model: HeadingModel, window: Window, pages: Pages, top: int, left: int, capped: bool
 ) -> None:
-    """Beyond the map's edge the window keeps old numbers, which no open move reads."""
-    lines, entry = model.stride // LINE, left // LINE
-    for row in range(max(-top, -LONGEST), min(len(model.weights) - top, LINE + LONGEST)):
-        for heading in range(HEADINGS):
-            entries = Run(pages.directory, ((top + row) * HEADINGS + heading) * lines + entry)
-            target = line_of(window, heading, row)
-            west = np.int64(at(entries, -1)) if entry else 0
-            east = np.int64(at(entries, 1)) if entry + 1 < lines else 0
-            own = Run(pages.pool, np.int64(at(entries, 0)) * LINE)
-            for x in range(LONGEST):
-                put(target, x - LONGEST, at(Run(pages.pool, west * LINE), LINE - LONGEST + x))
-                put(target, LINE + x, at(Run(pages.pool, east * LINE), x))
-            for x in range(len(window.spare)):
-                put(target, x, at(own, x))
-    if capped:
-        _cap(window)
-
-
-@vectorised
-def _cap(window: Window) -> None:
+    """Where no open move can end, the window keeps old numbers."""
+    lines, entry, height = model.stride // LINE, left // LINE, len(model.weights) - top
     for heading in range(HEADINGS):
-        plane = Run(window.values, heading * SIDE * SIDE)
-        for index in range(len(window.ceilings)):
-            put(plane, index, least(at(plane, index), window.ceilings[index]))
+        south, north, west, east = window.borders[heading]
+        for row in range(max(-top, -south), min(height, LINE + north)):
+            own = ((top + row) * HEADINGS + heading) * lines + entry
+            entries, first = Run(pages.directory, own), line_of(heading, row)
+            if 0 <= row < LINE:
+                simd.prefetch(model.words, own * LINE)
+            if west and entry:
+                _copy_edge(
+                    pages.pool, (at(entries, -1) + 1) * LINE - LONGEST, window, first - LONGEST
+                )
+            if east and entry + 1 < lines:
+                _copy_edge(pages.pool, at(entries, 1) * LINE, window, first + LINE)
+            simd.store(window.values, first, simd.load(pages.pool, at(entries, 0) * LINE))
+        for index in range(0, SIDE * SIDE if capped else 0, LINE):
+            first = heading * SIDE * SIDE + index
+            values, ceilings = simd.load(window.values, first), simd.load(window.ceilings, index)
+            simd.store(window.values, first, simd.least(values, ceilings))
+
+
+@inline
+def _copy_edge(pool: NDArray[Any], source: Any, window: Window, target: int) -> None:
+    for x in range(LONGEST):
+        put(Run(window.values, target), x, at(Run(pool, source), x))
 
 
 @inline
@@ -182,19 +180,13 @@ def _store(model: HeadingModel, window: Window, pages: Pages, corner: int) -> No
         for row in range(LINE):
             if window.moved[heading] >> row & 1:
                 entry = (corner + (row * HEADINGS + heading) * model.stride) // LINE
-                before = Run(pages.pool, np.int64(pages.directory[entry]) * LINE)
+                before = simd.load(pages.pool, pages.directory[entry] * LINE)
                 if pages.directory[entry] < pages.shared:
                     pages.directory[entry] = pages.used[0]
                     pages.used[0] += 1
-                page = Run(pages.pool, np.int64(pages.directory[entry]) * LINE)
-                source, gained = line_of(window, heading, row), np.int32(0)
-                for x in range(len(window.spare)):
-                    gained = np.int32(
-                        gained + (at(source, x) < LARGEST) - (at(before, x) < LARGEST)
-                    )
-                for x in range(len(window.spare)):
-                    put(page, x, at(source, x))
-                pages.used[1] += gained
+                after = simd.load(window.values, line_of(heading, row))
+                simd.store(pages.pool, pages.directory[entry] * LINE, after)
+                pages.used[1] += simd.count(after < LARGEST) - simd.count(before < LARGEST)
 
 
 @subroutine
@@ -239,5 +231,5 @@ def _least_beside(window: Window, up: int, right: int) -> float:
         for along in range(0, LINE if up == 0 or right == 0 else 1, 4):
             row = (LINE - 1) * (up > 0) if up else along
             column = (LINE - 1) * (right > 0) if right else along
-            lowest = min(lowest, at(line_of(window, heading, row), column))
+            lowest = min(lowest, window.values[line_of(heading, row) + column])
     return float(lowest)

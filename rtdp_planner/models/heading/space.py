@@ -11,6 +11,7 @@ from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.mdp.simd import aligned
 from rtdp_planner.models.heading.lattice import (
     BODY,
     CENTRE,
@@ -57,7 +58,7 @@ class HeadingSpace:
         # An odd number of cache lines to a row spreads a tile over the whole cache.
         stride = (-(-grid.width // LINE) | 1) * LINE
         self.model = HeadingModel(
-            words=np.zeros(grid.height * HEADINGS * stride, np.uint16),
+            words=aligned(grid.height * HEADINGS * stride, np.uint16),
             weights=terrain.weight,
             slips=np.empty((0, 0), np.float32) if terrain.slip is None else terrain.slip,
             lattice=lattice,

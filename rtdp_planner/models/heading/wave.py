@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.heap import Heap
+from rtdp_planner.mdp.simd import aligned
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import Wave
@@ -44,6 +45,7 @@ class HeadingWave:
     def __init__(self, space: HeadingSpace, terrain: Terrain, blank: HeadingBounds) -> None:
         self._space, self._model = space, space.model
         self._tolerance = max(terrain.settings.tolerance, _TIGHTEST)
+        self._reverses = terrain.settings.allow_reverse
         self._plane = GridSpace(terrain, bare=True)
         self._plane_wave = Wave(self._plane, 0.01, steered=False)
         self._front, self._trial = (
@@ -69,7 +71,7 @@ class HeadingWave:
         self._plane_wave.warm_up(thorough)
         for real in (np.float32, np.float64) if thorough else (np.float32,):
             pages = self._pages._replace(pool=np.empty(0, real))
-            window, front = Window.of(real, self._model, 0.0), Front.of(0, 1)
+            window, front = Window.of(real, self._model, 0.0, False), Front.of(0, 1)
             advance(self._model, window, pages, self._ceiling, front, self._heap, self._lows, 0, 0)
 
     def restart(self, blank: HeadingBounds) -> None:
@@ -207,9 +209,7 @@ class HeadingWave:
             self.restart(self._blank)
             self._aimed_from = aimed_from
         self._ceiling = self._ceiling._replace(level=min(level, self._highest()))
-        tiles = np.flatnonzero(self._front.pruned)
-        self._front.pruned[tiles] = False
-        self._front.wake(tiles, self._lows[tiles])
+        self._front.wake_pruned(self._lows)
 
     def _prove(self, budget: Budget) -> None:
         """Solve the easier problem, in pages of its own where it differs."""
@@ -283,7 +283,8 @@ class HeadingWave:
 
     def _use(self, real: Any) -> None:
         # Room for both bounds of every state, but only the pages that are filled are ever lent.
-        pool = np.empty((2 * len(self._directory) + 1) * LINE, real)
+        pool = aligned((2 * len(self._directory) + 1) * LINE, real)
         pool[:LINE] = UNKNOWN
         self._pages, self._kept = Pages(self._directory, pool, np.ones(2, np.int64), 1), 1
-        self._window = Window.of(real, self._model, _FALL * self._tolerance * self._cheapest)
+        fall = _FALL * self._tolerance * self._cheapest
+        self._window = Window.of(real, self._model, fall, self._reverses)

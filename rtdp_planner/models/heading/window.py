@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, subroutine, vectorised
+from rtdp_planner.mdp.jit import inline, subroutine
+from rtdp_planner.mdp.simd import Vector, aligned, bits, count, flags_of, least, load, store, where
 from rtdp_planner.models.heading.lattice import (
     AHEAD,
     ARC_LEFT,
@@ -15,13 +16,11 @@ from rtdp_planner.models.heading.lattice import (
     LONGEST,
     MOVES,
     REVERSE,
-    TURN_LEFT,
-    TURN_RIGHT,
     VEER_LEFT,
     VEER_RIGHT,
 )
 from rtdp_planner.models.heading.model import HeadingModel
-from rtdp_planner.models.runs import ALL_LINES, LINE, Real, Run, at, least, put, shared_bits
+from rtdp_planner.models.runs import ALL_LINES, LINE
 
 SIDE = LINE + 2 * LONGEST
 UNKNOWN = np.float32(1e37)
@@ -29,11 +28,11 @@ UNKNOWN = np.float32(1e37)
 LARGEST = np.float32(1e15)
 """A backup above this has met an unknown."""
 
-_ZERO, _QUARTER, _HALF, _ONE = (np.float32(number) for number in (0.0, 0.25, 0.5, 1.0))
 # Headings near the flow depend on each other, and the rest on them, so they are settled first.
 _GROUPS = (5, HEADINGS)
 _PASSES = 64
-_FORWARD = (1 << REVERSE) - 1
+_FAST = (1 << CREEP) - 1
+"""The moves that fast actions can come out as."""
 
 
 class Window(NamedTuple):
@@ -44,33 +43,39 @@ class Window(NamedTuple):
     """By row and column with the border: no value is kept that is not below its cell's."""
     weights: NDArray[Any]
     slips: NDArray[Any]
-    spare: NDArray[Any]
     costs: NDArray[Any]
     """The lattice's fast and slow costs, the bump cost, and the least fall, in the values' type."""
-    words: NDArray[np.uint16]
-    """The model's, by heading, row and column."""
+    offsets: NDArray[np.int64]
+    """By heading and move: how far along `values` it leads."""
+    sources: NDArray[np.int64]
+    """By heading: the rows of the same heading with a move into row `LONGEST`."""
+    borders: NDArray[np.int64]
+    """By heading: how far moves that end on it go south, north, west and east."""
     moved: NDArray[np.int64]
     """For each heading, the rows in which values moved."""
 
     @classmethod
-    def of(cls, real: Any, model: HeadingModel, fall: float) -> "Window":
-        sizes = HEADINGS * SIDE * SIDE, SIDE * SIDE, LINE * LINE, LINE * LINE, LINE
+    def of(cls, real: Any, model: HeadingModel, fall: float, reverses: bool) -> "Window":
+        values = aligned(HEADINGS * SIDE * SIDE, real, LONGEST)
+        ceilings = aligned(SIDE * SIDE, real, LONGEST)
+        weights, slips = aligned(LINE * LINE, real), aligned(LINE * LINE, real)
         others = np.tile([model.bump_cost, fall], (HEADINGS, 1))
         costs = np.hstack([model.lattice.fast, model.lattice.slow, others]).astype(real)
-        values, ceilings, weights, slips, spare = (np.zeros(size, real) for size in sizes)
-        words, moved = np.zeros(HEADINGS * LINE * LINE, np.uint16), np.zeros(HEADINGS, np.int64)
-        return cls(values, ceilings, weights, slips, spare, costs, words, moved)
+        up, right, end = np.moveaxis(model.lattice.steps, -1, 0)
+        turn = end - np.arange(HEADINGS)[:, None]
+        offsets = np.ascontiguousarray((turn * SIDE + up) * SIDE + right)
+        made = (np.arange(MOVES) != REVERSE) | reverses
+        sources = np.bitwise_or.reduce((made & (turn == 0)) << LONGEST - up, axis=1)
+        borders = np.zeros((HEADINGS, 4), np.int64)
+        np.maximum.at(borders, end[:, made], np.stack([-up, up, -right, right], axis=-1)[:, made])
+        moved = np.zeros(HEADINGS, np.int64)
+        return cls(values, ceilings, weights, slips, costs, offsets, sources, borders, moved)
 
 
 @inline
-def line_of(window: Window, heading: int, row: int) -> Run:
-    """A row of the tile, from its first column on."""
-    return Run(window.values, (heading * SIDE + row + LONGEST) * SIDE + LONGEST)
-
-
-@inline
-def words_of(window: Window, heading: int, row: int) -> Run:
-    return Run(window.words, (heading * LINE + row) * LINE)
+def line_of(heading: int, row: int) -> int:
+    """Where a row of the tile begins in a window's values."""
+    return (heading * SIDE + row + LONGEST) * SIDE + LONGEST
 
 
 @inline
@@ -83,145 +88,121 @@ def settle(
     model: HeadingModel,
     window: Window,
     dirty: NDArray[np.int64],
+    pruned: NDArray[np.int64],
+    corner: int,
     rows: int,
     flow: int,
     rising: bool,
-) -> tuple[int, bool, int]:
+) -> tuple[int, int]:
     """Back up the dirty rows of each heading, those nearest the heading `flow` first.
 
     Values only fall; with `rising`, those that no action supports any more become unknown.
-    Returns the columns in which values moved, whether a ceiling kept a value out, and how many
-    lines were backed up.
+    `corner` is the tile's first state, and `pruned` gets the rows in which a ceiling kept a value
+    out. Returns the columns in which values moved, and how many lines were backed up.
     """
-    steps, columns, pruned, backups = model.lattice.steps, 0, False, 0
+    steps, columns, backups = model.lattice.steps, 0, 0
     window.moved[:] = 0
     for group in _GROUPS:
         for _ in range(_PASSES):
             before = backups
             for rank in range(group):
                 heading = (flow + (rank + 1) // 2 * (1 if rank & 1 else -1)) % HEADINGS
-                dirty[heading] &= (1 << rows) - 1
-                if not dirty[heading]:
-                    continue
                 # A row is backed up after the rows that it drives toward.
-                downward, moved = steps[heading, AHEAD, 0] > 0, 0
-                for count in range(rows):
-                    row = rows - 1 - count if downward else count
-                    if dirty[heading] >> row & 1:
-                        dirty[heading] &= ~(1 << row)
-                        words = words_of(window, heading, row)
-                        # A constant flag lets the compiler drop what the open floor does not need.
-                        if shared_bits(words, len(window.spare)) & _FORWARD == _FORWARD:
-                            lanes, cut = _back_up(model, window, words, heading, row, rising, True)
-                        else:
-                            lanes, cut = _back_up(model, window, words, heading, row, rising, False)
-                        columns, pruned, backups = columns | lanes, pruned | cut, backups + 1
-                        if lanes:
-                            moved |= 1 << row
-                            _disturb(steps, dirty, heading, 1 << row, True)
-                window.moved[heading] |= moved
-                _disturb(steps, dirty, heading, moved, False)
+                downward, moved, cut = steps[heading, AHEAD, 0] > 0, 0, 0
+                due, ahead = dirty[heading], (1 << rows) - 1
+                while due & ahead:
+                    row = _highest(due & ahead) if downward else _lowest(due & ahead)
+                    due &= ~(1 << row)
+                    ahead &= (1 << row) - 1 if downward else -2 << row
+                    words = load(model.words, corner + (row * HEADINGS + heading) * model.stride)
+                    lanes, kept_out = _back_up(window, words, heading, row, rising)
+                    columns, cut, backups = columns | lanes, cut | kept_out << row, backups + 1
+                    moved |= (lanes != 0) << row
+                    due |= (lanes != 0) * window.sources[heading] << row >> LONGEST
+                dirty[heading] = due & (1 << rows) - 1
+                pruned[heading] |= cut
+                if moved:
+                    window.moved[heading] |= moved
+                    _disturb(steps, dirty, heading, moved)
             if backups == before:
                 break
-    return columns, pruned, backups
+    return columns, backups
 
 
 @inline
-def _disturb(
-    steps: NDArray[np.int64], dirty: NDArray[np.int64], heading: int, rows: int, own: bool
-) -> None:
-    """Mark the rows, of this heading or else of its neighbours, with a move into these."""
-    for move in range(MOVES):
-        source = (2 * heading - steps[heading, move, 2]) & (HEADINGS - 1)
-        if (source == heading) == own:
-            dirty[source] |= shifted(rows, -steps[source, move, 0])
+def _lowest(rows: int) -> int:
+    return count(flags_of((rows & -rows) - 1))
 
 
 @inline
-def _target(model: HeadingModel, window: Window, heading: int, row: int, move: int) -> Any:
-    """The values that a move from this line leads to, its bit, and its fast and slow costs."""
-    steps, costs = model.lattice.steps, window.costs
-    line = line_of(window, steps[heading, move, 2], row + steps[heading, move, 0])
-    ends = Run(window.values, line.first + steps[heading, move, 1])
-    return ends, np.uint32(1 << move), costs[heading, move], costs[heading, MOVES + move]
+def _highest(rows: int) -> int:
+    for shift in range(5):
+        rows |= rows >> (1 << shift)
+    return count(flags_of(rows)) - 1
 
 
-@vectorised
-def _slowly(target: Any, x: int, word: Any, weight: Real) -> Real:
-    cost = at(target[0], x) + weight * target[3]
-    return cost if np.uint32(word & target[1]) else UNKNOWN
+@inline
+def _disturb(steps: NDArray[np.int64], dirty: NDArray[np.int64], heading: int, rows: int) -> None:
+    """Mark the rows of the neighbouring headings with a move into these."""
+    for side, arc in ((-1, ARC_LEFT), (1, ARC_RIGHT)):
+        source = (heading + side) % HEADINGS
+        dirty[source] |= rows | shifted(rows, -steps[source, arc, 0])
 
 
-@vectorised
-def _quickly(target: Any, x: int, word: Any, weight: Real, bump: Real) -> tuple[Real, Real]:
-    """An outcome's cost with what follows if it is open, and 1 if it is, else 0."""
-    value, is_open = at(target[0], x), np.uint32(word & target[1]) != 0
-    return weight * target[2] + (value if is_open else bump), _ONE if is_open else _ZERO
+@inline
+def _move(
+    window: Window, heading: int, first: int, move: int, words: Vector, weight: Vector
+) -> Any:
+    """A move's Q value if made slowly, the same as an outcome at speed, and where it is open."""
+    costs, own, kind = window.costs, np.uint64(heading), np.uint64(move)
+    end, is_open = load(window.values, first + window.offsets[own, kind]), words & 1 << move != 0
+    slowly = where(is_open, end + weight * costs[own, kind + np.uint64(MOVES)], UNKNOWN)
+    return slowly, weight * costs[own, kind] + where(is_open, end, costs[own, 2 * MOVES]), is_open
 
 
-@vectorised
-def _mixed(meant: Any, hit: Real, cost: Real, opens: Real, miss: Real, plain: bool) -> Real:
-    """A fast action's cost, with the self-loop of its blocked outcomes solved."""
-    total = hit * meant[0] + miss * cost
-    return total if plain else total / (hit + miss * opens) if meant[1] else UNKNOWN
+@inline
+def _share(move: Any, chance: Vector) -> Vector:
+    return where(move[2], chance, 0.0)
 
 
-@vectorised
+@inline
 def _back_up(
-    model: HeadingModel,
-    window: Window,
-    words: Run,
-    heading: int,
-    row: int,
-    rising: bool,
-    plain: bool,
-) -> tuple[int, bool]:
-    """The model's Bellman backup for a line. `plain` promises that all but reversing is open."""
-    ahead = _target(model, window, heading, row, AHEAD)
-    arc_left = _target(model, window, heading, row, ARC_LEFT)
-    arc_right = _target(model, window, heading, row, ARC_RIGHT)
-    veer_left = _target(model, window, heading, row, VEER_LEFT)
-    veer_right = _target(model, window, heading, row, VEER_RIGHT)
-    creep = _target(model, window, heading, row, CREEP)
-    turn_left = _target(model, window, heading, row, TURN_LEFT)
-    turn_right = _target(model, window, heading, row, TURN_RIGHT)
-    reverse = _target(model, window, heading, row, REVERSE)
-    bump, fall = window.costs[heading, 2 * MOVES], window.costs[heading, 2 * MOVES + 1]
-    own, spare = line_of(window, heading, row), window.spare
-    weights, slips = Run(window.weights, row * LINE), Run(window.slips, row * LINE)
-    ceilings = Run(window.ceilings, (row + LONGEST) * SIDE + LONGEST)
-    moved, pruned = np.uint32(0), False
-    for x in range(LINE):
-        word = np.uint32(at(words, x) | (_FORWARD if plain else 0))
-        weight, slip = at(weights, x), at(slips, x)
-        best = least(_slowly(ahead, x, word, weight), _slowly(creep, x, word, weight))
-        arc = least(_slowly(arc_left, x, word, weight), _slowly(arc_right, x, word, weight))
-        veer = least(_slowly(veer_left, x, word, weight), _slowly(veer_right, x, word, weight))
-        turn = least(_slowly(turn_left, x, word, weight), _slowly(turn_right, x, word, weight))
-        best = least(least(best, least(arc, veer)), least(turn, _slowly(reverse, x, word, weight)))
+    window: Window, words: Vector, heading: int, row: int, rising: bool
+) -> tuple[int, int]:
+    """The model's Bellman backup for a line: the cells that moved, and whether any was kept out."""
+    first, weight = line_of(heading, row), load(window.weights, row * LINE)
+    on = _move(window, heading, first, AHEAD, words, weight)
+    arc_left = _move(window, heading, first, ARC_LEFT, words, weight)
+    arc_right = _move(window, heading, first, ARC_RIGHT, words, weight)
+    veer_left = _move(window, heading, first, VEER_LEFT, words, weight)
+    veer_right = _move(window, heading, first, VEER_RIGHT, words, weight)
+    best = least(on[0], arc_left[0], arc_right[0], veer_left[0], veer_right[0])
+    for move in range(CREEP, MOVES):
+        best = least(best, _move(window, heading, first, move, words, weight)[0])
 
-        on = _quickly(ahead, x, word, weight, bump)
-        al, ar = (
-            _quickly(arc_left, x, word, weight, bump),
-            _quickly(arc_right, x, word, weight, bump),
-        )
-        vl = _quickly(veer_left, x, word, weight, bump)
-        vr = _quickly(veer_right, x, word, weight, bump)
-        hit, half = _ONE - slip, _HALF * slip
-        aside = (al[0] + ar[0]) + (vl[0] + vr[0]), (al[1] + ar[1]) + (vl[1] + vr[1])
-        best = least(best, _mixed(on, hit, aside[0], aside[1], _QUARTER * slip, plain))
-        best = least(best, _mixed(al, hit, on[0] + vl[0], on[1] + vl[1], half, plain))
-        best = least(best, _mixed(ar, hit, on[0] + vr[0], on[1] + vr[1], half, plain))
+    slip = load(window.slips, row * LINE)
+    hit, half, quarter = 1.0 - slip, 0.5 * slip, 0.25 * slip
+    aside = (arc_left[1] + arc_right[1]) + (veer_left[1] + veer_right[1])
+    forward = hit * on[1] + quarter * aside
+    left = hit * arc_left[1] + half * (on[1] + veer_left[1])
+    right = hit * arc_right[1] + half * (on[1] + veer_right[1])
+    if bits(words & _FAST != _FAST):
+        # A blocked outcome leads back to the state itself, and that loop is solved.
+        arcs = _share(arc_left, quarter) + _share(arc_right, quarter)
+        veers = _share(veer_left, quarter) + _share(veer_right, quarter)
+        forward = where(on[2], forward / (hit + (arcs + veers)), UNKNOWN)
+        leaving = hit + _share(on, half)
+        left = where(arc_left[2], left / (leaving + _share(veer_left, half)), UNKNOWN)
+        right = where(arc_right[2], right / (leaving + _share(veer_right, half)), UNKNOWN)
+    best, value = least(best, forward, left, right), load(window.values, first)
 
-        value = at(own, x)
-        better = (best + weight * fall < value) & (best < LARGEST) & (not rising)
-        falls = better & (best < at(ceilings, x))
+    if rising:
         # Only the goal's states hold 0.
-        lost = rising & (best > value) & (value > _ZERO) & (value < LARGEST)
-        spare[x] = best if falls else UNKNOWN if lost else value
-        moved = np.uint32(moved | (np.uint32(1 << x) if falls | lost else np.uint32(0)))
-        pruned |= better & (not falls)
-    if moved:
-        for x in range(len(spare)):
-            put(own, x, spare[x])
-    return int(np.int64(moved)), pruned
+        lost = (best > value) & (value > 0.0) & (value < LARGEST)
+        store(window.values, first, where(lost, UNKNOWN, value))
+        return bits(lost), 0
+    fall = window.costs[np.uint64(heading), 2 * MOVES + 1]
+    better = (best + weight * fall < value) & (best < LARGEST)
+    falls = better & (best < load(window.ceilings, line_of(0, row)))
+    store(window.values, first, where(falls, best, value))
+    return bits(falls), int(bits(better) != bits(falls))
