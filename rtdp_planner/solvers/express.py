@@ -67,8 +67,11 @@ def _solve(
     safe, rest = rest[:count], rest[count:]
     words, first = rest[:_LEDGER_WORDS], rest[_LEDGER_WORDS:][: count + 1].view(np.int64)
     halves = rest[_LEDGER_WORDS + count + 1 :].view(np.int32)
-    policy, actions, targets = halves[:count], halves[count:][:count], halves[2 * count :]
-    chain = Chain(actions, chain_costs, first, targets.view(np.uint32), weights, safe)
+    policy, actions, halves = halves[:count], halves[count:][:count], halves[2 * count :]
+    doubts, targets = halves[:count], halves[count:]
+    chain = Chain(
+        actions, chain_costs, first, targets.view(np.uint32), weights, safe, doubts, False
+    )
     for index in range(_LEDGER_WORDS):
         words[index] = 0.0
     for state in range(count):

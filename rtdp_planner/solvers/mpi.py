@@ -33,6 +33,7 @@ from rtdp_planner.mdp.model import (
     outcome,
     outcome_count,
 )
+from rtdp_planner.mdp.simd import prefetch
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import (
     FUEL,
@@ -46,6 +47,9 @@ from rtdp_planner.solvers.sweeps import (
 from rtdp_planner.solvers.vi import close_sweep, sweep
 
 _BATCH = 512
+# Without an end there is no order in which successors lie near each other. So beyond this many
+# states, values are fetched this many entries of the chain, or this many backups, before their use.
+_CACHED, _ENTRIES_AHEAD, _BACKUPS_AHEAD = 1 << 17, 64, 4
 _ROUNDS = 100_000
 _CENTRED_ROUNDS = 30
 _UP = 1.0 + 8 * float(np.finfo(float).eps)
@@ -66,6 +70,10 @@ class Chain(NamedTuple):
     """Probabilities times the discount."""
     safe: Floats
     """The action stays greedy until the ledger's `moved` reaches this."""
+    doubts: NDArray[np.int32]
+    """Room for a batch's places whose action may not be greedy."""
+    prefetching: bool
+    """`successors` then goes on for `_ENTRIES_AHEAD` past the last place."""
 
 
 @inline
@@ -131,8 +139,29 @@ def _followed(chain: Chain, place: Any, values: Floats) -> float:
     """The Q value of the chain's action."""
     cost = chain.costs[place]
     for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[place + np.uint64(1)])):
+        if chain.prefetching:
+            prefetch(values, chain.successors[entry + np.uint64(_ENTRIES_AHEAD)])
         cost += chain.weights[entry] * values[chain.successors[entry]]
     return cost
+
+
+@inline
+def _ranked(model: Model, values: Floats, state: int) -> tuple[float, int, float]:
+    """The least Q value, the first action that has it, and its lead over the next."""
+    best, second, choice = math.inf, math.inf, NO_ACTION
+    for action in range(action_count(model, state)):
+        cost = q_value(model, values, state, action)
+        choice = action if cost < best else choice
+        best, second = min(best, cost), min(second, max(best, cost))
+    return best, choice, second - best
+
+
+@inline
+def _fetch_successors(model: Model, values: Floats, state: int) -> None:
+    for action in range(action_count(model, state)):
+        if action_cost(model, state, action) < math.inf:
+            for index in range(outcome_count(model, state, action)):
+                prefetch(values, outcome(model, state, action, index)[0])
 
 
 @subroutine
@@ -149,18 +178,23 @@ def _improve(
     first, moved, fresh = book["position"], book["moved"], book["touched"] < len(order)
     last = min(first + _BATCH, len(order))
     fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
+    # Listing the doubts first spares a branch that no processor could predict.
+    doubts = 0
     for place in range(np.uint64(first), np.uint64(last)):
-        state, index = order[place], np.uint64(order[place])
-        if not fresh and moved < chain.safe[place]:
-            best = _followed(chain, place, source)
-        else:
-            best, second, choice = math.inf, math.inf, NO_ACTION
-            for action in range(action_count(model, state)):
-                cost = q_value(model, source, state, action)
-                choice = action if cost < best else choice
-                best, second = min(best, cost), min(second, max(best, cost))
-            policy[index], chain.safe[place] = choice, moved + (second - best)
-        change, target[index] = best - source[index], best
+        chain.doubts[np.uint64(doubts)] = place
+        doubts += fresh | (not moved < chain.safe[place])
+    if doubts < last - first:
+        for place in range(np.uint64(first), np.uint64(last)):
+            target[np.uint64(order[place])] = _followed(chain, place, source)
+    for turn in range(doubts):
+        if chain.prefetching and turn + _BACKUPS_AHEAD < doubts:
+            _fetch_successors(model, source, order[chain.doubts[turn + _BACKUPS_AHEAD]])
+        doubt = np.uint64(chain.doubts[np.uint64(turn)])
+        index = np.uint64(order[doubt])
+        target[index], policy[index], lead = _ranked(model, source, order[doubt])
+        chain.safe[doubt] = moved + lead
+    for place in range(np.uint64(first), np.uint64(last)):
+        change = target[np.uint64(order[place])] - source[np.uint64(order[place])]
         fall, rise = min(fall, change), max(rise, change)
     book["position"], book["fall"], book["rise"] = last, fall, rise
     book["touched"] = max(book["touched"], last)
@@ -291,9 +325,11 @@ class ModifiedPolicyIteration(SweepSolver):
             np.empty(places, np.int32),
             np.empty(places),
             np.zeros(places + 1, np.int64),
-            np.empty(room, np.uint32),
+            np.zeros(room + _ENTRIES_AHEAD, np.uint32),
             np.empty(room),
             np.empty(places),
+            np.empty(_BATCH, np.int32),
+            bool(places > _CACHED and not self._book["terminals"]),
         )
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:

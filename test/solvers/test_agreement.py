@@ -10,6 +10,7 @@ from scipy import sparse
 from solver_cases import optimum, policy_value, random_table
 
 from rtdp_planner import TabularMdp, solve
+from rtdp_planner.solvers import mpi
 from rtdp_planner.solvers.api import SOLVERS, evaluate_policy
 
 KINDS = {
@@ -126,6 +127,13 @@ def test_models_too_large_for_one_kernel_call(solver):
         cut = solve(mdp, solver, 1e-4, cancel=lambda: next(clock) >= polls)  # noqa: B023
         assert cut.stop == "cancelled" or (polls and cut.converged)
         assert (cut.lower <= run.upper + 1e-9).all() and (run.lower <= cut.upper + 1e-9).all()
+
+
+def test_prefetching_changes_no_value(monkeypatch):
+    mdp = TabularMdp.from_matrices(*large_random_mdp(20_000), 0.9)
+    plain = solve(mdp)
+    monkeypatch.setattr(mpi, "_CACHED", 0)
+    assert np.array_equal(solve(mdp).values, plain.values)
 
 
 @pytest.mark.parametrize("name", ["FrozenLake8x8", "CliffWalking", "Taxi"])
