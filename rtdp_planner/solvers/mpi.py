@@ -135,11 +135,11 @@ def _copy(model: Model, state: int, action: int, chain: Chain, place: int, in_pl
 
 
 @inline
-def _followed(chain: Chain, place: Any, values: Floats) -> float:
+def _followed(chain: Chain, place: Any, values: Floats, prefetching: bool) -> float:
     """The Q value of the chain's action."""
     cost = chain.costs[place]
     for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[place + np.uint64(1)])):
-        if chain.prefetching:
+        if prefetching:
             prefetch(values, chain.successors[entry + np.uint64(_ENTRIES_AHEAD)])
         cost += chain.weights[entry] * values[chain.successors[entry]]
     return cost
@@ -185,7 +185,7 @@ def _improve(
         doubts += fresh | (not moved < chain.safe[place])
     if doubts < last - first:
         for place in range(np.uint64(first), np.uint64(last)):
-            target[np.uint64(order[place])] = _followed(chain, place, source)
+            target[np.uint64(order[place])] = _followed(chain, place, source, chain.prefetching)
     for turn in range(doubts):
         if chain.prefetching and turn + _BACKUPS_AHEAD < doubts:
             _fetch_successors(model, source, order[chain.doubts[turn + _BACKUPS_AHEAD]])
@@ -210,7 +210,8 @@ def _evaluate(
     last = min(first + FUEL, len(order))
     fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
     for place in range(np.uint64(first), np.uint64(last)):
-        cost, state = _followed(chain, place, source), np.uint64(order[place])
+        cost = _followed(chain, place, source, centred and chain.prefetching)
+        state = np.uint64(order[place])
         change = cost - source[state]
         if centred:
             cost, change = cost - drift, change - drift
@@ -267,8 +268,11 @@ def iterate(
     finished = backups = 0
     while backups < FUEL:
         centred = book["phase"] > 0 and not (in_place or book["unsteady"])
-        if book["phase"]:
-            backups += _evaluate(order, chain, values, values if centred else target, book, centred)
+        # Constant flags let the compiler drop what each case does not need.
+        if centred:
+            backups += _evaluate(order, chain, values, values, book, True)
+        elif book["phase"]:
+            backups += _evaluate(order, chain, values, target, book, False)
         else:
             first, fresh = book["position"], book["touched"] < len(order)
             if first == 0:
