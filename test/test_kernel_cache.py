@@ -33,8 +33,8 @@ def package(tmp_path):
     """The package's numba set-up, with a kernel that calls into another file."""
     source, copy = Path(rtdp_planner.__file__).parent, tmp_path / "rtdp_planner"
     (copy / "mdp").mkdir(parents=True)
-    for name in ("__init__.py", "errors.py", "mdp/__init__.py", "mdp/jit.py"):
-        shutil.copy(source / name, copy / name)
+    for name in ("__init__", "errors", "mdp/__init__", "mdp/jit", "mdp/cache", "mdp/linking"):
+        shutil.copy(source / f"{name}.py", copy / f"{name}.py")
     (copy / "caller.py").write_text(KERNEL)
     (copy / "callee.py").write_text(CALLEE.format(2))
     return copy

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 from numba.core import types
-from numba.extending import overload
 
-from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.jit import chosen, inline
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 
 Values = Any
 """A 1-D array indexed by state, or a NamedTuple with a method `value(state)`."""
 
 NO_ACTION = -1
-
-_INLINED: Any = {"forceinline": True, "_nrt": False}
 
 
 def value(values: Values, state: int) -> float:
@@ -28,7 +25,7 @@ def _element(values: Any, state: int) -> Any:
     return values[np.uint64(state)]
 
 
-@overload(value, jit_options=_INLINED, strict=False)
+@chosen(value)
 def _pick(values: Any, state: Any) -> Any:
     return _element if isinstance(values, types.Array) else values.instance_class.value
 
@@ -56,7 +53,7 @@ def backup(model: Model, values: Values, state: int) -> tuple[float, int]:
     return getattr(type(model), "backup", by_actions)(model, values, state)
 
 
-@overload(backup, jit_options=_INLINED, strict=False)
+@chosen(backup)
 def _pick_backup(model: Any, values: Any, state: Any) -> Any:
     return getattr(model.instance_class, "backup", by_actions)
 

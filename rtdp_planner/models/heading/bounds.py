@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, vectorised
+from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.simd import least, most
 from rtdp_planner.models.grid.bounds import GridBounds, wave_value
 from rtdp_planner.models.heading.lattice import HEADINGS
 from rtdp_planner.models.heading.window import LARGEST
-from rtdp_planner.models.runs import LINE, least, most
+from rtdp_planner.models.runs import LINE
 
 # A way over eight neighbours is up to this much longer than a straight line. The last digit is
 # rounded up, which leaves room for rounding in what is divided by it.
@@ -73,13 +74,13 @@ def paged(bounds: HeadingBounds, directory: NDArray[np.int32], state: int) -> fl
     return float(value) if value < LARGEST else math.inf
 
 
-@vectorised
+@inline
 def straight_line(circle: Circle, row: int, column: int) -> float:
     cells = math.sqrt((row - circle.row) ** 2 + (column - circle.column) ** 2)
     return most(cells - circle.radius, 0.0) * circle.step
 
 
-@vectorised
+@inline
 def from_robot(ceiling: Ceiling, row: int, column: int) -> float:
     """No move makes this grow by more than the move costs."""
     plane = ceiling.plane
@@ -87,7 +88,7 @@ def from_robot(ceiling: Ceiling, row: int, column: int) -> float:
     return most(around * (plane.shrink / _OCTILE), straight_line(ceiling.robot, row, column))
 
 
-@vectorised
+@inline
 def ceiling_at(ceiling: Ceiling, row: int, column: int) -> float:
     if ceiling.level == math.inf:
         return math.inf

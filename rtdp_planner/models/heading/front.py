@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp import simd
 from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.mdp.jit import inline, kernel, subroutine, vectorised
+from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.models.grid.front import neighbour
 from rtdp_planner.models.heading.bounds import Ceiling, ceiling_at
 from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, MOVES
@@ -23,7 +23,7 @@ from rtdp_planner.models.heading.window import (
     settle,
     shifted,
 )
-from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, least, put
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put
 
 GROW, CAP, RISE = range(3)
 """What the wave does: lower values; the same with unknowns at their ceiling; or withdraw them."""
@@ -124,7 +124,7 @@ def advance(
     return at_rest, backups
 
 
-@vectorised
+@inline
 def _load_cells(
     model: HeadingModel, window: Window, ceiling: Ceiling, top: int, left: int, border: int
 ) -> None:
@@ -133,12 +133,12 @@ def _load_cells(
     for row in range(max(top - border, 0), min(top + LINE + border, height)):
         ceilings = Run(window.ceilings, (row - top + LONGEST) * SIDE + first - left + LONGEST)
         for x in range(last - first):
-            put(ceilings, x, least(ceiling_at(ceiling, row, first + x), LARGEST))
+            put(ceilings, x, simd.least(ceiling_at(ceiling, row, first + x), LARGEST))
     for y in range(min(height - top, LINE)):
         weights, slips = Run(window.weights, y * LINE), Run(window.slips, y * LINE)
         for x in range(min(width - left, LINE)):
             cell = np.uint64(top + y), np.uint64(left + x)
-            put(weights, x, least(model.weights[cell], LARGEST))
+            put(weights, x, simd.least(model.weights[cell], LARGEST))
             put(slips, x, slip_at(model, cell[0], cell[1]))
 
 

@@ -1,0 +1,76 @@
+"""Keeping compiled kernels on disk."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba.core import caching, config, types
+from numba.core.runtime import rtsys
+
+_PACKAGE = __name__.partition(".")[0]
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rf"^ *from ({_PACKAGE}[\w.]*) import \(?\s*(\w+)", re.MULTILINE)
+
+
+class SourceCache(caching.FunctionCache):
+    """A disk cache with one entry for each digest of argument types and sources.
+
+    Numba's own cache watches only the kernel's file, so it goes stale when a callee changes;
+    it names argument classes in an index that other processes may fail to import; and two
+    processes that compile different signatures at once can swap each other's entries.
+    """
+
+    def _index_key(self, sig: Any, codegen: Any) -> str:
+        return self._digest
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if self._select(sig, target_context.codegen()):
+            # The base class first loads the whole compiler, 0.3 s that a cached kernel can spare.
+            rtsys.initialize(target_context)
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        if self._select(sig, data.library.codegen):
+            super().save_overload(sig, data)
+
+    def _select(self, signature: Any, codegen: Any) -> bool:
+        """Point at the signature's entry. Code from outside the package is never cached."""
+        modules = {self._py_func.__module__, *_class_modules(signature)}
+        if any(module.partition(".")[0] != _PACKAGE for module in modules):
+            return False
+        facts = (str(signature), codegen.magic_tuple(), config.BOUNDSCHECK, _sources(modules))
+        self._digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:20]
+        self._cache_file = caching.IndexDataCacheFile(
+            self._cache_path, f"{self._impl.filename_base}.{self._digest}", self._digest
+        )
+        return True
+
+
+def _class_modules(argument_types: Any) -> Iterator[str]:
+    for argument in argument_types:
+        if isinstance(argument, types.BaseNamedTuple):
+            yield argument.instance_class.__module__
+        if isinstance(argument, types.BaseTuple):
+            yield from _class_modules(argument)
+
+
+def _sources(modules: set[str]) -> dict[str, str]:
+    """Digests of the modules, and of all that they import from the package."""
+    found, pending = set(modules), list(modules)
+    while pending:
+        for parent, name in _IMPORT.findall(_source(pending.pop())):
+            fresh = {parent, f"{parent}.{name}"} - found
+            found |= fresh
+            pending += fresh
+    return {name: hashlib.sha256(_source(name).encode()).hexdigest() for name in sorted(found)}
+
+
+@cache
+def _source(module: str) -> str:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
