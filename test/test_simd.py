@@ -28,7 +28,8 @@ def everything(floats, words, out):
     simd.store(out, 4 * WIDTH, simd.converted(word >> 16, a) + simd.converted(simd.counting(), a))
     simd.store(out, 5 * WIDTH, simd.where(simd.flags_of(0x80F00035), simd.filled(7, a), c))
     flags = simd.bits(a > b), simd.bits(word & 4 != 0), simd.count(a <= c)
-    return flags, simd.smallest(a * c), simd.largest(b * c), simd.least(floats[0], 0.5)
+    ends = simd.lowest_bit(flags[1]), simd.highest_bit(flags[1])
+    return flags, ends, simd.smallest(a * c), simd.largest(b * c), simd.least(floats[0], 0.5)
 
 
 def transposed(source, target):

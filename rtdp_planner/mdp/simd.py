@@ -174,6 +174,23 @@ def count(flags: Vector) -> int:
     return int(flags.sum())
 
 
+_NOT_ZERO = ir.IntType(1)(1)
+
+
+@lowered(lambda _: _INDEX(_INDEX), lambda builder, word: builder.cttz(word, _NOT_ZERO))
+def lowest_bit(word: int) -> int:
+    """Of a word that is not 0."""
+    return int(word & -word).bit_length() - 1
+
+
+@lowered(
+    lambda _: _INDEX(_INDEX),
+    lambda builder, word: builder.sub(word.type(63), builder.ctlz(word, _NOT_ZERO)),
+)
+def highest_bit(word: int) -> int:
+    return int(word).bit_length() - 1
+
+
 @lowered(
     lambda _: _FLAGS(types.uint32),
     lambda builder, word: builder.bitcast(word, ir.VectorType(ir.IntType(1), WIDTH)),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rtdp_planner.mdp.jit import inline, subroutine
 from rtdp_planner.mdp.simd import BLOCK, aligned, transpose
 from rtdp_planner.models.grid.lines import Lines
-from rtdp_planner.models.grid.model import GridModel
+from rtdp_planner.models.grid.model import GridModel, is_even
 from rtdp_planner.models.runs import LINE, Run
 
 _OUTSIDE = BLOCK // 2
@@ -39,12 +39,16 @@ def lines_of(
 ) -> Lines:
     """A tile's rows where they lie, or the copies of its columns."""
     along, end_pitch = (model.stride, 1) if across else (1, model.stride)
+    first, pitch = (_OUTSIDE * LINE, LINE) if across else (corner, model.stride)
+    even = is_even(model, corner)
+    copied = across and not even
     return Lines(
         columns.values if across else values,
-        columns.cells if across else model.cells,
         columns.slips if across else model.slips,
-        _OUTSIDE * LINE if across else corner,
-        LINE if across else model.stride,
+        first,
+        pitch,
+        Run(columns.cells if copied else model.cells, first if copied else corner),
+        0 if even else pitch,
         Run(values, corner - along),
         Run(values, corner + LINE * along),
         end_pitch,
@@ -66,7 +70,8 @@ def copy_out(
         for row in range(0, LINE if strips >> strip & 1 else 0, BLOCK):
             block, copy = _places(model.stride, corner, strip, row)
             transpose(values, block, model.stride, columns.values, copy, LINE)
-            transpose(model.cells, block, model.stride, columns.cells, copy, LINE)
+            if not is_even(model, corner):
+                transpose(model.cells, block, model.stride, columns.cells, copy, LINE)
             if len(model.slips):
                 transpose(model.slips, block, model.stride, columns.slips, copy, LINE)
 

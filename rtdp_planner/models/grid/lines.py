@@ -47,13 +47,14 @@ class Terms(NamedTuple):
 
 
 class Lines(NamedTuple):
-    """A tile's rows, or its columns laid out as rows. The three arrays are indexed alike."""
+    """A tile's rows, or its columns laid out as rows. The two arrays are indexed alike."""
 
     values: NDArray[Any]
-    cells: NDArray[np.uint32]
     slips: NDArray[np.float32]
     first: int
     pitch: int
+    cells: Run
+    cell_pitch: int
     west: Run
     east: Run
     """The values beyond the two ends of the first line. Those of the next are `end_pitch` on."""
@@ -89,6 +90,11 @@ class Choices(NamedTuple):
 
 
 @inline
+def words_of(lines: Lines, index: int) -> Vector:
+    return load(lines.cells.array, lines.cells.first + index * lines.cell_pitch)
+
+
+@inline
 def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain: bool) -> int:
     """Back up a line, and return a bit for each cell whose value moved.
 
@@ -96,7 +102,7 @@ def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain:
     to the cell's own value, so their rounding does not grow with the values.
     """
     first = lines.first + index * lines.pitch
-    own, words = load(lines.values, first), load(lines.cells, first)
+    own, words = load(lines.values, first), words_of(lines, index)
     weight, slip = converted(words >> WEIGHT_SHIFT, own), filled(terms.slip, own)
     if plain:
         words = filled(OPEN, words)

@@ -15,6 +15,8 @@ OPEN = 0x00FF
 GOAL = 0x0100
 SEEN = 0x0200
 """Set only while a search runs."""
+EVEN = 0x0400
+"""Set in a tile's first cell if all its cells are alike, so that one row stands for all."""
 WEIGHT_SHIFT = 16
 WEIGHT_ONE = 256
 
@@ -74,6 +76,11 @@ def offset(model: GridModel, direction: int) -> int:
 @inline
 def slip_at(model: GridModel, state: int) -> float:
     return float(np.float64(model.slips[np.uint64(state)])) if len(model.slips) else model.slip
+
+
+@inline
+def is_even(model: GridModel, corner: int) -> bool:
+    return _cell(model, corner) & EVEN != 0
 
 
 @inline

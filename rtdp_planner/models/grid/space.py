@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.mdp.simd import aligned
+from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.mdp.simd import aligned, bits, load
 from rtdp_planner.models.grid.model import (
+    EVEN,
     GOAL,
     WEIGHT_ONE,
     WEIGHT_SHIFT,
@@ -105,6 +107,7 @@ class GridSpace:
         first, beyond = fence(self.model, values)
         if beyond:
             self._fenced = Box(first, beyond, 0, self._terrain.grid.width).union(self._fenced)
+            self._mark_even(self._fenced)
 
     def connected(self) -> States:
         """The states with a way to the goal, nearest first."""
@@ -139,6 +142,11 @@ class GridSpace:
     def _pack(self, box: Box) -> None:
         for strip in box.strips(_STRIP_CELLS, 8):
             self._pack_strip(strip)
+        self._mark_even(box)
+
+    def _mark_even(self, box: Box) -> None:
+        rows, columns = np.divmod(self.tiles_in(box), self.tile_shape[1])
+        _mark_even(self.model, self.state(rows * LINE, columns * LINE))
 
     def _pack_strip(self, box: Box) -> None:
         terrain, outer, known = self._terrain, box.grown(1), self._around(box)
@@ -164,3 +172,14 @@ class GridSpace:
         if self._slip is not None:
             self.image(self.model.slips)[box.slices] = self._slip[box.slices]
             self.slipperiest = max(self.slipperiest, float(self._slip[box.slices].max()))
+
+
+@kernel
+def _mark_even(model: GridModel, corners: States) -> None:
+    for corner in corners:
+        model.cells[corner] &= ~EVEN
+        unlike = 0
+        for row in range(LINE):
+            unlike |= bits(load(model.cells, corner + row * model.stride) != model.cells[corner])
+        if model.cells[corner] and not unlike:
+            model.cells[corner] |= EVEN

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.mdp.simd import bits, count, flags_of, load, prefetch
+from rtdp_planner.mdp.simd import bits, count, flags_of, highest_bit, lowest_bit, prefetch
 from rtdp_planner.models.grid.columns import Columns, copy_back, copy_out, lines_of, strips_around
-from rtdp_planner.models.grid.lines import Lines, Terms, back_up_line
-from rtdp_planner.models.grid.model import OPEN, GridModel
+from rtdp_planner.models.grid.lines import Lines, Terms, back_up_line, words_of
+from rtdp_planner.models.grid.model import OPEN, GridModel, is_even
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at
 
 _VISIT_SWEEPS = 32
@@ -92,10 +92,9 @@ def _sweep(
     model, values, stride = sheet.model, sheet.values, sheet.model.stride
     lines = lines_of(sheet.columns, model, values, corner, across)
     moved_lines = places = backups = 0
-    for turn in range(LINE):
-        index = turn if step > 0 else LINE - 1 - turn
-        if not dirty >> index & 1:
-            continue
+    while dirty:
+        index = lowest_bit(dirty) if step > 0 else highest_bit(dirty)
+        dirty ^= 1 << index
         if across and strips_around(index) & ~copied:
             copy_out(sheet.columns, model, values, corner, strips_around(index) & ~copied)
             copied |= strips_around(index)
@@ -104,7 +103,7 @@ def _sweep(
         if moved:
             places |= moved
             moved_lines |= 1 << index
-            dirty |= spread(1 << index)
+            dirty |= 2 << index & ALL_LINES if step > 0 else 1 << index >> 1
     if moved_lines and across:
         copy_back(sheet.columns, values, stride, corner, moved_lines, places)
     elif moved_lines:
@@ -115,8 +114,7 @@ def _sweep(
 
 @inline
 def _back_up(sheet: Sheet, lines: Lines, index: int) -> int:
-    words = load(lines.cells, lines.first + index * lines.pitch)
-    plain = not bits(words & OPEN != OPEN) and not len(lines.slips)
+    plain = not bits(words_of(lines, index) & OPEN != OPEN) and not len(lines.slips)
     # Constant flags let the compiler drop what each case does not need.
     if sheet.model.turn == 1:
         if plain:
@@ -130,9 +128,10 @@ def _back_up(sheet: Sheet, lines: Lines, index: int) -> int:
 @inline
 def fetch(sheet: Sheet, corner: int) -> None:
     """Start reading a tile, so that its cache misses overlap."""
+    model = sheet.model
     for row in range(-1, LINE + 1):
-        first = corner + row * sheet.model.stride
-        for column in (0, LINE // 2):
-            prefetch(sheet.model.cells, first + column)
         for column in (-1, 0, LINE // 2, LINE):
-            prefetch(sheet.values, first + column)
+            prefetch(sheet.values, corner + row * model.stride + column)
+    for row in range(1 if is_even(model, corner) else LINE):
+        for column in (0, LINE // 2):
+            prefetch(model.cells, corner + row * model.stride + column)
