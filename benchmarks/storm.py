@@ -5,9 +5,8 @@ values from above, no graph analysis, and the loosest precision at which its ans
 Building its model is not timed. Unlike ours, its answer comes with no proof.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,14 @@ from scipy.sparse.csgraph import dijkstra
 from benchmarks.grid import peak_memory
 from benchmarks.sites import Site, Trip, main_map, name_of, new_goal
 from benchmarks.tabular_peers import storm_model, storm_solve
-from benchmarks.timing import apart, at_least, duration, resident, settle_memory, table
+from benchmarks.timing import apart, at_least, duration, resident, seconds, settle_memory, table
 from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.rows import flatten
 from rtdp_planner.policy import make_motion
 
 PRECISIONS = (0.9, 0.3, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)
+TURNS = 5
 
 
 def run(folder: Path | None, rng: np.random.Generator) -> None:
@@ -35,11 +35,8 @@ def _rows(path: Path) -> Iterator[list[str]]:
     site = Site(load_map(path))
     trip = site.longest_trip()
     for motion in ("grid8", "grid4"):
-        planner = Planner(site.grid, Settings(motion=motion))
-        planner.warm_up()
-        ours = new_goal(planner, trip, runs=5)[0]
         exact = Planner(site.grid, Settings(motion=motion, tolerance=1e-5)).plan(*trip).cost
-        theirs, precision, their_peak = apart(_storm, path, motion, trip, exact)
+        ours, theirs, precision, their_peak = apart(_race, path, motion, trip, exact)
         peak = apart(peak_memory, path, motion, trip)
         yield [
             motion,
@@ -51,8 +48,23 @@ def _rows(path: Path) -> Iterator[list[str]]:
         ]
 
 
-def _storm(path: Path, motion: str, trip: Trip, exact: float) -> tuple[float, float, int]:
-    """Seconds, precision and peak bytes, without what handing over the model took."""
+def _race(path: Path, motion: str, trip: Trip, exact: float) -> tuple[float, float, float, int]:
+    """Our seconds, and Storm's seconds, precision and peak bytes.
+
+    The two take turns, so that a change in the machine's speed falls on both.
+    """
+    solve, precision, peak = _storm(path, motion, trip, exact)
+    planner = Planner(load_map(path), Settings(motion=motion))
+    planner.warm_up()
+    turns = [(new_goal(planner, trip, runs=9)[0], seconds(solve)) for _ in range(TURNS)]
+    ours, theirs = np.median(turns, axis=0)
+    return ours, theirs, precision, peak
+
+
+def _storm(
+    path: Path, motion: str, trip: Trip, exact: float
+) -> tuple[Callable[[], Any], float, int]:
+    """The quickest solve that is right, its precision, and its peak bytes without the handover."""
     idle = settle_memory()
     model, start = _model(path, motion, trip)
     settle_memory()
@@ -60,11 +72,8 @@ def _storm(path: Path, motion: str, trip: Trip, exact: float) -> tuple[float, fl
         solve = storm_solve(
             model, 'Rmin=? [F "end"]', "value_iteration", 10 * exact, precision, True
         )
-        began = perf_counter()
-        result = solve()
-        time = perf_counter() - began
-        if abs(result.get_value_vector()[start] - exact) <= 0.01 * exact:
-            return time, precision, resident("VmHWM") - idle
+        if abs(solve().get_value_vector()[start] - exact) <= 0.01 * exact:
+            return solve, precision, resident("VmHWM") - idle
     raise SystemExit("Storm did not come within 1% at any precision")
 
 

@@ -20,7 +20,9 @@ from grid_oracle import (
 )
 
 from rtdp_planner import OccupancyMap, Planner, Settings
+from rtdp_planner.mdp.bellman import backup, by_actions
 from rtdp_planner.models.grid import wave
+from rtdp_planner.policy import make_motion
 from rtdp_planner.settings.planning import SOLVERS
 from rtdp_planner.sim.experiment import Truth
 
@@ -93,6 +95,17 @@ def edit_at_random(rng, planner):
     else:
         data[box] = rng.choice([10, 40, 60] if kind == "slip" else [10, 30, 50, 70])
         planner.set_mask(kind, replace(grid, data=data))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_grids_own_backup_is_the_general_one_to_the_last_bit(seed):
+    rng, planner, _ = drawn(40_000 + seed, largest=30)
+    for _ in range(4):
+        edit_at_random(rng, planner)
+    model = make_motion(planner.terrain).model
+    values = rng.choice([0.1, 0.7, 3.3, math.inf], model.state_count())
+    for state in np.flatnonzero(model.cells).tolist():
+        assert backup(model, values, state) == by_actions(model, values, state)
 
 
 @pytest.mark.parametrize("heuristic", ["wave", "distance"])

@@ -16,10 +16,15 @@ from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.mdp.simd import (
     Vector,
     converted,
+    count,
     counting,
+    filled,
     flags_of,
     gather,
+    largest,
+    least,
     load,
+    most,
     smallest,
     where,
 )
@@ -36,7 +41,6 @@ TILE = np.dtype(
         ("low", "f8"),
         ("high", "f8"),
         ("count", "i4"),
-        ("surveyed", "?"),
     ],
     align=True,
 )
@@ -54,12 +58,13 @@ class Front(NamedTuple):
 
     @classmethod
     def of(cls, height: int, width: int) -> "Front":
-        count = height * width
-        keys, opened, tiles = np.full(count, math.inf), np.zeros(count, bool), np.zeros(count, TILE)
-        return cls(keys, opened, tiles, np.array([count, 0], np.int64), width)
+        size = height * width
+        keys, opened, tiles = np.full(size, math.inf), np.zeros(size, bool), np.zeros(size, TILE)
+        tiles["low"] = math.inf
+        return cls(keys, opened, tiles, np.array([size, 0], np.int64), width)
 
     def lowest_pending(self) -> float:
-        """The least value in a pending tile, as last surveyed."""
+        """The least value in a pending tile."""
         return float(self.tiles["low"][self.opened & (self.keys < math.inf)].min(initial=math.inf))
 
     def wake_opened(self) -> None:
@@ -101,7 +106,7 @@ def advance(
             wake(front, tile, ALL_LINES, ALL_LINES, key)
             push(heap, tile, key)
         if rows:
-            record["surveyed"] = False
+            measure(sheet, corner, record)
             _wake_neighbours(sheet, front, heap, robot, tile, rows, columns)
     return at_rest, backups
 
@@ -119,6 +124,19 @@ def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
                 for left in (column - 1, column + 1):
                     key = min(key, _edge_key(sheet, robot, row + side, left, False, ALL_LINES))
             front.keys[tile] = old if key == math.inf and front.opened[tile] else key
+
+
+@subroutine
+def measure(sheet: Sheet, corner: int, record: Any) -> None:
+    """Bring a tile's record up to date."""
+    low = load(sheet.values, corner)
+    high, total = filled(0.0, low), 0
+    for row in range(LINE):
+        line = load(sheet.values, corner + row * sheet.model.stride)
+        low, high = least(low, line), most(high, where(line < math.inf, line, 0.0))
+        total += count(line < math.inf)
+    record["low"], record["high"] = smallest(low), largest(high)
+    record["count"] = total
 
 
 @inline

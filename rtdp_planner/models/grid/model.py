@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mdp.bellman import NO_ACTION, Values, value
 from rtdp_planner.mdp.jit import inline
+from rtdp_planner.mdp.model import action_cost, action_count, outcome
 
 # A cell is one word, and 0 where it is blocked. Bit k says that the outcome in direction k is
 # open, and the upper half is the weight in 256ths.
@@ -65,6 +67,22 @@ class GridModel(NamedTuple):
         is_open = _cell(self, state) >> direction & 1
         slip = slip_at(self, state)
         return state + is_open * offset(self, direction), 0.5 * slip if index else 1.0 - slip
+
+    def backup(self, values: Values, state: int) -> tuple[float, int]:
+        """A move's slips end where its neighbours intend to, so those values are read once."""
+        count, slip = action_count(self, state), slip_at(self, state)
+        best, choice = math.inf if count else 0.0, NO_ACTION
+        right = meant = left = 0.0
+        for action in range(-2, count if count else -2):
+            right, meant, left = meant, left, value(values, outcome(self, state, action, 1)[0])
+            if action >= 0:
+                ahead = (1.0 - slip) * meant
+                if slip > 0.0:
+                    ahead = ahead + 0.5 * slip * left + 0.5 * slip * right
+                cost = action_cost(self, state, action) + ahead
+                if cost < best:
+                    best, choice = cost, action
+        return best, choice
 
 
 @inline

@@ -1,7 +1,6 @@
 """Reading the wave's tiles, and forgetting their values."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +9,8 @@ from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.mdp.simd import (
     converted,
-    count,
     counting,
-    filled,
-    largest,
-    least,
     load,
-    most,
-    smallest,
     store,
     where,
 )
@@ -29,6 +22,7 @@ from rtdp_planner.models.grid.front import (
     facing,
     first_cell,
     keys_along,
+    measure,
     neighbour,
     wake,
     woken,
@@ -38,46 +32,33 @@ from rtdp_planner.models.runs import ALL_LINES, LINE
 
 
 @kernel
-def survey(sheet: Sheet, front: Front) -> tuple[float, int, float]:
-    """Bring the opened tiles' records up to date.
-
-    Returns the largest value, how many values there are, and the least key of an unopened tile.
-    """
+def survey(front: Front) -> tuple[float, int, float]:
+    """The largest value, how many values there are, and the least key of an unopened tile."""
     highest, total, rim = 0.0, 0, math.inf
     for tile in woken(front):
         if front.opened[tile]:
             record = front.tiles[tile]
-            if not record["surveyed"]:
-                _measure(sheet, corner_of(sheet, front, tile), record)
             highest, total = max(highest, record["high"]), total + record["count"]
         else:
             rim = min(rim, front.keys[tile])
     return highest, total, rim
 
 
-@inline
-def _measure(sheet: Sheet, corner: int, record: Any) -> None:
-    low = load(sheet.values, corner)
-    high, total = filled(0.0, low), 0
-    for row in range(LINE):
-        line = load(sheet.values, corner + row * sheet.model.stride)
-        low, high = least(low, line), most(high, where(line < math.inf, line, 0.0))
-        total += count(line < math.inf)
-    record["low"], record["high"] = smallest(low), largest(high)
-    record["count"], record["surveyed"] = total, True
-
-
 @kernel
 def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -> None:
     """Forget the values from `level` up, and wake the tiles from which they grow again.
 
-    Unless `level` is 0 the records must be up to date, and the keys then need making anew.
+    Unless `level` is 0, the keys then need making anew.
     """
     for tile in woken(front):
         record = front.tiles[tile]
         if front.opened[tile] and (not level or record["high"] >= level):
-            _erase(sheet, corner_of(sheet, front, tile), level)
-            front.opened[tile], record["surveyed"] = record["low"] < level, False
+            corner = corner_of(sheet, front, tile)
+            _erase(sheet, corner, level)
+            front.opened[tile] = record["low"] < level
+            record["low"], record["high"], record["count"] = math.inf, 0.0, 0
+            if front.opened[tile]:
+                measure(sheet, corner, record)
             if level:
                 _wake_around(front, tile, level)
     if not level:
@@ -89,8 +70,10 @@ def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -
             for x in range(max(column - 1, 0) // LINE, min((column + 1) // LINE + 1, front.width)):
                 if y * front.width < len(front.keys):
                     # Opened now, so that it is erased even if the wave never runs.
-                    front.opened[y * front.width + x] = True
-                    wake(front, y * front.width + x, ALL_LINES, ALL_LINES, 0.0)
+                    tile = y * front.width + x
+                    front.opened[tile] = True
+                    measure(sheet, corner_of(sheet, front, tile), front.tiles[tile])
+                    wake(front, tile, ALL_LINES, ALL_LINES, 0.0)
 
 
 @inline

@@ -69,7 +69,7 @@ class Wave:
             undo = Undo.of(0, real)
             advance(sheet, front, self._heap, robot, NOWHERE, 0.0, 0)
             rekey(sheet, front, robot)
-            survey(sheet, front)
+            survey(front)
             rewind(sheet, front, 0.0, _NO_GOALS)
             draw(sheet, front, robot, 0.0, np.empty(0, np.float32))
             wake_rim(sheet, front, front, robot, 0.0)
@@ -79,7 +79,7 @@ class Wave:
     def draw(self, image: NDArray[np.float32]) -> None:
         """Write the settled values into an array that is indexed by state."""
         self._key_by(self._robot)
-        draw(self._sheet, self._front, self._robot, survey(self._sheet, self._front)[2], image)
+        draw(self._sheet, self._front, self._robot, survey(self._front)[2], image)
 
     def restart(self) -> None:
         """Forget everything, and start from the space's goal."""
@@ -92,12 +92,10 @@ class Wave:
         through slips, which backups mend. The others are forgotten, and grow again.
         """
         level = float(self._space.image(self.values)[box.slices].min())
-        if level < math.inf:
-            survey(self._sheet, self._front)
-            if not self._at_rest:
-                # Only a value at rest is sure to have a lower neighbour. Another might outlive
-                # its way to the goal, and then rise for ever.
-                level = min(level, self._front.lowest_pending())
+        if level < math.inf and not self._at_rest:
+            # Only a value at rest is sure to have a lower neighbour. Another might outlive its
+            # way to the goal, and then rise for ever.
+            level = min(level, self._front.lowest_pending())
         if level == 0.0 or self._walk_back() != self._detour:
             self.restart()
         else:
@@ -118,7 +116,7 @@ class Wave:
             self._floor = 0.0
             self._key_by(Distance.to(model, watch) if steered else Distance(model.stride))
             self._at_rest = self._advance(self._sheet, self._front, watch, margin, fuel)
-            highest, self.touched, rim = survey(self._sheet, self._front)
+            highest, self.touched, rim = survey(self._front)
             if not self._can_round(self.values.dtype.type, highest):
                 self._sharpen(highest)
             elif not self._at_rest:
