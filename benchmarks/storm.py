@@ -57,7 +57,7 @@ def _race(path: Path, motion: str, trip: Trip, exact: float) -> tuple[float, flo
     planner = Planner(load_map(path), Settings(motion=motion))
     planner.warm_up()
     turns = [(new_goal(planner, trip, runs=9)[0], seconds(solve)) for _ in range(TURNS)]
-    ours, theirs = np.median(turns, axis=0)
+    ours, theirs = np.median(turns, axis=0).tolist()
     return ours, theirs, precision, peak
 
 

@@ -21,7 +21,9 @@ from rtdp_planner.risk.course import Course
 from rtdp_planner.solvers.base import Result, Solver, Step
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS, make_solver
+from rtdp_planner.solvers.search import PATROL
 
+_NO_ROUTE = np.empty(0, np.int64)
 _VERDICTS: dict[str, tuple[Status, str]] = {
     "converged": ("solved", "the bounds are within the tolerance"),
     "deadline": ("not_converged", "the deadline came first; plan again to go on"),
@@ -56,6 +58,7 @@ class Policy:
         self._solver: Solver | None = None
         self._entry: Entry | None = None
         self._name, self._era = "", object()
+        self._last_route = _NO_ROUTE
         self.revision += 1
 
     def plan(
@@ -75,6 +78,9 @@ class Policy:
         backups = Backups(result.backups, motion.backups - spent_before)
         if backups.heuristic or (backups.trials and not motion.touched):
             self.revision += 1
+        # A cycle's one short trial changes values only near the robot, where the route is new.
+        if backups.heuristic or backups.trials > 2 * PATROL:
+            self._last_route = _NO_ROUTE
         path, action = self._route(entry, result, start, goal)
         self._entry = entry if len(path) else None
         return Plan(
@@ -234,7 +240,9 @@ class Policy:
         current = solver and solver.heuristic is motion.heuristic and result.lower < math.inf
         if not (solver and current) or result.stop == "cancelled":
             return entry.poses[:0], STOP
-        states, action = likeliest_route(motion.model, solver.policy_values(), entry.state)
+        values = solver.policy_values()
+        states, action = likeliest_route(motion.model, values, entry.state, self._last_route)
+        self._last_route = states if result.stop == "converged" else _NO_ROUTE
         if not len(states):
             return entry.poses[:0], STOP
         path = np.concatenate([entry.poses, motion.path(states)])

@@ -8,18 +8,23 @@ from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.model import Model, action_count, outcome, outcome_count
 from rtdp_planner.solvers.base import States
 
-_PIECE = 8192
+_FIRST_PIECE = 128
+"""Steps. Each later piece is twice as long."""
 
 
-def likeliest_route(model: Model, values: Values, start: int) -> tuple[States, int]:
+def likeliest_route(model: Model, values: Values, start: int, known: States) -> tuple[States, int]:
     """The states from the start to the goal and the first action; no states if there is no way.
 
     Each step is the greedy action's likeliest outcome among those that lower the value, so the
     route cannot loop. Values that have not converged may lead to a state that has none.
+    `known` is an earlier route, or empty. A route that has joined it goes on as it does.
     """
     pieces, first = [np.array([start], np.int64)], NO_ACTION
     while model.action_count(state := int(pieces[-1][-1])):
-        piece = np.empty(_PIECE, np.int64)
+        if len(pieces) > 1 and len(joined := np.flatnonzero(known == state)):
+            pieces.append(known[joined[0] + 1 :])
+            break
+        piece = np.empty(_FIRST_PIECE << (len(pieces) - 1), np.int64)
         count, action = _descend(model, values, state, piece)
         if not count:
             return piece[:0], NO_ACTION

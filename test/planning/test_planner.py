@@ -8,6 +8,7 @@ import pytest
 
 from rtdp_planner import OccupancyMap, Planner, Settings, errors
 from rtdp_planner.mapping.terrain import Kind
+from rtdp_planner.models import route
 
 POINT = {"robot_radius": 0.0, "goal_tolerance": 0.0, "clearance_weight": 0.0}
 
@@ -25,6 +26,24 @@ def painted(grid, where, value=100):
 def two_aisles():
     """A 10 m floor with a rack between a near aisle at y = 1 and a far one at y = 9."""
     return painted(floor(200, 200), np.s_[40:160, 60:140])
+
+
+@pytest.mark.parametrize("motion", ["grid4", "grid8", "heading"])
+def test_each_cycles_route_is_the_whole_walk_from_the_robot(motion, monkeypatch):
+    grid, rng = painted(floor(60, 1200), np.s_[:40, 600:620]), np.random.default_rng(0)
+    reusing, walking = (Planner(grid, Settings(motion=motion)) for _ in range(2))
+    pose, goal = (0.5, 1.0, 0.0), (59.0, 1.0)
+    for cycle in range(40):
+        if cycle == 20:
+            for planner in (reusing, walking):
+                planner.patch_map(30, 900, np.full((30, 10), 100))
+        plan = reusing.plan(pose, goal)
+        with monkeypatch.context() as patch:
+            patch.setattr(route, "_FIRST_PIECE", 10_000)
+            assert np.array_equal(plan.path, walking.plan(pose, goal).path)
+        outcomes = reusing.outcomes(pose, plan.action)
+        pose = outcomes[rng.integers(len(outcomes))].pose
+    assert len(plan.path) > route._FIRST_PIECE
 
 
 def test_waypoints_are_cell_centres_and_the_ends_are_as_asked():
