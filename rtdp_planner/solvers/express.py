@@ -14,7 +14,8 @@ from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.problem import Problem
 from rtdp_planner.mdp.table import Brackets, Table
 from rtdp_planner.solvers.base import MARGIN, Floats, Result, States
-from rtdp_planner.solvers.mpi import Chain, iterate
+from rtdp_planner.solvers.chain import Chain
+from rtdp_planner.solvers.mpi import iterate
 from rtdp_planner.solvers.sweeps import CONVERGED, LEDGER, WORKING, begin, read_bounds
 
 _MAX_OUTCOMES = 100_000

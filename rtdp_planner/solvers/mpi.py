@@ -18,10 +18,9 @@ chains", Management Science 23, 1976).
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rtdp_planner.mdp.bellman import NO_ACTION, q_value
 from rtdp_planner.mdp.jit import inline, kernel, subroutine
@@ -35,6 +34,7 @@ from rtdp_planner.mdp.model import (
 )
 from rtdp_planner.mdp.simd import prefetch
 from rtdp_planner.solvers.base import Floats, States
+from rtdp_planner.solvers.chain import ENTRIES_AHEAD, Chain, evaluate, follow, followed, room_for
 from rtdp_planner.solvers.sweeps import (
     FUEL,
     WORKING,
@@ -48,101 +48,12 @@ from rtdp_planner.solvers.vi import close_sweep, sweep
 
 _BATCH = 512
 # Without an end there is no order in which successors lie near each other. So beyond this many
-# states, values are fetched this many entries of the chain, or this many backups, before their use.
-_CACHED, _ENTRIES_AHEAD, _BACKUPS_AHEAD = 1 << 17, 64, 4
+# states, values are prefetched, this many backups before their use.
+_CACHED, _BACKUPS_AHEAD = 1 << 17, 4
 _ROUNDS = 100_000
 _CENTRED_ROUNDS = 30
 _UP = 1.0 + 8 * float(np.finfo(float).eps)
 """Rounds a sum up, so that a large one does not swallow small terms."""
-
-
-class Chain(NamedTuple):
-    """A compact copy of the policy's actions, by place in the order, for fast evaluation.
-
-    A place has room for its widest action, so a change of action moves nothing else.
-    """
-
-    actions: Actions
-    costs: Floats
-    first: States
-    successors: NDArray[np.uint32]
-    weights: Floats
-    """Probabilities times the discount."""
-    safe: Floats
-    """The action stays greedy until the ledger's `moved` reaches this."""
-    doubts: NDArray[np.int32]
-    """Room for a batch's places whose action may not be greedy."""
-    prefetching: bool
-    """`successors` then goes on for `_ENTRIES_AHEAD` past the last place."""
-
-
-@inline
-def _widest_action(model: Model, state: int) -> int:
-    """The most outcomes that an offered action has."""
-    widest = 0
-    for action in range(action_count(model, state)):
-        if action_cost(model, state, action) < math.inf:
-            widest = max(widest, outcome_count(model, state, action))
-    return widest
-
-
-@kernel
-def _room(model: Model, order: States) -> int:
-    room = 0
-    for state in order:
-        room += _widest_action(model, state)
-    return room
-
-
-@inline
-def _follow(
-    model: Model, order: States, policy: Actions, chain: Chain, book: Any, first: int, fresh: bool
-) -> None:
-    """Copy the actions that changed since place `first`, while they are still in the cache."""
-    for place in range(first, book["position"]):
-        state = order[place]
-        action = policy[state]
-        if fresh:
-            chain.first[place + 1] = chain.first[place] + _widest_action(model, state)
-        elif action == chain.actions[place]:
-            continue
-        chain.actions[place] = action
-        book["switched"] += 1.0 / len(order)
-        if action >= 0:
-            _copy(model, state, action, chain, place, book["terminals"] > 0)
-        else:
-            chain.costs[place] = 0.0
-
-
-@inline
-def _copy(model: Model, state: int, action: int, chain: Chain, place: int, in_place: bool) -> None:
-    first, count = chain.first[place], outcome_count(model, state, action)
-    staying = 0.0
-    for index in range(count if in_place else 0):
-        successor, probability = outcome(model, state, action, index)
-        staying += model.discount * probability * (successor == state)
-    # In place, the chance of staying put is summed as a series, which saves many sweeps.
-    summed = 0.0 < staying < 0.99
-    scale = 1.0 / (1.0 - staying) if summed else 1.0
-    chain.costs[place] = scale * action_cost(model, state, action)
-    for index in range(chain.first[place + 1] - first):
-        successor, weight = state, 0.0
-        if index < count:
-            successor, probability = outcome(model, state, action, index)
-            weight = 0.0 if summed and successor == state else scale * model.discount * probability
-        entry = np.uint64(first + index)
-        chain.successors[entry], chain.weights[entry] = successor, weight
-
-
-@inline
-def _followed(chain: Chain, place: Any, values: Floats, prefetching: bool) -> float:
-    """The Q value of the chain's action."""
-    cost = chain.costs[place]
-    for entry in range(np.uint64(chain.first[place]), np.uint64(chain.first[place + np.uint64(1)])):
-        if prefetching:
-            prefetch(values, chain.successors[entry + np.uint64(_ENTRIES_AHEAD)])
-        cost += chain.weights[entry] * values[chain.successors[entry]]
-    return cost
 
 
 @inline
@@ -185,7 +96,7 @@ def _improve(
         doubts += fresh | (not moved < chain.safe[place])
     if doubts < last - first:
         for place in range(np.uint64(first), np.uint64(last)):
-            target[np.uint64(order[place])] = _followed(chain, place, source, chain.prefetching)
+            target[np.uint64(order[place])] = followed(chain, place, source, chain.prefetching)
     for turn in range(doubts):
         if chain.prefetching and turn + _BACKUPS_AHEAD < doubts:
             _fetch_successors(model, source, order[chain.doubts[turn + _BACKUPS_AHEAD]])
@@ -198,27 +109,6 @@ def _improve(
         fall, rise = min(fall, change), max(rise, change)
     book["position"], book["fall"], book["rise"] = last, fall, rise
     book["touched"] = max(book["touched"], last)
-    return last - first
-
-
-@inline
-def _evaluate(
-    order: States, chain: Chain, source: Floats, target: Floats, book: Any, centred: bool
-) -> int:
-    """Like `sweep`, for the chain's one action."""
-    first, drift, pull = book["position"], book["drift"], book["discount"] / len(order)
-    last = min(first + FUEL, len(order))
-    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
-    for place in range(np.uint64(first), np.uint64(last)):
-        cost = _followed(chain, place, source, centred and chain.prefetching)
-        state = np.uint64(order[place])
-        change = cost - source[state]
-        if centred:
-            cost, change = cost - drift, change - drift
-            drift += pull * change
-        fall, rise = min(fall, change), max(rise, change)
-        target[state] = cost
-    book["position"], book["fall"], book["rise"], book["drift"] = last, fall, rise, drift
     return last - first
 
 
@@ -270,9 +160,9 @@ def iterate(
         centred = book["phase"] > 0 and not (in_place or book["unsteady"])
         # Constant flags let the compiler drop what each case does not need.
         if centred:
-            backups += _evaluate(order, chain, values, values, book, True)
+            backups += evaluate(order, chain, values, values, book, True)
         elif book["phase"]:
-            backups += _evaluate(order, chain, values, target, book, False)
+            backups += evaluate(order, chain, values, target, book, False)
         else:
             first, fresh = book["position"], book["touched"] < len(order)
             if first == 0:
@@ -282,7 +172,7 @@ def iterate(
             else:
                 backups += sweep(model, order, values, target, policy, book, _BATCH)
             if evaluation_sweeps:
-                _follow(model, order, policy, chain, book, first, fresh)
+                follow(model, order, policy, chain, book, first, fresh)
         if book["position"] < len(order):
             continue
         book["moved"] = (book["moved"] + book["discount"] * (book["rise"] - book["fall"])) * _UP
@@ -321,7 +211,7 @@ class ModifiedPolicyIteration(SweepSolver):
         yield from super()._set_out(order)
         rooms: list[int] = []
         yield from in_pieces(
-            len(order), FUEL, lambda part: rooms.append(_room(self.model, order[part]))
+            len(order), FUEL, lambda part: rooms.append(room_for(self.model, order[part]))
         )
         places, room = len(order), sum(rooms)
         self._target = self._values if self._book["terminals"] else self._values.copy()
@@ -329,7 +219,7 @@ class ModifiedPolicyIteration(SweepSolver):
             np.empty(places, np.int32),
             np.empty(places),
             np.zeros(places + 1, np.int64),
-            np.zeros(room + _ENTRIES_AHEAD, np.uint32),
+            np.zeros(room + ENTRIES_AHEAD, np.uint32),
             np.empty(room),
             np.empty(places),
             np.empty(_BATCH, np.int32),
