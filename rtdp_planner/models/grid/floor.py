@@ -63,7 +63,8 @@ def wake_rim(sheet: Sheet, front: Front, trial: Front, robot: Distance, rim: flo
             row, column = first_cell(front, tile)
             near = front.tiles[tile]["high"] + length(robot, row, column) + reach >= rim
             if near and _straddles(sheet, robot, rim, row, column):
-                wake(trial, tile, ALL_LINES, ALL_LINES, front.tiles[tile]["low"])
+                low = front.tiles[tile]["low"]
+                wake(trial, tile, ALL_LINES, ALL_LINES, low, low)
 
 
 @inline

@@ -1,7 +1,9 @@
 """The wave's main kernel: which tile to settle next.
 
 A tile's key is the least, over the values that have moved on its border, of the value plus the
-distance to the robot. So the wave heads for the robot, as A* does.
+distance to the robot. So the wave heads for the robot, as A* does. But among tiles of about the
+same key the lowest values go first, since a tile that is settled before the one that feeds it must
+be settled again.
 """
 
 import math
@@ -37,6 +39,8 @@ TILE = np.dtype(
         # The rows and columns whose neighbours have moved since they were backed up.
         ("rows", "i8"),
         ("columns", "i8"),
+        # While it is pending, the least value that has moved on its border.
+        ("entry", "f8"),
         # The tile's least and greatest value, and how many it has.
         ("low", "f8"),
         ("high", "f8"),
@@ -70,7 +74,7 @@ class Front(NamedTuple):
     def wake_opened(self) -> None:
         """Have every line of every opened tile backed up."""
         tiles = np.flatnonzero(self.opened)
-        self.keys[tiles] = np.nan_to_num(self.tiles["low"][tiles])
+        self.keys[tiles] = self.tiles["entry"][tiles] = np.nan_to_num(self.tiles["low"][tiles])
         self.tiles["rows"][tiles] = self.tiles["columns"][tiles] = ALL_LINES
 
 
@@ -84,7 +88,7 @@ def advance(
     """
     for tile in woken(front):
         if front.keys[tile] < math.inf:
-            push(heap, tile, front.keys[tile])
+            _queue(sheet, front, heap, tile)
     backups = 0
     at_rest = True
     while heap.items[0]:
@@ -103,8 +107,8 @@ def advance(
         front.opened[tile], front.keys[tile] = True, math.inf
         record["rows"] = record["columns"] = 0
         if not settled:
-            wake(front, tile, ALL_LINES, ALL_LINES, key)
-            push(heap, tile, key)
+            wake(front, tile, ALL_LINES, ALL_LINES, key, record["entry"])
+            _queue(sheet, front, heap, tile)
         if rows:
             measure(sheet, corner, record)
             _wake_neighbours(sheet, front, heap, robot, tile, rows, columns)
@@ -118,12 +122,17 @@ def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
         old = front.keys[tile]
         if old < math.inf:
             row, column = first_cell(front, tile)
-            key = math.inf
+            key = entry = math.inf
             for side in (-1, LINE):
-                key = min(key, _edge_key(sheet, robot, row, column + side, True, ALL_LINES))
-                for left in (column - 1, column + 1):
-                    key = min(key, _edge_key(sheet, robot, row + side, left, False, ALL_LINES))
-            front.keys[tile] = old if key == math.inf and front.opened[tile] else key
+                for top, left in (
+                    (row, column + side),
+                    (row + side, column - 1),
+                    (row + side, column + 1),
+                ):
+                    edge = _edge_key(sheet, robot, top, left, top == row, ALL_LINES)
+                    key, entry = min(key, edge[0]), min(entry, edge[1])
+            if key < math.inf or not front.opened[tile]:
+                front.keys[tile], front.tiles[tile]["entry"] = key, entry
 
 
 @subroutine
@@ -175,11 +184,20 @@ def neighbour(front: Any, tile: int, up: int, right: int) -> int:
 
 
 @inline
-def wake(front: Front, tile: int, rows: int, columns: int, key: float) -> None:
-    front.tiles[tile]["rows"] |= rows
-    front.tiles[tile]["columns"] |= columns
+def wake(front: Front, tile: int, rows: int, columns: int, key: float, entry: float) -> None:
+    record = front.tiles[tile]
+    record["rows"] |= rows
+    record["columns"] |= columns
+    record["entry"] = min(record["entry"], entry) if front.keys[tile] < math.inf else entry
     front.keys[tile] = min(front.keys[tile], key)
     front.span[0], front.span[1] = min(front.span[0], tile), max(front.span[1], tile + 1)
+
+
+@inline
+def _queue(sheet: Sheet, front: Front, heap: Heap, tile: int) -> None:
+    """By bands of keys that are one tile wide, and within a band by value."""
+    band, entry = front.keys[tile] / (LINE * sheet.model.resolution), front.tiles[tile]["entry"]
+    push(heap, tile, np.floor(band) + entry / (entry + 1.0))
 
 
 @inline
@@ -196,12 +214,12 @@ def _wake_neighbours(
         if other < 0:
             continue
         if up:
-            key = _edge_key(sheet, robot, first_row + row, first_column, False, edge_columns)
+            key, entry = _edge_key(sheet, robot, first_row + row, first_column, False, edge_columns)
         else:
-            key = _edge_key(sheet, robot, first_row, first_column + column, True, edge_rows)
+            key, entry = _edge_key(sheet, robot, first_row, first_column + column, True, edge_rows)
         if key < math.inf:
-            wake(front, other, facing(up, edge_rows), facing(right, edge_columns), key)
-            push(heap, other, front.keys[other])
+            wake(front, other, facing(up, edge_rows), facing(right, edge_columns), key, entry)
+            _queue(sheet, front, heap, other)
 
 
 @inline
@@ -220,12 +238,13 @@ def keys_along(values: Vector, robot: Distance, row: Any, column: Any) -> Vector
 @subroutine
 def _edge_key(
     sheet: Sheet, robot: Distance, row: int, column: int, upward: bool, chosen: int
-) -> float:
-    """The least key of the chosen cells in a line, which runs north or east from a cell."""
-    values, stride = sheet.values, sheet.model.stride
-    first = row * stride + column
+) -> tuple[float, float]:
+    """The least key and value of the chosen cells in a line that runs north or east."""
+    stride, among = sheet.model.stride, flags_of(chosen)
     if upward:
-        keys = keys_along(gather(values, first, stride), robot, row + counting(), column)
+        values = where(among, gather(sheet.values, row * stride + column, stride), math.inf)
+        keys = keys_along(values, robot, row + counting(), column)
     else:
-        keys = keys_along(load(values, first), robot, row, column + counting())
-    return float(smallest(where(flags_of(chosen), keys, math.inf)))
+        values = where(among, load(sheet.values, row * stride + column), math.inf)
+        keys = keys_along(values, robot, row, column + counting())
+    return smallest(keys), np.float64(smallest(values))

@@ -73,7 +73,7 @@ def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -
                     tile = y * front.width + x
                     front.opened[tile] = True
                     measure(sheet, corner_of(sheet, front, tile), front.tiles[tile])
-                    wake(front, tile, ALL_LINES, ALL_LINES, 0.0)
+                    wake(front, tile, ALL_LINES, ALL_LINES, 0.0, 0.0)
 
 
 @inline
@@ -87,11 +87,11 @@ def _erase(sheet: Sheet, corner: int, level: float) -> None:
 @inline
 def _wake_around(front: Front, tile: int, key: float) -> None:
     """Wake a tile, and the edges of its opened neighbours that face it."""
-    wake(front, tile, ALL_LINES, ALL_LINES, key)
+    wake(front, tile, ALL_LINES, ALL_LINES, key, key)
     for up, right in STEPS:
         other = neighbour(front, tile, up, right)
         if other >= 0 and front.opened[other]:
-            wake(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key)
+            wake(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key, key)
 
 
 @kernel
