@@ -218,6 +218,9 @@ def _wake_neighbours(
         else:
             key, entry = _edge_key(sheet, robot, first_row, first_column + column, True, edge_rows)
         if key < math.inf:
+            if not front.opened[other] and front.keys[other] == math.inf:
+                # Once now, to bring it from memory, and again at its turn, into the first cache.
+                fetch(sheet, corner_of(sheet, front, other))
             wake(front, other, facing(up, edge_rows), facing(right, edge_columns), key, entry)
             _queue(sheet, front, heap, other)
 

@@ -126,11 +126,12 @@ def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain:
     if not bits(moving):
         return 0
     near_east, near_west = ways[0][0] - own < terms.detour, ways[4][0] - own < terms.detour
+    none = terms.rise - terms.rise  # for a constant 0, LLVM picks a slower shuffle
     for to_come in range(_GRID8_ROUNDS if diagonals else _GRID4_ROUNDS, 0, -1):
         change = where(moving, change, 0.0)
         # A slip that is blocked, or that pays the detour, ends in the cell itself.
-        east = where(near_east, following(change, 0.0), change)
-        west = where(near_west, preceding(change, 0.0), change)
+        east = where(near_east, following(change, none), change)
+        west = where(near_west, preceding(change, none), change)
         change = _revised(moves, choices, east, west, diagonals)
         if to_come > 1:
             moving = moving | (change < fall) | (change > rise)
