@@ -240,11 +240,8 @@ class SweepSolver(Solver):
     def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
         if not steps or (self._opening and not self._fresh):
             self._opening = False
-            stop = _STOPS[
-                verdict(
-                    self._book, self._values if self._proved is _NONE else self._proved, self._aim
-                )
-            ]
+            values = self._values if self._proved is _NONE else self._proved
+            stop = _STOPS[verdict(self._book, values, self._aim)]
             if stop or not steps:
                 return stop, 0, 0
         if next(self._chores, False):

@@ -102,8 +102,7 @@ def draw(
     for tile in woken(front):
         top, left = first_cell(front, tile)
         for row in range(top, top + LINE if front.opened[tile] else top):
-            line = load(sheet.values, row * sheet.model.stride + left)
-            within = keys_along(line, robot, row, left + counting()) <= rim
             first = row * sheet.model.stride + left
-            blank = load(image, first)
+            line, blank = load(sheet.values, first), load(image, first)
+            within = keys_along(line, robot, row, left + counting()) <= rim
             store(image, first, where(within, converted(line, blank), blank))

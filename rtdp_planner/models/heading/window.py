@@ -6,7 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.mdp.simd import Vector, aligned, bits, count, flags_of, least, load, store, where
+from rtdp_planner.mdp.simd import (
+    Vector,
+    aligned,
+    bits,
+    highest_bit,
+    least,
+    load,
+    lowest_bit,
+    store,
+    where,
+)
 from rtdp_planner.models.heading.lattice import (
     AHEAD,
     ARC_LEFT,
@@ -111,7 +121,7 @@ def settle(
                 downward, moved, cut = steps[heading, AHEAD, 0] > 0, 0, 0
                 due, ahead = dirty[heading], (1 << rows) - 1
                 while due & ahead:
-                    row = _highest(due & ahead) if downward else _lowest(due & ahead)
+                    row = highest_bit(due & ahead) if downward else lowest_bit(due & ahead)
                     due &= ~(1 << row)
                     ahead &= (1 << row) - 1 if downward else -2 << row
                     words = load(model.words, corner + (row * HEADINGS + heading) * model.stride)
@@ -127,18 +137,6 @@ def settle(
             if backups == before:
                 break
     return columns, backups
-
-
-@inline
-def _lowest(rows: int) -> int:
-    return count(flags_of((rows & -rows) - 1))
-
-
-@inline
-def _highest(rows: int) -> int:
-    for shift in range(5):
-        rows |= rows >> (1 << shift)
-    return count(flags_of(rows)) - 1
 
 
 @inline
