@@ -1,7 +1,7 @@
 """Writing a file so that a reader, or a crash, finds either the old one or the new."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,3 +22,13 @@ def replacing(file: Path) -> Iterator[Path]:
     finally:
         if os.path.exists(partial):
             partial.unlink()
+
+
+def refuse_input_as_output(output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
+    """Raise an `InputError` if writing `output` would replace an input, by any path or link."""
+    file = Path(output).expanduser()
+    for source in inputs:
+        if os.path.exists(file) and os.path.exists(source) and file.samefile(source):
+            raise InputError(
+                f"writing {file} would replace the input {source}; choose another path"
+            )

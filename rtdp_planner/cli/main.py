@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from rtdp_planner.cli import calibrate, compare, demo, inspect, plan, simulate, world
+from rtdp_planner.cli.options import check_outputs
 from rtdp_planner.cli.output import BAD_INPUT, print_json, printable
 from rtdp_planner.errors import PlannerError
 
@@ -51,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     logging.basicConfig(format="warning: %(message)s")
     try:
+        check_outputs(arguments)
         status = int(arguments.run(arguments))
         sys.stdout.flush()
         return status

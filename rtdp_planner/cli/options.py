@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.mapping.bundled import BUNDLED, bundled_map
+from rtdp_planner.saving import refuse_input_as_output
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.files import parse_override, pick, read_params_file
 from rtdp_planner.settings.text import number
@@ -83,6 +84,19 @@ def read_map(arguments: argparse.Namespace) -> "OccupancyMap":
 
     name = arguments.map
     return load_map(bundled_map(name) if name in BUNDLED and not os.path.isfile(name) else name)
+
+
+def check_outputs(arguments: argparse.Namespace) -> None:
+    """Refuse an output file that is one of the command's inputs."""
+    outputs = [path for name in ("png", "animate", "output") if (path := vars(arguments).get(name))]
+    if outputs:
+        from rtdp_planner.mapping.files import map_files
+
+        masks = [path for name, path in parameters(arguments).items() if name.endswith("_mask")]
+        name = vars(arguments).get("map", "")
+        inputs = map_files(name, *map(bundled_map, BUNDLED), *masks, *arguments.params_file)
+        for output in outputs:
+            refuse_input_as_output(output, inputs)
 
 
 def real(text: str) -> float:

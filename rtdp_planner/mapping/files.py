@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import reprlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,15 @@ def load_map(path: str | os.PathLike[str]) -> OccupancyMap:
         return _load_movingai(file) if file.suffix.lower() == ".map" else _load_yaml(file)
     except InputError as error:
         raise MapError(f"{file}: {error}") from error
+
+
+def map_files(*paths: str | os.PathLike[str]) -> list[Path]:
+    """The files that these maps or masks are read from. Empty paths are skipped."""
+    files = [Path(os.path.expanduser(path)) for path in paths if path]
+    for file in files.copy():
+        with suppress(InputError):
+            files.append(file.parent / os.path.expanduser(str(read_yaml(file).get("image"))))
+    return files
 
 
 def _load_yaml(file: Path) -> OccupancyMap:

@@ -12,12 +12,15 @@ from rclpy.node import Node
 from rtdp_planner.calibration.adaptive import Lesson
 from rtdp_planner.calibration.masks import save_mask
 from rtdp_planner.calibration.observer import Timed
+from rtdp_planner.mapping.files import map_files
+from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.ros.backend import Backend
 from rtdp_planner.ros.clock import now
 from rtdp_planner.ros.trip import Report, failure
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.worker import Worker
 from rtdp_planner.ros.world import World
+from rtdp_planner.saving import refuse_input_as_output
 
 _PERIOD = 1.0  # seconds between updates of the estimates
 _BACKLOG = 10_000
@@ -81,7 +84,13 @@ class Learning:
         path = self._world.options.adapted_mask
         if lesson and lesson.mask and path and (lesson.mask, path) != self._saved:
             self._saved = lesson.mask, path
-            self._saver.submit(partial(save_mask, lesson.mask, path), self._on_saved)
+            self._saver.submit(partial(self._save, lesson.mask, path), self._on_saved)
+
+    def _save(self, mask: OccupancyMap, path: str) -> None:
+        settings = self._world.settings
+        masks = settings.keepout_mask, settings.speed_mask, settings.lane_mask
+        refuse_input_as_output(path, map_files(self._world.options.map, *masks))
+        save_mask(mask, path)
 
     def _on_saved(self, future: "Future[Any]") -> None:
         self._trouble = ""

@@ -261,3 +261,22 @@ def test_heading_with_a_footprint_plans_and_simulates(run):
     status, runs, _ = run(f"simulate {trip} --rival --png runs.png")
     assert (status, runs["arrived"], runs["rival"]["arrived"]) == (0, 1000, 1000)
     assert runs["expected_seconds"] == pytest.approx(plan["expected_seconds"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "inspect site.yaml --png site.png",
+        "inspect site.yaml --png link.png",
+        "inspect small_warehouse -p keepout_mask:=site.yaml --png site.png",
+        "world site.yaml --output site.yaml",
+    ],
+)
+def test_no_output_replaces_an_input(run, line):
+    Image.new("L", (40, 40), 254).save("site.png")
+    Path("site.yaml").write_text(bundled_map().read_text().replace("warehouse.png", "site.png"))
+    Path("link.png").symlink_to("site.png")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, _, error = run(line)
+    assert status == 2 and "would replace the input" in error
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
