@@ -20,8 +20,16 @@ _BAD_INPUT = 2
 def run(make_node: Callable[[], Any]) -> int:
     """Spin a node that has a `turn`, `streams` and a method `finish`. Returns the exit status."""
     interrupted = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda *_: interrupted.set())
+    crashed = threading.Event()
+
+    def on_thread_death(death: Any) -> None:
+        threading.__excepthook__(death)
+        crashed.set()
+        interrupted.set()
+
+    threading.excepthook = on_thread_death
     # A callback waits this long for each turn at the GIL while another thread runs Python.
     sys.setswitchinterval(0.0001)
     try:
@@ -55,11 +63,8 @@ def run(make_node: Callable[[], Any]) -> int:
     ]
     for spinner in spinners:
         spinner.start()
-    while not interrupted.wait(1.0):
-        if not all(spinner.is_alive() for spinner in spinners):
-            break
-    status = 0 if interrupted.is_set() else 1
-    interrupted.set()
+    interrupted.wait()
+    status = int(crashed.is_set())
     node.streams.close()
     executor.create_task(lambda: None)  # the wait ends only when there is something to run
     for spinner in spinners:

@@ -7,7 +7,7 @@ import time
 from rtdp_planner.planner import Planner
 from rtdp_planner.ros.planner_node import main
 
-SLOW, BROKEN, HALTING = 7001, 7002, 7003
+SLOW, BROKEN, HALTING, FATAL = 7001, 7002, 7003, 7004
 calls = itertools.count()
 real_plan = Planner.plan
 
@@ -17,6 +17,8 @@ def plan(self, start, goal, **options):
     if options:  # the node's own questions, and not the warm-up
         if self.settings.seed == BROKEN:
             raise ZeroDivisionError("planted")
+        if self.settings.seed == FATAL:
+            raise GeneratorExit("planted")  # not an Exception, so it ends the thread
         if self.settings.seed == SLOW or (self.settings.seed == HALTING and next(calls) % 12 == 11):
             time.sleep(0.3)
     return found

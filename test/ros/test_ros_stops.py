@@ -4,9 +4,10 @@ import itertools
 import math
 import signal
 
+import faulty_node
 import pytest
 from builtin_interfaces.msg import Time
-from faulty_node import BROKEN, HALTING, SLOW
+from faulty_node import BROKEN, FATAL, HALTING, SLOW
 from geometry_msgs.msg import Twist
 from rig import GOAL, START, TOLERANT, depot_cells, save_map
 from rosgraph_msgs.msg import Clock
@@ -184,3 +185,15 @@ def test_shutdown_stops_the_robot(fresh, tmp_path, how):
     if how == "lifecycle":
         process.send_signal(signal.SIGINT)
     assert process.wait(60) == 0
+
+
+def test_a_thread_that_dies_stops_the_robot_and_ends_the_process(fresh, tmp_path):
+    code = f"import runpy; runpy.run_path({faulty_node.__file__!r}, run_name='__main__')"
+    process = fresh.start(["-c", code], map=save_map(tmp_path, depot_cells()), **TOLERANT)
+    fresh.pose = START
+    velocities = fresh.drive_off()
+    fresh.processes.remove(process)
+    fresh.set(seed=FATAL)
+    assert process.wait(60) == 1
+    fresh.expect("waiting", "shutting down")
+    fresh.expect_rest(velocities)
