@@ -164,7 +164,8 @@ class Actions:
             start = (
                 localizer.read(request.start, "start") if request.use_start else localizer.locate()
             )
-            return Question(Trip(localizer.read(request.goal, "goal")), start, options.path_timeout)
+            goal = localizer.read_action_goal(request.goal)
+            return Question(Trip(goal), start, options.path_timeout)
         except InputError as error:
             return failure(error)
 

@@ -115,6 +115,12 @@ class Localizer:
             raise outside(f"the {role} is {pose[:2]}; give a finite place on the map")
         return self.to_map(message.header.frame_id, pose)
 
+    def read_action_goal(self, message: Any) -> Pose:
+        """Like `read`. A behaviour tree sends a blank pose for a port that was never set."""
+        if not message.header.frame_id:
+            raise FrameError("the goal has no frame; set its header.frame_id")
+        return self.read(message, "goal")
+
     def sensor(self, frame: str, stamp: float) -> tuple[Pose, bool]:
         """Where a sensor was at some time, and whether it is mounted upside down."""
         if frame == self._options.map_frame:

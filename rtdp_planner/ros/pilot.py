@@ -84,7 +84,10 @@ class Pilot:
         self.trip = trip = Trip((math.nan, math.nan, math.nan), listener)
         self._progress = _PLANNING
         try:
-            trip.goal = self._localizer.read(message, "goal")
+            localizer = self._localizer
+            trip.goal = (
+                localizer.read_action_goal(message) if listener else localizer.read(message, "goal")
+            )
         except InputError as error:
             self.end(failure(error))
         else:

@@ -69,6 +69,7 @@ def test_each_failure_has_nav2s_code(depot, paths):
 
     fails(201, planner_id="Smac")
     fails(202, frame="elsewhere")
+    fails(202, frame="")
     fails(203, start=(-1.0, 1.0))
     fails(204, goal=(math.nan, 1.0))
     fails(205, start=(5.0, 2.75))
@@ -118,6 +119,9 @@ def test_navigation_is_preempted_cancelled_refused_and_deactivated(depot, trips)
 
     status, result = trips.outcome(trips.send(pose=depot.stamped(SEALED_ROOM)))
     assert status == GoalStatus.STATUS_ABORTED and getattr(result, "error_code", 208) == 208
+
+    assert trips.outcome(trips.send())[0] == GoalStatus.STATUS_ABORTED
+    depot.expect("failed", "no frame")
 
     third = trips.send(pose=depot.stamped(GOAL))
     depot.expect("following")
