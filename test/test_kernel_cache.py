@@ -12,14 +12,14 @@ import rtdp_planner
 
 KERNEL = """
 from rtdp_planner.callee import factor
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 
 @kernel
 def scaled(number):
     return number[0] * factor()
 """
 CALLEE = """
-from rtdp_planner.mdp.jit import inline
+from rtdp_planner.jit.decorators import inline
 
 @inline
 def factor():
@@ -33,7 +33,7 @@ def package(tmp_path):
     """The package's numba set-up, with a kernel that calls into another file."""
     source, copy = Path(rtdp_planner.__file__).parent, tmp_path / "rtdp_planner"
     (copy / "mdp").mkdir(parents=True)
-    for name in ("__init__", "errors", "mdp/__init__", "mdp/jit", "mdp/cache", "mdp/linking"):
+    for name in ("__init__", "errors", "mdp/__init__", "mdp/jit", "jit/cache", "mdp/linking"):
         shutil.copy(source / f"{name}.py", copy / f"{name}.py")
     (copy / "caller.py").write_text(KERNEL)
     (copy / "callee.py").write_text(CALLEE.format(2))

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 import pytest
 
-from rtdp_planner.mdp import simd
-from rtdp_planner.mdp.lowering import WIDTH
+from rtdp_planner.jit import simd
+from rtdp_planner.jit.lowering import WIDTH
 
 REALS = [np.float32, np.float64]
 

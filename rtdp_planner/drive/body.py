@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rtdp_planner.mdp.jit import kernel, subroutine
+from rtdp_planner.jit.decorators import kernel, subroutine
 from rtdp_planner.models.footprint import signed_distance
 from rtdp_planner.settings.planning import Settings
 

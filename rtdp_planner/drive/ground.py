@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import inline
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.mdp.jit import inline
 
 _OFF_THE_MAP = int(Kind.OCCUPIED)
 _NO_SLIP, _NO_LANES = np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8)

@@ -7,7 +7,7 @@ import numpy as np
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.motion import REST, Pose, Velocity, toward
 from rtdp_planner.drive.surroundings import Space, Surroundings, admits
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.settings.driving import DriveSettings
 
 # The share of the brakes that a command may count on. The rest absorbs noise in the pose.

@@ -15,7 +15,7 @@ from rtdp_planner.drive.motion import Pose, Velocity, clamped, wrapped
 from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import ROOM, Steering
 from rtdp_planner.drive.surroundings import Space, Surroundings, admits
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.jit.decorators import inline, kernel
 
 _ROOM_GIVEN_UP = 0.15  # the share of the route's own room that a straight line may lose
 _DEARER = 1.2  # how much more than the route's dearest cell a cell on that line may cost

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.ground import Ground, ground_of, lanes_at, price_at
 from rtdp_planner.drive.motion import Pose
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.mdp.jit import inline, kernel
 
 
 class Route:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from rtdp_planner.drive.body import Body, Floats, Shape, gap_at
 from rtdp_planner.drive.ground import Ground, ground_of, kind_at
 from rtdp_planner.drive.motion import Pose
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.mdp.jit import inline, kernel, subroutine
 
 # In cells. Routes may pass obstacles with no room at all, and no robot tracks them exactly.
 _SLACK = 0.1

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import SettingsError
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.settings.planning import Settings
 
 MAX_REACH = 512

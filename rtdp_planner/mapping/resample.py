@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
-from rtdp_planner.mdp.jit import kernel
 
 VALUES = np.arange(256).astype(np.uint8).view(np.int8)
 """Every cell value, ordered so that `table[value]` reads a table made from this, -1 included."""

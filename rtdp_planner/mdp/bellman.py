@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from rtdp_planner.mdp.jit import chosen, inline
+from rtdp_planner.jit.decorators import chosen, inline
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 
 Values = Any

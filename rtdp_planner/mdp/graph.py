@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.rows import Indices, Rows
 
 Mask = NDArray[np.bool_]

@@ -6,7 +6,7 @@ functions below, which numba binds to those methods at compile time.
 
 from typing import Protocol
 
-from rtdp_planner.mdp.jit import dispatched
+from rtdp_planner.jit.decorators import dispatched
 
 
 class Model(Protocol):

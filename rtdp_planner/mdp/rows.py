@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from rtdp_planner.errors import ModelError
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 from rtdp_planner.mdp.table import Table
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline
+from rtdp_planner.jit.decorators import inline
 from rtdp_planner.mdp.model import Model, action_cost, outcome, outcome_count
 
 

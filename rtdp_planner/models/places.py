@@ -15,10 +15,10 @@ from rtdp_planner.errors import (
     StartOccupiedError,
     StartOutsideMapError,
 )
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.mdp.jit import inline, kernel
 
 Pose = tuple[float, ...]
 """x, y and perhaps yaw, in the map frame."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, backup, value
-from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.model import Model, action_count, outcome, outcome_count
 from rtdp_planner.solvers.base import States
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline
-from rtdp_planner.mdp.lowering import WIDTH
+from rtdp_planner.jit.decorators import inline
+from rtdp_planner.jit.lowering import WIDTH
 
 LINE = WIDTH
 """Cells in a line, which is one vector, and lines in a tile."""

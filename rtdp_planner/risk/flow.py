@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, backup, value
-from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 from rtdp_planner.models.meter import Meter, means
 from rtdp_planner.risk.stretch import (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline
+from rtdp_planner.jit.decorators import inline
 
 NEW, MOVING, ARRIVED, STRANDED = range(4)
 OUTCOMES = 8

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import InputError
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.bellman import Values, value
-from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.mdp.model import Model, outcome, outcome_count
 from rtdp_planner.models.meter import Meter, duration, locate, means
 from rtdp_planner.risk.course import Course

@@ -9,9 +9,9 @@ from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.motion import Pose
 from rtdp_planner.drive.surroundings import outline_points
 from rtdp_planner.errors import InputError
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.settings.planning import Settings
 
 MAX_BOX_SIDE = 100.0

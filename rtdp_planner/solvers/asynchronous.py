@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import LEDGER, Actions

@@ -10,8 +10,8 @@ to begin with; where the heuristic has none, LRTDP's labelling supplies it.
 import math
 from typing import Any
 
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mdp.bellman import backup
-from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.mdp.model import Heuristic, Model, action_count, outcome, outcome_count
 from rtdp_planner.solvers.base import States
 from rtdp_planner.solvers.labels import check_solved, open_check

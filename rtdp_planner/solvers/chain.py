@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.simd import prefetch
 from rtdp_planner.mdp.model import (
     Model,
     action_cost,
@@ -14,7 +15,6 @@ from rtdp_planner.mdp.model import (
     outcome,
     outcome_count,
 )
-from rtdp_planner.mdp.simd import prefetch
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import (
     FUEL,

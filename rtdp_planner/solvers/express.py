@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.problem import Problem
 from rtdp_planner.mdp.table import Brackets, Table
 from rtdp_planner.solvers.base import MARGIN, Floats, Result, States

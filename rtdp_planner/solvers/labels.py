@@ -13,7 +13,7 @@ that: with a share of at most 1, its bounds are within the tolerance.
 
 import math
 
-from rtdp_planner.mdp.jit import inline, subroutine
+from rtdp_planner.jit.decorators import inline, subroutine
 from rtdp_planner.mdp.model import action_cost, action_count, outcome, outcome_count
 from rtdp_planner.solvers.search import (
     BACKWARD,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from rtdp_planner.mdp.jit import kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.rows import Indices, Rows
 from rtdp_planner.solvers.base import Floats
 

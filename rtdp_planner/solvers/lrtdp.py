@@ -8,7 +8,7 @@ A trial ends at a solved state. On the way back it labels states as solved, unti
 
 from typing import Any
 
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.model import Heuristic, Model, action_count
 from rtdp_planner.solvers.base import States
 from rtdp_planner.solvers.labels import check_solved, open_check

@@ -22,8 +22,9 @@ from typing import Any
 
 import numpy as np
 
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.jit.simd import prefetch
 from rtdp_planner.mdp.bellman import NO_ACTION, q_value
-from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.mdp.model import (
     Heuristic,
     Model,
@@ -32,7 +33,6 @@ from rtdp_planner.mdp.model import (
     outcome,
     outcome_count,
 )
-from rtdp_planner.mdp.simd import prefetch
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.chain import ENTRIES_AHEAD, Chain, evaluate, follow, followed, room_for
 from rtdp_planner.solvers.sweeps import (

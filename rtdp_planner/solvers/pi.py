@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.bellman import backup
 from rtdp_planner.mdp.graph import approach, outward
-from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.mdp.rows import Indices, Rows, flatten
 from rtdp_planner.solvers.background import Job

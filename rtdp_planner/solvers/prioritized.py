@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.bellman import backup
-from rtdp_planner.mdp.jit import inline, kernel
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 from rtdp_planner.mdp.rows import Indices, measure, places_of
 from rtdp_planner.solvers.background import Job

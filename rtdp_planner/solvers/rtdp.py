@@ -12,7 +12,7 @@ paper's set of start states allows. Values change in trials alone.
 
 from typing import Any
 
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.model import Heuristic, Model, action_count
 from rtdp_planner.solvers.base import States
 from rtdp_planner.solvers.labels import check, label, open_check, residual_share

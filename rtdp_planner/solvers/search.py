@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import inline, subroutine
 from rtdp_planner.mdp.bellman import backup, value
-from rtdp_planner.mdp.jit import inline, subroutine
 from rtdp_planner.mdp.model import Heuristic, Model, action_count, lower, outcome, outcome_count
 from rtdp_planner.solvers.store import Store, Stored, claim, spare_pages
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, kernel
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.model import (
     Heuristic,
     Model,

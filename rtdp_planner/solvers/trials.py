@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.bellman import value
-from rtdp_planner.mdp.jit import kernel
 from rtdp_planner.mdp.model import Heuristic, Model, action_count, lower
 from rtdp_planner.solvers.base import Floats, Solver, States, Stop
 from rtdp_planner.solvers.budget import Budget

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mdp.bellman import backup
-from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import (

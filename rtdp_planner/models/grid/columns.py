@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.mdp.simd import BLOCK, aligned, transpose
+from rtdp_planner.jit.decorators import inline, subroutine
+from rtdp_planner.jit.simd import BLOCK, aligned, transpose
 from rtdp_planner.models.grid.lines import Lines
 from rtdp_planner.models.grid.model import GridModel, is_even
 from rtdp_planner.models.runs import LINE, Run

@@ -12,10 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mapping.directions import STEPS
-from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.mdp.jit import inline, kernel, subroutine
-from rtdp_planner.mdp.simd import (
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.jit.simd import (
     Vector,
     converted,
     count,
@@ -30,6 +28,8 @@ from rtdp_planner.mdp.simd import (
     smallest,
     where,
 )
+from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.models.grid.bounds import Distance, length
 from rtdp_planner.models.grid.tiles import Sheet, fetch, settle, spread
 from rtdp_planner.models.runs import ALL_LINES, LINE

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import inline
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, value
-from rtdp_planner.mdp.jit import inline
 from rtdp_planner.mdp.model import action_cost, action_count, outcome
 
 # A cell is one word, and 0 where it is blocked. Bit k says that the outcome in direction k is

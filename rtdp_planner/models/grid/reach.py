@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import kernel
-from rtdp_planner.mdp.simd import bits, load, store, where
+from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.jit.simd import bits, load, store, where
 from rtdp_planner.models.grid.model import SEEN, GridModel, offset
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.base import States

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.jit.simd import aligned, bits, load
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.mdp.jit import kernel
-from rtdp_planner.mdp.simd import aligned, bits, load
 from rtdp_planner.models.grid.model import (
     EVEN,
     GOAL,

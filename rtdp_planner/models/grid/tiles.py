@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.mdp.simd import bits, count, flags_of, highest_bit, lowest_bit, prefetch
+from rtdp_planner.jit.decorators import inline, subroutine
+from rtdp_planner.jit.simd import bits, count, flags_of, highest_bit, lowest_bit, prefetch
 from rtdp_planner.models.grid.columns import Columns, copy_back, copy_out, lines_of, strips_around
 from rtdp_planner.models.grid.lines import Lines, Terms, back_up_line, words_of
 from rtdp_planner.models.grid.model import OPEN, GridModel, is_even

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mapping.directions import STEPS
-from rtdp_planner.mdp.jit import inline, kernel
-from rtdp_planner.mdp.simd import (
+from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.simd import (
     converted,
     counting,
     load,
     store,
     where,
 )
+from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.models.grid.bounds import Distance
 from rtdp_planner.models.grid.front import (
     Front,

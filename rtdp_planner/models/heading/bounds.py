@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline
-from rtdp_planner.mdp.simd import least, most
+from rtdp_planner.jit.decorators import inline
+from rtdp_planner.jit.simd import least, most
 from rtdp_planner.models.grid.bounds import GridBounds, wave_value
 from rtdp_planner.models.heading.lattice import HEADINGS
 from rtdp_planner.models.heading.window import LARGEST

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit import simd
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mapping.directions import STEPS
-from rtdp_planner.mdp import simd
 from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.mdp.jit import inline, kernel, subroutine
 from rtdp_planner.models.grid.front import neighbour
 from rtdp_planner.models.heading.bounds import Ceiling, ceiling_at
 from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, MOVES

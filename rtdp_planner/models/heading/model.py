@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.decorators import inline
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, value
-from rtdp_planner.mdp.jit import inline
 from rtdp_planner.models.heading.lattice import (
     AHEAD,
     ARC_LEFT,

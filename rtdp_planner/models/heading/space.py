@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import MapError
+from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.mdp.jit import inline, kernel
-from rtdp_planner.mdp.simd import aligned
 from rtdp_planner.models.heading.lattice import (
     BODY,
     CENTRE,

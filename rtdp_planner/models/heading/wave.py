@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.heap import Heap
-from rtdp_planner.mdp.simd import aligned
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import Wave

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.jit import inline, subroutine
-from rtdp_planner.mdp.simd import (
+from rtdp_planner.jit.decorators import inline, subroutine
+from rtdp_planner.jit.simd import (
     Vector,
     aligned,
     bits,

@@ -8,7 +8,7 @@ from numba.core import cgutils, config, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from rtdp_planner.mdp.jit import F
+from rtdp_planner.jit.decorators import F
 
 WIDTH = 32
 INT32 = ir.IntType(32)

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numpy.typing import NDArray
 
-from rtdp_planner.mdp.lowering import INT32, WIDTH, Pointers, VectorType, lowered, shuffle
+from rtdp_planner.jit.lowering import INT32, WIDTH, Pointers, VectorType, lowered, shuffle
 
 BLOCK = 8
 """The side of the square that `transpose` takes."""

@@ -13,8 +13,8 @@ try:
     import numba
     from numba.extending import overload, register_jitable
 
-    from rtdp_planner.mdp.cache import SourceCache
-    from rtdp_planner.mdp.linking import HelperCompiler
+    from rtdp_planner.jit.cache import SourceCache
+    from rtdp_planner.jit.linking import HelperCompiler
 except ImportError as error:
     raise MissingDependencyError(
         f"numba cannot be imported ({error}). Install it beside the numpy you have with: "

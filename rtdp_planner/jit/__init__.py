@@ -1,0 +1,1 @@
+"""All that touches numba: its options, its cache and SIMD vectors."""
