@@ -71,21 +71,18 @@
     max_turn_rate: 1.5
 
     # ---- Node ----
-    # A map YAML; without it the node waits for the map topic
-    map: ""
-    # Configure and activate without a lifecycle manager
-    autostart: true
+    # The robot stops once a laser that it has heard is this long silent; 0 is never (a number from
+    # 0 to 86400 s)
+    scan_timeout: 1.0
+    # Echoes from further away mark nothing (a number from 0.1 to 100 m)
+    obstacle_range: 5.0
+    # Follow the policy by publishing cmd_vel
+    drive: false
     # How often an action is published (a number from 0.1 to 1000 Hz)
     rate: 20.0
     # How long the solver runs before it reports, and takes in new poses and obstacles (a number
     # from 0.001 to 60 s)
     solve_time: 0.025
-    # TF, or the topic that gives the robot's pose (one of tf, odom, pose)
-    pose_source: "tf"
-    # The frame of the map, and of all that is published
-    map_frame: "map"
-    # The robot's frame
-    base_frame: "base_link"
     # The robot stops once its pose is this old (a number from 0.01 to 86400 s)
     pose_timeout: 0.5
     # The robot stops after this long without a map or a patch; 0 is never (a number from 0 to 86400
@@ -94,18 +91,33 @@
     # The robot stops after this long without a costmap or a patch; 0 is never (a number from 0 to
     # 86400 s)
     costmap_timeout: 0.0
-    # The robot stops once a laser that it has heard is this long silent; 0 is never (a number from
-    # 0 to 86400 s)
-    scan_timeout: 1.0
     # The robot does not move before the first scan
     require_scan: false
     # How long an obstacle is remembered out of the laser's sight (a number from 0.1 to 86400 s)
     obstacle_lifetime: 30.0
-    # Echoes from further away mark nothing (a number from 0.1 to 100 m)
-    obstacle_range: 5.0
     # A goal fails after this long waiting for a route, a pose or a sensor; 0 is never (a number
     # from 0 to 86400 s)
     wait_timeout: 120.0
+    # Learn slip, and where it is worse, from the robot's own moves
+    adapt: false
+    # With adapt, the map YAML that the slip mask is saved to
+    adapted_mask: ""
+    # How often at most grids, markers, the route and the risk are rebuilt during a trip (a number
+    # from 0.01 to 30 Hz)
+    display_rate: 1.0
+    # A pause after each sweep or trial for a new goal, to watch the solve in RViz (a number from 0
+    # to 60 s)
+    step_delay: 0.0
+    # A map YAML; without it the node waits for the map topic
+    map: ""
+    # Configure and activate without a lifecycle manager
+    autostart: true
+    # TF, or the topic that gives the robot's pose (one of tf, odom, pose)
+    pose_source: "tf"
+    # The frame of the map, and of all that is published
+    map_frame: "map"
+    # The robot's frame
+    base_frame: "base_link"
     # A topic that gives the keepout mask, in place of a file
     keepout_topic: ""
     # A topic that gives the speed mask, in place of a file
@@ -114,12 +126,6 @@
     lane_topic: ""
     # A topic that gives the slip mask, in place of a file
     slip_topic: ""
-    # Learn slip, and where it is worse, from the robot's own moves
-    adapt: false
-    # With adapt, the map YAML that the slip mask is saved to
-    adapted_mask: ""
-    # Follow the policy by publishing cmd_vel
-    drive: false
     # cmd_vel is TwistStamped instead of Twist
     enable_stamped_cmd_vel: false
     # Keep publishing zero velocity without a goal; false leaves cmd_vel to others
@@ -130,14 +136,8 @@
     planner_id: "GridBased"
     # The longest solve for compute_path_to_pose (a number from 0.001 to 3600 s)
     path_timeout: 5.0
-    # How often at most grids, markers, the route and the risk are rebuilt during a trip (a number
-    # from 0.01 to 30 Hz)
-    display_rate: 1.0
     # About the most arrows that show the policy (a whole number from 1 to 40000)
     arrow_count: 1500
-    # A pause after each sweep or trial for a new goal, to watch the solve in RViz (a number from 0
-    # to 60 s)
-    step_delay: 0.0
 
     # ---- Driving ----
     # Whether the base can also move sideways (one of differential, omnidirectional)

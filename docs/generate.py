@@ -5,8 +5,9 @@ import textwrap
 from pathlib import Path
 
 from rtdp_planner.settings.driving import DriveSettings
-from rtdp_planner.settings.node import NodeSettings, SimulatorSettings
+from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
+from rtdp_planner.settings.simulator import SimulatorSettings
 
 ROOT = Path(__file__).parents[1]
 PLANNER = {"Model and solver": Settings, "Node": NodeSettings, "Driving": DriveSettings}

@@ -12,7 +12,8 @@ from typing import Any
 
 from rtdp_planner.calibration.moves import Move, Moves
 from rtdp_planner.calibration.survey import Survey
-from rtdp_planner.drive.motion import REST, Velocity, wrapped
+from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.geometry import wrapped
 
 _SILENCE = 2.0  # seconds without a command or a pose, after which what the robot did is unknown
 _JUMP = 2.5  # cells, for each move's square root: no slip of any model goes so far astray

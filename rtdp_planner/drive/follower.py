@@ -10,12 +10,13 @@ from rtdp_planner.drive.body import Body
 from rtdp_planner.drive.commitment import Commitment
 from rtdp_planner.drive.guard import PLANNED_BRAKING, guarded
 from rtdp_planner.drive.manoeuvre import Manoeuvre
-from rtdp_planner.drive.motion import REST, Pose, Velocity, wrapped
 from rtdp_planner.drive.pursuit import Pursuit
 from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import ROOM, Steering
 from rtdp_planner.drive.surroundings import Surroundings
+from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.errors import InputError, PoseError
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.plan import STOP, Plan

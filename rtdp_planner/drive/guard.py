@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from rtdp_planner.drive.body import Floats
-from rtdp_planner.drive.motion import REST, Pose, Velocity, toward
 from rtdp_planner.drive.surroundings import Space, Surroundings, admits
+from rtdp_planner.drive.velocity import REST, Velocity, toward
+from rtdp_planner.geometry import Pose
 from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.settings.driving import DriveSettings
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.drive.body import Floats
-from rtdp_planner.drive.motion import REST, Pose, Velocity, clamped, wrapped
 from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import Steering
 from rtdp_planner.drive.surroundings import Surroundings
+from rtdp_planner.drive.velocity import REST, Velocity, clamped
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.terrain import Terrain
 
 _AIM = (0.2, 0.6)  # metres ahead, beside an obstacle and in the open

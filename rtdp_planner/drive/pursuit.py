@@ -11,10 +11,11 @@ import numpy as np
 
 from rtdp_planner.drive.body import Floats, gap_at
 from rtdp_planner.drive.ground import lanes_at, price_at
-from rtdp_planner.drive.motion import Pose, Velocity, clamped, wrapped
 from rtdp_planner.drive.route import Route
 from rtdp_planner.drive.steering import ROOM, Steering
 from rtdp_planner.drive.surroundings import Space, Surroundings, admits
+from rtdp_planner.drive.velocity import Velocity, clamped
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.jit.decorators import inline, kernel
 
 _ROOM_GIVEN_UP = 0.15  # the share of the route's own room that a straight line may lose

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.ground import Ground, ground_of, lanes_at, price_at
-from rtdp_planner.drive.motion import Pose
+from rtdp_planner.geometry import Pose
 from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mapping.terrain import Terrain
 

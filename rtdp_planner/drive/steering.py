@@ -3,8 +3,8 @@
 import math
 
 from rtdp_planner.drive.guard import PLANNED_BRAKING
-from rtdp_planner.drive.motion import Velocity, approach_speed
 from rtdp_planner.drive.surroundings import Surroundings
+from rtdp_planner.drive.velocity import Velocity, approach_speed
 from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.planning import Settings

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.drive.body import Body, Floats, Shape, gap_at
 from rtdp_planner.drive.ground import Ground, ground_of, kind_at
-from rtdp_planner.drive.motion import Pose
+from rtdp_planner.geometry import Pose
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain

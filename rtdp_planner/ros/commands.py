@@ -5,7 +5,8 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from std_msgs.msg import String
 
-from rtdp_planner.drive.motion import REST, Pose, Velocity
+from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.geometry import Pose
 from rtdp_planner.plan import STOP
 from rtdp_planner.ros import wire
 from rtdp_planner.ros.clock import nanoseconds

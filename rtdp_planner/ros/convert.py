@@ -12,8 +12,8 @@ from nav_msgs.msg import OccupancyGrid
 from numpy.typing import NDArray
 from std_msgs.msg import Header
 
-from rtdp_planner.drive.motion import Pose
 from rtdp_planner.errors import MapError, PoseError
+from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap, check_size, checked_cells
 
 

@@ -15,8 +15,8 @@ from rclpy.node import Node
 from rclpy.time import Time
 from std_msgs.msg import Header
 
-from rtdp_planner.drive.motion import Pose
 from rtdp_planner.errors import PlannerError
+from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.plan import Plan
 from rtdp_planner.ros import wire

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from rtdp_planner.calibration.adaptive import Adapter, Lesson
 from rtdp_planner.calibration.observer import Timed
 from rtdp_planner.drive.follower import Follower
-from rtdp_planner.drive.motion import Pose
 from rtdp_planner.errors import GoalOccupiedError, MapError, StartOccupiedError
+from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.plan import STOP
 from rtdp_planner.planner import Planner

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from rclpy.node import Node
 from rclpy.time import Time
 
-from rtdp_planner.drive.motion import Pose, wrapped
 from rtdp_planner.errors import GoalOutsideMapError, PoseError, StartOutsideMapError
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.ros.clock import measured_at, now
 from rtdp_planner.ros.convert import read_pose, read_yaw, seconds
 from rtdp_planner.ros.streams import Streams

@@ -13,7 +13,7 @@ from time import monotonic
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 
-from rtdp_planner.drive.motion import REST
+from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError
 from rtdp_planner.ros.backend import Backend
 from rtdp_planner.ros.clock import now

@@ -22,8 +22,9 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import ColorRGBA, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from rtdp_planner.drive.motion import REST, Pose, Velocity
+from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.errors import InputError, SettingsError
+from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.plan import STOP
@@ -36,8 +37,8 @@ from rtdp_planner.ros.streams import Streams
 from rtdp_planner.ros.topics import Feed, advertise
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import marker
-from rtdp_planner.settings.node import SimulatorSettings
 from rtdp_planner.settings.planning import Settings
+from rtdp_planner.settings.simulator import SimulatorSettings
 from rtdp_planner.sim.robot import RANGE_MAX, RANGE_MIN, SimulatedRobot
 
 try:

@@ -6,7 +6,8 @@ from threading import Event
 from typing import Literal, NamedTuple
 
 from rtdp_planner import errors
-from rtdp_planner.drive.motion import REST, Pose, Velocity
+from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.geometry import Pose
 from rtdp_planner.plan import STOP, Plan
 from rtdp_planner.risk.figures import Risk
 from rtdp_planner.solvers.base import Step

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtdp_planner.drive.body import Body, Floats
-from rtdp_planner.drive.motion import Pose, wrapped
 from rtdp_planner.errors import InputError, PoseError
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.plan import STOP
 from rtdp_planner.planner import Planner

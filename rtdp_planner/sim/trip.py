@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtdp_planner.drive.follower import Follower
-from rtdp_planner.drive.motion import REST, Velocity
+from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.errors import GoalOccupiedError, StartOccupiedError
 from rtdp_planner.mapping.scans import ScanLayer
 from rtdp_planner.plan import Plan

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.drive.body import Floats
-from rtdp_planner.drive.motion import Pose
 from rtdp_planner.drive.surroundings import outline_points
 from rtdp_planner.errors import InputError
+from rtdp_planner.geometry import Pose
 from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain

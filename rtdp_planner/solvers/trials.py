@@ -55,6 +55,7 @@ class TrialSolver(Solver):
         return rows
 
     def _open(self, start: int | None, relative: float, absolute: float, budget: Budget) -> None:
+        self._budget = budget
         cursor, task = self._cursor, (start, relative, absolute)
         # A check that was cut short holds only for the same question and the same values.
         if task != self._task or self.heuristic is not self._task_heuristic or cursor["converged"]:
@@ -71,7 +72,7 @@ class TrialSolver(Solver):
             cursor["cramped"] = False
             self._store = doubled(self._store)
             self._queue = np.concatenate([self._queue, np.empty_like(self._queue)])
-        cursor["fuel"], cursor["allowed"] = _FUEL if steps else 0, steps
+        cursor["fuel"], cursor["allowed"] = min(_FUEL, self._budget.backups) if steps else 0, steps
         converged, trials, backups, self._lower, self._upper = type(self)._kernel(
             self.model,
             self.heuristic,

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numba.core.dispatcher import Dispatcher
 
 from rtdp_planner.drive.follower import Follower, Velocity
-from rtdp_planner.drive.motion import REST, toward
+from rtdp_planner.drive.velocity import REST, toward
 from rtdp_planner.errors import InputError, PoseError
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind

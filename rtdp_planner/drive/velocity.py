@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from rtdp_planner.settings.driving import DriveSettings
 
-Pose = tuple[float, float, float]
-
 
 class Velocity(NamedTuple):
     """In the robot's frame: m/s, m/s and rad/s."""
@@ -21,11 +19,6 @@ class Velocity(NamedTuple):
 
 
 REST = Velocity()
-
-
-def wrapped(angle: float) -> float:
-    """The same angle between -pi and pi."""
-    return math.remainder(angle, math.tau)
 
 
 def clamped(value: float, limit: float) -> float:

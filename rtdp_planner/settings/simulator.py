@@ -1,0 +1,36 @@
+"""The parameters of the simulator node."""
+
+from dataclasses import dataclass
+
+from rtdp_planner.settings.declare import Group, parameter
+
+_METRES = (-1e8, 1e8)
+
+
+@dataclass(frozen=True)
+class SimulatorSettings(Group):
+    """The simulated robot. Its size and slip come from `Settings`."""
+
+    map: str = parameter("", "The map YAML of the true world; without it, the bundled warehouse")
+    start_x: float = parameter(29.5, "Where the robot starts", unit="m", limits=_METRES)
+    start_y: float = parameter(3.0, "See start_x", unit="m", limits=_METRES)
+    start_yaw: float = parameter(1.57, "See start_x", unit="rad", limits=(-7.0, 7.0))
+    rate: float = parameter(
+        20.0, "How often the robot moves and reports its pose", unit="Hz", limits=(0.1, 1000)
+    )
+    drive: bool = parameter(False, "Obey cmd_vel instead of the planner's actions")
+    enable_stamped_cmd_vel: bool = parameter(False, "cmd_vel is TwistStamped instead of Twist")
+    noise: float = parameter(
+        0.02, "The drift after a metre on cmd_vel, in metres and radians", limits=(0.0, 1.0)
+    )
+    scan_rate: float = parameter(10.0, "The laser's rate; 0 is none", unit="Hz", limits=(0, 100))
+    obstacles: str = parameter(
+        "",
+        "Boxes that the map lacks, parted by semicolons: x y width height in metres, "
+        "then optionally the seconds at which each comes and goes",
+    )
+    map_frame: str = parameter("map", "The frame of the map")
+    odom_frame: str = parameter(
+        "odom", "The frame of the odometry, which never drifts from the map"
+    )
+    base_frame: str = parameter("base_link", "The robot's frame")
