@@ -40,6 +40,8 @@ class Plan:
     """Where the action leads: x, y, yaw."""
     path: NDArray[np.float64]
     """Rows of x, y[, yaw] from the start to the goal as asked; empty without a route."""
+    cells: NDArray[np.float64]
+    """The policy's likeliest route in the same form, cell by cell."""
     arrived: bool
     escaping: bool
     """The start is in inflation or a keepout zone, and the route begins by leaving it."""

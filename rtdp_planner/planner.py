@@ -1,12 +1,14 @@
 """The one facade: from a map, a start and a goal to a plan."""
 
 import copy
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,16 +43,18 @@ class Planner:
     One thread owns a planner. Kernels release the GIL, so other threads run while it solves.
     """
 
-    _policy: Policy
+    terrain: Terrain
+    _unrepaired: Box | None
     _limit: "RiskLimit | None"
 
     def __init__(self, grid: OccupancyMap, settings: Settings | None = None) -> None:
-        self._adopt(Terrain(grid, settings or Settings()), 0)
+        self._join(Terrain(grid, settings or Settings()), WeakSet())
+        self._adopt(self.terrain)
 
     @property
     def revision(self) -> int:
         """Rises whenever `values` may have changed."""
-        return self._policy.revision
+        return self._built.revision if self._built else self._revision
 
     @property
     def grid(self) -> OccupancyMap:
@@ -64,12 +68,22 @@ class Planner:
     def configure(self, settings: Settings) -> None:
         """Change the settings, all or none. The map, masks and layers stay."""
         if settings != self.settings:
-            self._adopt(self.terrain.with_settings(settings), self.revision)
+            self._adopt(self.terrain.with_settings(settings))
 
     def variant(self, **changes: Any) -> "Planner":
         """A new planner with the same map, masks and layers, and some settings changed."""
         other = Planner.__new__(Planner)
-        other._adopt(self.terrain.with_settings(self.settings.updated(changes)), 0)
+        other._join(self.terrain.with_settings(self.settings.updated(changes)), WeakSet())
+        other._adopt(other.terrain)
+        return other
+
+    def with_own_goal(self) -> "Planner":
+        """A planner on the same terrain, with a solution of its own, for the same thread.
+
+        An edit or a setting given to either holds for both. The other repairs when next used.
+        """
+        other = Planner.__new__(Planner)
+        other._join(self.terrain, self._sharing)
         return other
 
     def update_map(self, grid: OccupancyMap) -> None:
@@ -87,12 +101,17 @@ class Planner:
     def set_mask(self, name: str, grid: OccupancyMap | None) -> None:
         """Replace or remove the `keepout`, `speed`, `lane` or `slip` mask."""
         self._edited(box := self.terrain.set_mask(name, grid))
-        if box and self._limit:
-            self._limit.doubt()
+        for planner in self._sharing:
+            if box and planner._limit:
+                planner._limit.doubt()
 
     def set_obstacles(self, points: ArrayLike) -> None:
         """Replace the sensed obstacles with rows of x, y."""
         self._edited(self.terrain.set_obstacles(points))
+
+    def set_delays(self, rows: ArrayLike) -> None:
+        """Replace the delays: rows of x, y, radius, and the metres that crossing that disc adds."""
+        self._edited(self.terrain.set_delays(rows))
 
     def warm_up(self, thorough: bool = True) -> None:
         """Compile every kernel that these settings use, so that no plan waits for it.
@@ -123,22 +142,32 @@ class Planner:
         goal: Sequence[float],
         *,
         deadline: float | None = None,
+        max_backups: float | None = None,
         cancel: Callable[[], bool] | None = None,
+        margin: float = 0.0,
         whole_map: bool = False,
         on_step: Callable[[Step], None] | None = None,
     ) -> Plan:
         """Solve from `start` to `goal`, each (x, y[, yaw]), resuming if the goal is the last one.
 
         `deadline` is in seconds from now, and `cancel` is polled every few milliseconds.
+        `max_backups` limits the work in a way that repeats exactly. On a grid, the wave also
+        solves the cells that a detour of `margin` metres can reach.
         `whole_map` solves every state that has a way to the goal. `on_step` is told of each
         sweep, trial or round of the wave. A pose that cannot be used raises a `PoseError`.
         """
-        began, budget = perf_counter(), Budget(deadline, cancel)
+        for name, amount in (("max_backups", max_backups or 0), ("margin", margin)):
+            if not amount >= 0:
+                raise InputError(f"{name} is {amount}; give 0 or more")
+        began = perf_counter()
+        budget = Budget(deadline, cancel, math.inf if max_backups is None else max_backups)
         start, goal = checked_pose("start", start), checked_pose("goal", goal)
-        self._withheld = False
+        policy, self._withheld = self._policy, False
+        solve = partial(
+            Policy.plan, budget=budget, whole_map=whole_map, on_step=on_step, margin=margin
+        )
         if self._limit is None:
-            return self._policy.plan(start, goal, budget, whole_map, on_step)
-        solve = partial(Policy.plan, budget=budget, whole_map=whole_map, on_step=on_step)
+            return solve(policy, start, goal)
         plan = self._plan_within(self._limit, start, goal, budget, solve)
         return replace(plan, seconds=perf_counter() - began)
 
@@ -154,9 +183,9 @@ class Planner:
         """The last plan's policy and start, for an `Assessment` or for rollouts."""
         return None if self._withheld else self._policy.course(self.terrain)
 
-    def values(self) -> NDArray[np.float32]:
-        """The cost to go in metres from each cell, NaN where there is none. A new array."""
-        return self._policy.values()
+    def values(self, box: Box | None = None) -> NDArray[np.float32]:
+        """The cost to go in metres from each cell, or each in a box; NaN where there is none."""
+        return self._policy.values(box or self.grid.box)
 
     def arrows(self, stride: int) -> NDArray[np.float64]:
         """Rows of x, y, yaw and value: the greedy policy on every `stride`-th row and column."""
@@ -176,30 +205,58 @@ class Planner:
         """What the model says may come of an action, for a simulated robot to draw from."""
         return self._policy.outcomes(checked_pose("pose", pose), action)
 
-    def _adopt(self, terrain: Terrain, revision: int) -> None:
-        self._replace(Policy(terrain, revision))
-        self.terrain = terrain
-        self._arrays = terrain.weight, terrain.slip, terrain.lanes
+    @property
+    def _policy(self) -> Policy:
+        """Built and repaired only now, if the changes came through another planner."""
+        policy = self._built or self._start(Policy(self.terrain, self._revision))
+        if box := self._unrepaired:
+            self._unrepaired = None
+            policy.edit(box)
+            if self._limit:
+                self._limit.edit(box)
+        return policy
+
+    def _join(self, terrain: Terrain, sharing: "WeakSet[Planner]") -> None:
+        self._built: Policy | None = None
+        self._sharing, self._revision = sharing, 0
+        self._drop(terrain)
+        sharing.add(self)
+
+    def _drop(self, terrain: Terrain) -> None:
+        """Give up the solution, as the terrain or its arrays are new."""
+        if self._built:
+            self._built.forget()  # so that its courses lapse
+        self._revision, self._built = self.revision, None
+        self.terrain, self._arrays = terrain, (terrain.weight, terrain.slip, terrain.lanes)
+        self._unrepaired = None
         self._limit, self._withheld = None, False
-        if terrain.settings.max_bump_probability < 1.0:
+
+    def _adopt(self, terrain: Terrain) -> None:
+        policy = Policy(terrain, self.revision + 1)
+        for planner in self._sharing:
+            planner._drop(terrain)
+        self._start(policy)
+
+    def _start(self, policy: Policy) -> Policy:
+        self._built = policy
+        if self.settings.max_bump_probability < 1.0:
             # It needs scipy.ndimage, which takes longer to import than a warehouse takes to plan.
             from rtdp_planner.risk.limit import RiskLimit
 
-            self._limit = RiskLimit(terrain.settings)
-
-    def _replace(self, policy: Policy) -> None:
-        if hasattr(self, "_policy"):
-            self._policy.forget()  # so that its courses lapse
-        self._policy = policy
+            self._limit = RiskLimit(self.settings)
+        return policy
 
     def _edited(self, box: Box | None) -> None:
         arrays = self.terrain.weight, self.terrain.slip, self.terrain.lanes
         if box and all(map(operator.is_, arrays, self._arrays)):
-            self._policy.edit(box)
-            if self._limit:
-                self._limit.edit(box)
+            for planner in self._sharing:
+                if planner._built:
+                    planner._built.forget()
+                    planner._unrepaired = box.union(planner._unrepaired)
+            if self._built:
+                self._policy  # noqa: B018 (repairs now, so that no deadline pays for it)
         elif box:
-            self._adopt(self.terrain, self.revision)
+            self._adopt(self.terrain)
 
     def _plan_within(
         self,
@@ -217,14 +274,15 @@ class Planner:
                 # The copy shares the terrain's arrays, and so follows its edits.
                 priced = copy.copy(self.terrain)
                 priced.settings = replace(self.settings, bump_cost=limit.price)
-                self._replace(Policy(priced, self.revision))
+                self._policy.forget()
+                self._built = Policy(priced, self.revision)
             plan = solve(self._policy, start, goal)
             spent = Backups(*map(operator.add, spent, plan.backups))
             plan, course = replace(plan, backups=spent), self.course()
             if course is None or plan.arrived:
                 return plan
             cut_short = plan.status != "solved" and budget.spent()
-            verdict = "pending" if cut_short else limit.judge(course, plan.path, budget)
+            verdict = "pending" if cut_short else limit.judge(course, plan.cells, budget)
         if verdict == "passed":
             return plan
         status: Status = "cancelled" if budget.spent() == "cancelled" else "not_converged"
@@ -234,6 +292,7 @@ class Planner:
             reason = _TOO_RISKY.format(self.settings.max_bump_probability, limit.least)
             plan = replace(plan, least_bump_probability=limit.least)
         self._withheld, here = True, self.outcomes(start, STOP)[0].pose
+        none = plan.cells[:0]
         return replace(
-            plan, status=status, reason=reason, action=STOP, next_pose=here, path=plan.path[:0]
+            plan, status=status, reason=reason, action=STOP, next_pose=here, path=none, cells=none
         )

@@ -68,12 +68,13 @@ class Policy:
         budget: Budget,
         whole_map: bool,
         on_step: Callable[[Step], None] | None,
+        margin: float,
     ) -> Plan:
         began, self._entry = perf_counter(), None
         motion, spent_before = self.motion, self.motion.backups
         entry = motion.enter(start)
         self._aim(goal)
-        result = self._solve(entry.state, budget, whole_map, on_step)
+        result = self._solve(entry.state, budget, whole_map, on_step, margin)
         status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
         backups = Backups(result.backups, motion.backups - spent_before)
         if backups.heuristic or (backups.trials and not motion.touched):
@@ -93,6 +94,7 @@ class Policy:
             action=action,
             next_pose=self.outcomes(start, action)[0].pose,
             path=path,
+            cells=path,
             arrived=action == STOP and len(path) > 0,
             escaping=len(entry.poses) > 0,
             touched=max(motion.touched, result.touched),
@@ -114,21 +116,27 @@ class Policy:
         values = solver.policy_values
         return Course(motion.model, values, is_current, self._entry, self._goal, motion, terrain)
 
-    def values(self) -> NDArray[np.float32]:
-        image = self.motion.image()
+    def values(self, box: Box) -> NDArray[np.float32]:
+        values = np.full(box.shape, math.nan, np.float32)
+        inside = box.overlap(self.grid.box)
+        if inside is None:
+            return values
+        image = self.motion.image(inside)
         if self._solver and not (self.motion.touched and self._name in TRIAL_SOLVERS):
             states = self._solver.visited()
-            cells = self.motion.cells(states)
+            states = states[inside.holds(*self.motion.cells(states))]
+            rows, columns = self.motion.cells(states)
+            cells = rows - inside.row0, columns - inside.column0
             image[cells] = math.inf
             np.minimum.at(image, cells, self._solver.estimates(states).astype(np.float32))
-        image[image == math.inf] = math.nan
-        return image
+        np.copyto(values[inside.within(box)], image, where=image < math.inf)
+        return values
 
     def arrows(self, stride: int) -> NDArray[np.float64]:
         if not self._solver:
             return np.empty((0, 4))
         motion, first = self.motion, stride // 2
-        thinned = self.values()[first::stride, first::stride]
+        thinned = self.values(self.grid.box)[first::stride, first::stride]
         rows, columns = np.nonzero(thinned > 0.0)
         choices = motion.cell_states(first + rows * stride, first + columns * stride)
         costs = self._solver.estimates(choices.ravel()).reshape(choices.shape)
@@ -158,19 +166,26 @@ class Policy:
         self._goal = goal
 
     def _prepare(
-        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None, margin: float
     ) -> bool:
         """Choose the solver, and ready the heuristic for it. False if the budget ran out."""
         motion, name = self.motion, self._name or self.settings.solver
         # The wave to the robot most often shows that the map is not small, with no search.
-        ready = name != "auto" or motion.prepare(state, budget, on_round)
+        ready = name != "auto" or motion.prepare(state, budget, on_round, margin)
         if name == "auto":
             name = "vi" if motion.at_most(self.settings.vi_max_states) else "brtdp"
         self._name = name
-        return ready and motion.prepare(state if name in TRIAL_SOLVERS else None, budget, on_round)
+        return ready and motion.prepare(
+            state if name in TRIAL_SOLVERS else None, budget, on_round, margin
+        )
 
     def _solve(
-        self, state: int, budget: Budget, whole_map: bool, on_step: Callable[[Step], None] | None
+        self,
+        state: int,
+        budget: Budget,
+        whole_map: bool,
+        on_step: Callable[[Step], None] | None,
+        margin: float,
     ) -> Result:
         motion, began, rounds = self.motion, perf_counter(), 0
 
@@ -189,7 +204,7 @@ class Policy:
                 seconds = step.seconds + prepared
                 on_step(replace(step, index=rounds + step.index, touched=touched, seconds=seconds))
 
-        if not self._prepare(None if whole_map else state, budget, on_step and on_round):
+        if not self._prepare(None if whole_map else state, budget, on_step and on_round, margin):
             stop = budget.spent() or "cancelled"
             if self._name in TRIAL_SOLVERS and motion.heuristic.upper(state) < math.inf:
                 return self._current_solver().run(state, 0.0, Budget(0.0))._replace(stop=stop)

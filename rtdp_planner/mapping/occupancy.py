@@ -41,6 +41,11 @@ class Box(NamedTuple):
         columns = np.flatnonzero(flags[rows[0] : rows[-1] + 1].any(axis=0))
         return cls(int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1)
 
+    @classmethod
+    def around(cls, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> "Box":
+        """The least box that holds some cells."""
+        return cls(int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.row1 - self.row0, self.column1 - self.column0
@@ -48,6 +53,11 @@ class Box(NamedTuple):
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.row0, self.row1), slice(self.column0, self.column1)
+
+    def holds(self, row: Any, column: Any) -> Any:
+        """Whether a cell is in the box, or each of an array of them."""
+        rows = (self.row0 <= row) & (row < self.row1)
+        return rows & (self.column0 <= column) & (column < self.column1)
 
     def grown(self, cells: int) -> "Box":
         return Box(self.row0 - cells, self.row1 + cells, self.column0 - cells, self.column1 + cells)

@@ -21,7 +21,7 @@ from rtdp_planner.mapping.occupancy import (
     OccupancyMap,
     checked_cells,
 )
-from rtdp_planner.mapping.resample import Layer, look_up
+from rtdp_planner.mapping.resample import VALUES, Layer, look_up, resample
 from rtdp_planner.mapping.static import StaticMap
 from rtdp_planner.settings.planning import Settings
 
@@ -29,6 +29,11 @@ __all__ = ["Kind", "Terrain"]
 
 # Windows of about this many cells are painted at a time, so that scratch arrays stay in cache.
 _WINDOW_CELLS = 1 << 17
+_BY_VALUE = VALUES.astype(np.float64)
+_KEEPOUT_KINDS = np.where(VALUES == masks.LETHAL, Kind.KEEPOUT, Kind.FREE).astype(np.uint8)
+_COSTMAP_KINDS = np.select(
+    [VALUES == masks.LETHAL, VALUES == masks.INSCRIBED], [Kind.OCCUPIED, Kind.INFLATED]
+).astype(np.uint8)
 _log = logging.getLogger(__name__)
 
 
@@ -55,6 +60,7 @@ class Terrain:
         self.settings = settings
         self._sources = {name: _load_mask(name, settings) for name in masks.MASKS}
         self._points = np.empty((0, 2))
+        self._delays = np.empty((0, 4))
         self._sensed: NDArray[np.int64]
         self._build(grid)
 
@@ -62,6 +68,7 @@ class Terrain:
         """A new terrain with the same map and layers. A mask whose path changed is read anew."""
         other = Terrain.__new__(Terrain)
         other.settings, other._sources, other._points = settings, dict(self._sources), self._points
+        other._delays = self._delays
         for name in masks.MASKS:
             if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
                 other._sources[name] = _load_mask(name, settings)
@@ -71,8 +78,27 @@ class Terrain:
     @staticmethod
     def warm_up() -> None:
         """Compile every kernel, so that the first turned costmap or mask does not wait."""
-        cell = OccupancyMap(np.zeros((1, 1), np.int8), 1.0)
-        Terrain(cell, Settings()).set_costmap(replace(cell, resolution=0.5))
+        cells = OccupancyMap(np.diag(np.array([0, -1, 0], np.int8)), 0.1)
+        Terrain(cells, Settings()).set_costmap(replace(cells, resolution=0.05))
+
+    @property
+    def given(self) -> OccupancyMap:
+        """The map as it was given: a read-only view that follows edits."""
+        return self._map.given
+
+    def fixed_kinds(self, box: Box) -> NDArray[np.uint8]:
+        """Each `Kind` in a box of `given`, without inflation and sensed obstacles.
+
+        Specks are free, and all off the map is occupied. Only the costmap makes a cell INFLATED.
+        """
+        kind = self._map_kinds(self.given, box)
+        specks = _cells_in(self._map.specks, self.given, box)
+        kind[specks] = Kind.FREE
+        for name, table in (("keepout", _KEEPOUT_KINDS), ("costmap", _COSTMAP_KINDS)):
+            if source := self._sources.get(name):
+                values = resample(source, self.given, box, _BY_VALUE, 0)
+                np.maximum(kind, table.take(values.view(np.uint8)), out=kind)
+        return kind
 
     def speed_limit(self, x: float, y: float) -> float:
         """The speed mask's limit at a point, in m/s; infinity where there is none."""
@@ -80,9 +106,9 @@ class Terrain:
         cell = mask and mask.cell_at(x, y)
         return float(self._speed_limits[mask.data[cell]]) if mask and cell else math.inf
 
-    def speed_limits(self) -> NDArray[np.float32]:
+    def speed_limits(self, box: Box | None = None) -> NDArray[np.float32]:
         """Each planning cell's limit in m/s, infinite where there is none; empty without a mask."""
-        limits = self._cell_rule("speed")
+        limits = self._cell_rule("speed", box)
         return np.empty((0, 0), np.float32) if limits is None else limits
 
     def clearance(self, box: Box, keepout: bool = True) -> NDArray[np.float32]:
@@ -133,13 +159,28 @@ class Terrain:
 
     def set_obstacles(self, points: ArrayLike) -> Box | None:
         """Replace the sensed obstacles with rows of x, y in metres."""
-        self._points = _checked_points(points)
+        self._points = _checked_rows("obstacles", points, "x, y")
         before, self._sensed = self._sensed, self.grid.cells_under(self._points)
         cells = np.setxor1d(before, self._sensed, assume_unique=True)
         # Most of a scan hits walls that the map already has.
         cells = cells[self.grid.data.ravel()[cells] < OCCUPIED_FROM]
         reach = self._inflation.reach
         return self._repaint(_clusters(*np.divmod(cells, self.grid.width), 2 * reach + 32), reach)
+
+    def set_delays(self, rows: ArrayLike) -> Box | None:
+        """Replace the discs that cost more to cross with rows of x, y, radius and extra metres."""
+        delays = _checked_rows("delays", rows, "x, y, radius, metres")
+        if (delays[:, 2:] < 0).any():
+            raise MapError(f"a delay has {delays[:, 2:].min():g} m; give sizes of 0 or more")
+        before, self._delays = self._delays.tolist(), delays
+        after = delays.tolist()
+        changed = [row for row in before + after if before.count(row) != after.count(row)]
+        return self._repaint(filter(None, (self._disc(*row[:3]) for row in changed)), 0)
+
+    def _disc(self, x: float, y: float, radius: float) -> Box | None:
+        u, v = map(math.floor, self.grid.to_grid(x, y))
+        cells = math.ceil(radius / self.grid.resolution) + 1
+        return Box(v, v + 1, u, u + 1).grown(cells).overlap(self.grid.box)
 
     def _build(self, grid: OccupancyMap) -> Box:
         _check_type(grid)
@@ -182,7 +223,7 @@ class Terrain:
         layer = self._layers.get(name)
         return layer.window(box) if layer else None
 
-    def _cell_rule(self, name: str) -> NDArray[Any] | None:
+    def _cell_rule(self, name: str, box: Box | None = None) -> NDArray[Any] | None:
         """What the slip, lane or speed mask means in each cell."""
         source = self._sources[name]
         if source is None:
@@ -193,9 +234,9 @@ class Terrain:
             "lane": masks.forbidden_moves(turn),
             "speed": self._speed_limits.astype(np.float32),
         }
-        table = tables[name]
-        cells = np.full(self.grid.data.shape, table[0])
-        if window := self._window(name, self.grid.box):
+        table, box = tables[name], box or self.grid.box
+        cells = np.full(box.shape, table[0])
+        if window := self._window(name, box):
             cells[window[0]] = table[window[1]]
         return cells
 
@@ -228,26 +269,42 @@ class Terrain:
             weight[window[0]] *= look_up(masks.KEEPOUT_FACTORS, window[1])
         if window := self._window("speed", box):
             weight[window[0]] *= look_up(self._slowdowns, window[1])
+        for x, y, radius, metres in self._delays.tolist():
+            if (disc := self._disc(x, y, radius)) and (part := disc.overlap(box)):
+                east, north = self.grid.centre(*np.ogrid[part.slices])
+                size = max(radius, self.grid.resolution)
+                inside = np.hypot(east - x, north - y) <= size
+                weight[part.within(box)] += inside * np.float32(metres / (2 * size))
         return kind, weight
+
+    def _map_kinds(self, grid: OccupancyMap, box: Box) -> NDArray[np.uint8]:
+        kind = np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
+        if inside := box.overlap(grid.box):
+            data, on_map = grid.data[inside.slices], kind[inside.within(box)]
+            on_map[...] = _where(data >= OCCUPIED_FROM, Kind.OCCUPIED)
+            if not self.settings.allow_unknown:
+                on_map |= _where(data < 0, Kind.UNKNOWN)
+        return kind
 
     def _to_inflate(self, box: Box) -> NDArray[np.uint8]:
         """The kinds of all that the body keeps clear of, in a box that may leave the map."""
-        kind = np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
-        inside = box.overlap(self.grid.box) or box
-        data, on_map = self.grid.data[inside.slices], kind[inside.within(box)]
-        on_map[...] = _where(data >= OCCUPIED_FROM, Kind.OCCUPIED)
-        if not self.settings.allow_unknown:
-            on_map |= _where(data < 0, Kind.UNKNOWN)
+        kind = self._map_kinds(self.grid, box)
         if window := self._window("keepout", box):
             zones = _where(window[1] == masks.LETHAL, Kind.KEEPOUT)
             np.maximum(kind[window[0]], zones, out=kind[window[0]])
         if self._sensed.size:
-            width = self.grid.width
-            first, last = self._sensed.searchsorted((box.row0 * width, box.row1 * width))
-            rows, columns = np.divmod(self._sensed[first:last], width)
-            near = (columns >= box.column0) & (columns < box.column1)
-            kind[rows[near] - box.row0, columns[near] - box.column0] = Kind.OCCUPIED
+            kind[_cells_in(self._sensed, self.grid, box)] = Kind.OCCUPIED
         return kind
+
+
+def _cells_in(
+    cells: NDArray[np.int64], grid: OccupancyMap, box: Box
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where some sorted `row * width + column` lie in an array that covers a box."""
+    first, last = cells.searchsorted((box.row0 * grid.width, box.row1 * grid.width))
+    rows, columns = np.divmod(cells[first:last], grid.width)
+    near = (columns >= box.column0) & (columns < box.column1)
+    return rows[near] - box.row0, columns[near] - box.column0
 
 
 def _where(flags: NDArray[np.bool_], kind: Kind) -> NDArray[np.uint8]:
@@ -283,13 +340,14 @@ def _load_mask(name: str, settings: Settings) -> OccupancyMap | None:
     return mask
 
 
-def _checked_points(points: ArrayLike) -> NDArray[np.float64]:
+def _checked_rows(name: str, rows: ArrayLike, columns: str) -> NDArray[np.float64]:
+    width, remedy = columns.count(",") + 1, f"give rows of {columns}"
     try:
-        array = np.array(points, np.float64)
+        array = np.array(rows, np.float64)
     except (TypeError, ValueError) as error:
-        raise MapError(f"the obstacles are not numbers ({error}); give rows of x, y") from error
-    if array.size and (array.ndim != 2 or array.shape[1] != 2):
-        raise MapError(f"the obstacles have the shape {array.shape}; give rows of x, y")
+        raise MapError(f"the {name} are not numbers ({error}); {remedy}") from error
+    if array.size and (array.ndim != 2 or array.shape[1] != width):
+        raise MapError(f"the {name} have the shape {array.shape}; {remedy}")
     if not (np.abs(array) <= 2 * MAX_COORDINATE).all():
-        raise MapError(f"an obstacle is at {np.abs(array).max()} m; give finite positions")
-    return array.reshape(-1, 2)
+        raise MapError(f"one of the {name} is at {np.abs(array).max()} m; give finite positions")
+    return array.reshape(-1, width)

@@ -63,7 +63,11 @@ class Motion(Protocol):
     def enter(self, start: Pose) -> Entry: ...
 
     def prepare(
-        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+        self,
+        state: int | None,
+        budget: Budget,
+        on_round: Callable[[], None] | None,
+        margin: float = 0.0,
     ) -> bool:
         """Work on the heuristic for one state, or for all. False if the budget ran out first."""
 
@@ -89,8 +93,8 @@ class Motion(Protocol):
 
     def action_name(self, action: int) -> str: ...
 
-    def image(self) -> NDArray[np.float32]:
-        """A new array in the map's shape of the heuristic's estimates, infinite where none."""
+    def image(self, box: Box) -> NDArray[np.float32]:
+        """A new array of the heuristic's estimates in a box of the map, infinite where none."""
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
         """A row of states for each of these cells."""

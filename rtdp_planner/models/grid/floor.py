@@ -112,6 +112,18 @@ def _cap(sheet: Sheet, front: Front, undo: Undo, robot: Distance, rim: float, ti
 
 
 @kernel
+def exchange(sheet: Sheet, trial: Front, undo: Undo) -> None:
+    """Swap the capped tiles with their copies, to set an unfinished proof aside or to resume it."""
+    for slot in range(1, undo.tiles[0]):
+        top, left = first_cell(trial, undo.tiles[slot])
+        for y in range(LINE):
+            first, saved = (top + y) * sheet.model.stride + left, (slot * LINE + y) * LINE
+            line = load(sheet.values, first)
+            store(sheet.values, first, load(undo.values, saved))
+            store(undo.values, saved, line)
+
+
+@kernel
 def restore(sheet: Sheet, trial: Front, undo: Undo, robot: Distance, rim: float) -> float:
     """Put the tiles back. Returns the least key of a value that was not its copy's, or `rim`."""
     lowest = filled(rim, counting())

@@ -82,17 +82,21 @@ class GridMotion:
         return Entry(int(states[-1]), self.path(states[:-1]), cost, NAMES[STEPS.index(first)])
 
     def prepare(
-        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+        self,
+        state: int | None,
+        budget: Budget,
+        on_round: Callable[[], None] | None,
+        margin: float = 0.0,
     ) -> bool:
         wave, watch = self._wave, NOWHERE if state is None else state
         if not wave:
             return True
-        if not wave.covers(watch):
+        if not wave.covers(watch, margin):
             self._forget()
-            wave.grow(watch, budget, on_round)
+            wave.grow(watch, budget, on_round, margin)
         if not self.heuristic.floor:
             self.heuristic = wave.bounds(self._blank)
-        return wave.covers(watch)
+        return wave.covers(watch, margin)
 
     def reaches(self, state: int) -> bool:
         return bool((self._wave.values if self._wave else self._reach())[state] < math.inf)
@@ -118,11 +122,8 @@ class GridMotion:
     def action_name(self, action: int) -> str:
         return NAMES[action * self.model.turn]
 
-    def image(self) -> NDArray[np.float32]:
-        values = np.full(self.model.state_count(), math.inf, np.float32)
-        if self._wave:
-            self._wave.draw(values)
-        return self._space.image(values).copy()
+    def image(self, box: Box) -> NDArray[np.float32]:
+        return self._wave.image(box) if self._wave else np.full(box.shape, math.inf, np.float32)
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
         return self._space.state(rows, columns)[:, None]

@@ -79,11 +79,11 @@ class GridSpace:
         return by_state.reshape(-1, self.model.stride)[1 : grid.height + 1, 1 : grid.width + 1]
 
     def tiles_in(self, box: Box) -> NDArray[np.int64]:
-        """The tiles that overlap a box, which may reach off the map."""
+        """The rows of tiles that overlap a box, which may reach off the map."""
         box = box.overlap(self._terrain.grid.box) or box
         rows = np.arange(box.row0 // LINE, -(-box.row1 // LINE))
         columns = np.arange(box.column0 // LINE, -(-box.column1 // LINE))
-        return np.add.outer(rows * self.tile_shape[1], columns).ravel()
+        return np.add.outer(rows * self.tile_shape[1], columns)
 
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain, and lift the fence. Returns the box that it affects."""
@@ -145,7 +145,7 @@ class GridSpace:
         self._mark_even(box)
 
     def _mark_even(self, box: Box) -> None:
-        rows, columns = np.divmod(self.tiles_in(box), self.tile_shape[1])
+        rows, columns = np.divmod(self.tiles_in(box).ravel(), self.tile_shape[1])
         _mark_even(self.model, self.state(rows * LINE, columns * LINE))
 
     def _pack_strip(self, box: Box) -> None:

@@ -96,13 +96,20 @@ def _wake_around(front: Front, tile: int, key: float) -> None:
 
 @kernel
 def draw(
-    sheet: Sheet, front: Front, robot: Distance, rim: float, image: NDArray[np.float32]
+    sheet: Sheet,
+    front: Front,
+    robot: Distance,
+    rim: float,
+    tiles: NDArray[np.int64],
+    image: NDArray[np.float32],
 ) -> None:
-    """Copy the values that lie within the rim. A shorter way may still reach the others."""
-    for tile in woken(front):
-        top, left = first_cell(front, tile)
-        for row in range(top, top + LINE if front.opened[tile] else top):
-            first = row * sheet.model.stride + left
-            line, blank = load(sheet.values, first), load(image, first)
-            within = keys_along(line, robot, row, left + counting()) <= rim
-            store(image, first, where(within, converted(line, blank), blank))
+    """Copy the values within the rim, for rows of tiles. A shorter way may still reach others."""
+    height, width = tiles.shape
+    for index in range(height * width):
+        up, right = divmod(index, width)
+        top, left = first_cell(front, tiles[up, right])
+        for y in range(LINE if front.opened[tiles[up, right]] else 0):
+            first = ((up * LINE + y) * width + right) * LINE
+            line = load(sheet.values, (top + y) * sheet.model.stride + left)
+            blank, within = load(image, first), keys_along(line, robot, top + y, left + counting())
+            store(image, first, where(within <= rim, converted(line, blank), blank))

@@ -17,7 +17,7 @@ from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap
 from rtdp_planner.models.grid.bounds import Distance, GridBounds, length
 from rtdp_planner.models.grid.columns import Columns
-from rtdp_planner.models.grid.floor import Undo, cap_pending, restore, wake_rim
+from rtdp_planner.models.grid.floor import Undo, cap_pending, exchange, restore, wake_rim
 from rtdp_planner.models.grid.front import Front, advance, rekey
 from rtdp_planner.models.grid.lines import Terms
 from rtdp_planner.models.grid.model import DIAGONAL, WEIGHT_ONE
@@ -57,6 +57,10 @@ class Wave:
         self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
         self._robot, self._keyed = Distance(space.model.stride), True
         self._floor, self._at_rest = 0.0, True
+        self._lead = 0.0
+        """How far beyond the robot's value tiles are opened. It doubles until the proof holds."""
+        self._paused_rim: float | None = None
+        """The rim of a proof that the budget cut short."""
         self.backups = 0
         """Made since the wave was built."""
         self.touched = 0
@@ -71,15 +75,19 @@ class Wave:
             rekey(sheet, front, robot)
             survey(front)
             rewind(sheet, front, 0.0, _NO_GOALS)
-            draw(sheet, front, robot, 0.0, np.empty(0, np.float32))
+            draw(sheet, front, robot, 0.0, np.empty((0, 0), np.int64), np.empty(0, np.float32))
+            exchange(sheet, front, undo)
             wake_rim(sheet, front, front, robot, 0.0)
             cap_pending(sheet, front, undo, robot, 0.0)
             restore(sheet, front, undo, robot, 0.0)
 
-    def draw(self, image: NDArray[np.float32]) -> None:
-        """Write the settled values into an array that is indexed by state."""
+    def image(self, box: Box) -> NDArray[np.float32]:
+        """The settled values in a box of the map, and infinity in its other cells."""
         self._key_by(self._robot)
-        draw(self._sheet, self._front, self._robot, survey(self._front)[2], image)
+        tiles = self._space.tiles_in(box)
+        image = np.full(np.multiply(tiles.shape, LINE), math.inf, np.float32)
+        draw(self._sheet, self._front, self._robot, survey(self._front)[2], tiles, image.ravel())
+        return image[box.moved(-(box.row0 // LINE) * LINE, -(box.column0 // LINE) * LINE).slices]
 
     def restart(self) -> None:
         """Forget everything, and start from the space's goal."""
@@ -102,20 +110,35 @@ class Wave:
             # Even if no value is forgotten, the proof looked beyond the rim, or at the fence.
             self._rewind(level, _NO_GOALS)
 
-    def covers(self, state: int) -> bool:
-        """Whether the bounds at a state are within the tolerance, or it is known to have no way."""
-        away = length(self._robot, *divmod(state, self._robot.stride))
-        return self._floor > 0.0 and float(self.values[state]) <= self._floor - away
+    def covers(self, state: int, margin: float = 0.0) -> bool:
+        """Whether the bounds at a state are within the tolerance, or it is known to have no way.
 
-    def grow(self, state: int, budget: Budget, on_round: Callable[[], None] | None = None) -> None:
-        """Work until `state` is covered or the budget is spent."""
+        With a `margin` the same holds wherever a detour of so many metres can lead.
+        """
+        away = length(self._robot, *divmod(state, self._robot.stride))
+        return self._floor > 0.0 and float(self.values[state]) + margin <= self._floor - away
+
+    def grow(
+        self,
+        state: int,
+        budget: Budget,
+        on_round: Callable[[], None] | None = None,
+        margin: float = 0.0,
+    ) -> None:
+        """Work until `state` is covered or the budget is spent. It can be resumed."""
         model, fuel = self._space.model, _WATCHED_FUEL if on_round else _FUEL
-        margin, watch = _MARGIN_STEPS * model.resolution, state if self._leaves_a_rim() else NOWHERE
+        watch = state if self._leaves_a_rim() else NOWHERE
         steered = self._steered and watch != NOWHERE
-        while not self.covers(state) and not budget.spent():
-            self._floor = 0.0
+        while not self.covers(state, margin):
+            if budget.spent():
+                return
+            if self._paused_rim is not None:
+                self._prove_floor(self._paused_rim, budget)
+                continue
+            self._floor, self._lead = 0.0, self._lead or _MARGIN_STEPS * model.resolution
             self._key_by(Distance.to(model, watch) if steered else Distance(model.stride))
-            self._at_rest = self._advance(self._sheet, self._front, watch, margin, fuel)
+            lead = self._lead + margin
+            self._at_rest = self._advance(self._sheet, self._front, watch, lead, fuel, budget)
             highest, self.touched, rim = survey(self._front)
             if not self._can_round(self.values.dtype.type, highest):
                 self._sharpen(highest)
@@ -130,8 +153,9 @@ class Wave:
                 self._sheet = self._sheet._replace(terms=terms)
                 self._front.wake_opened()
             else:
-                self._floor = self._prove_floor(rim, budget) if rim < math.inf else math.inf
-                margin *= 2.0
+                self._lead *= 2.0
+                self._prove_floor(rim, budget)
+        self._lead = 0.0
 
     def bounds(self, blank: GridBounds) -> GridBounds:
         """What is proved now. It shares the wave's values, so it holds until they next change."""
@@ -152,25 +176,41 @@ class Wave:
             rekey(self._sheet, self._front, robot)
         self._robot, self._keyed = robot, True
 
-    def _advance(self, sheet: Sheet, front: Front, watch: int, margin: float, fuel: int) -> bool:
-        at_rest, lines = advance(sheet, front, self._heap, self._robot, watch, margin, fuel)
+    def _advance(
+        self, sheet: Sheet, front: Front, watch: int, lead: float, fuel: int, budget: Budget
+    ) -> bool:
+        fuel = max(int(min(fuel * LINE, budget.backups)) // LINE, 1)
+        at_rest, lines = advance(sheet, front, self._heap, self._robot, watch, lead, fuel)
         self.backups += lines * LINE
+        budget.backups -= lines * LINE
         return at_rest
 
-    def _prove_floor(self, rim: float, budget: Budget) -> float:
-        """The least key at which the easier problem's values differ; 0 if the budget ran out."""
+    def _prove_floor(self, rim: float, budget: Budget) -> None:
+        """Find the least key at which the easier problem's values differ, or pause on the way."""
+        if rim == math.inf:
+            self._floor = math.inf
+            return
         trial, undo, robot = self._trial, self._undo, self._robot
         terms = self._sheet.terms._replace(rise=self.values.dtype.type(_HUGE))
         sheet = self._sheet._replace(terms=terms)
-        wake_rim(sheet, self._front, trial, robot, rim)
+        if self._paused_rim is None:
+            wake_rim(sheet, self._front, trial, robot, rim)
+        else:
+            exchange(sheet, trial, undo)
         while (pending := cap_pending(sheet, trial, undo, robot, rim)) and not budget.spent():
-            # With this margin it opens no tile, so it reads none that is not capped.
-            self._advance(sheet, trial, int(self._space.goals[0]), -math.inf, _FUEL)
-        lowest = restore(sheet, trial, undo, robot, rim)
-        return 0.0 if pending else lowest
+            # With this lead it opens no tile, so it reads none that is not capped.
+            self._advance(sheet, trial, int(self._space.goals[0]), -math.inf, _FUEL, budget)
+        self._paused_rim = rim if pending else None
+        if pending:
+            exchange(sheet, trial, undo)
+        else:
+            self._floor = restore(sheet, trial, undo, robot, rim)
 
     def _rewind(self, level: float, goals: NDArray[np.int64]) -> None:
         rewind(self._sheet, self._front, level, goals)
+        if self._paused_rim is not None:
+            self._undo.saved[:], self._undo.tiles[0] = False, 1
+        self._paused_rim, self._lead = None, 0.0
         self._floor, self.touched, self._keyed = 0.0, 0, False
         self._at_rest |= level < math.inf
         detour = self._walk_back()

@@ -27,7 +27,6 @@ from rtdp_planner.models.heading.wave import HeadingWave
 from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.places import Pose, goal_cells, start_cell
-from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
@@ -103,7 +102,11 @@ class HeadingMotion:
         return Entry(int(states[-1]), self.path(states[:-1]), cost, action)
 
     def prepare(
-        self, state: int | None, budget: Budget, on_round: Callable[[], None] | None
+        self,
+        state: int | None,
+        budget: Budget,
+        on_round: Callable[[], None] | None,
+        margin: float = 0.0,
     ) -> bool:
         # Only the wave under trials does without the list of all states.
         listed = not self._wave or self._settings.solver not in ("auto", *TRIAL_SOLVERS)
@@ -154,13 +157,8 @@ class HeadingMotion:
     def action_name(self, action: int) -> str:
         return ACTIONS[action]
 
-    def image(self) -> NDArray[np.float32]:
-        grid = self._terrain.grid
-        image = np.full((grid.height, self.model.stride), math.inf, np.float32)
-        if self._wave:
-            lines, values = self._wave.least_values()
-            image.reshape(-1, LINE)[lines] = values
-        return np.ascontiguousarray(image[:, : grid.width])
+    def image(self, box: Box) -> NDArray[np.float32]:
+        return self._wave.image(box) if self._wave else np.full(box.shape, math.inf, np.float32)
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
         return self._space.state(rows[:, None], np.arange(HEADINGS), columns[:, None])

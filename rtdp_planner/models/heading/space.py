@@ -113,9 +113,9 @@ class HeadingSpace:
                 self._queue[: self._count] = self.goals
                 model.words[self.goals] |= ALIVE
             last = int(min(self._head + _FUEL, most + 1))
-            self._head, self._count = _flood(
-                model, self._queue, self._head, self._count, last, ALIVE
-            )
+            head, self._count = _flood(model, self._queue, self._head, self._count, last, ALIVE)
+            budget.backups -= head - self._head
+            self._head = head
             model.fenced[0] = self._head == self._count
         return bool(model.fenced[0])
 

@@ -89,13 +89,13 @@ class HeadingWave:
         pool[self._directory[goals // LINE].astype(np.int64) * LINE + goals % LINE] = 0.0
         rows, _, columns = place(self._model, goals)
         around = Box(rows.min(), rows.max() + 1, columns.min(), columns.max() + 1).grown(LONGEST)
-        self._front.wake(self._plane.tiles_in(around), 0.0)
+        self._front.wake(self._plane.tiles_in(around).ravel(), 0.0)
 
     def repair(self, changed: Box, box: Box) -> None:
         """Withdraw the values that rested on the model as it was within `box`, and no others."""
         self._plane.refresh(changed)
         self.bounds, self._aimed_from, self._plane_from = self._blank, -1, -1
-        tiles, trial = self._plane.tiles_in(box), self._trial
+        tiles, trial = self._plane.tiles_in(box).ravel(), self._trial
         tiles = tiles[self._front.opened[tiles]]
         trial.clear()
         trial.flows[:] = self._front.flows
@@ -104,7 +104,7 @@ class HeadingWave:
         tiles = np.flatnonzero(trial.opened & self._front.opened)
         self._front.wake(tiles, self._lows[tiles])
         # A move that has opened may start in a tile that has not, but only beside one that has.
-        tiles = self._plane.tiles_in(box)
+        tiles = self._plane.tiles_in(box).ravel()
         self._front.wake(tiles, np.minimum(self._lows[tiles], LARGEST))
 
     def covers(self, state: int | None) -> bool:
@@ -153,15 +153,19 @@ class HeadingWave:
             self.bounds, self._margin = self._blank, 2.0 * (self._ceiling.level - cost)
         return True
 
-    def least_values(self) -> tuple[NDArray[np.int64], NDArray[Any]]:
-        """The lines of cells that hold values, and each of their cells' values by heading."""
+    def image(self, box: Box) -> NDArray[np.float32]:
+        """The least value over all headings in each cell of a box; infinite where it has none."""
+        first, last = box.column0 // LINE, -(-box.column1 // LINE)
         by_heading = self._directory.reshape(-1, HEADINGS, self._model.stride // LINE)
+        by_heading = by_heading[box.row0 : box.row1, :, first:last]
         rows, lines = np.nonzero(by_heading.any(axis=1))
         pages = self._pages.pool.reshape(-1, LINE)
         least = pages[by_heading[rows, 0, lines]]
         for heading in range(1, HEADINGS):
             np.minimum(least, pages[by_heading[rows, heading, lines]], out=least)
-        return rows * by_heading.shape[2] + lines, np.where(least < LARGEST, least, math.inf)
+        image = np.full((len(by_heading), last - first, LINE), math.inf, np.float32)
+        image[rows, lines] = np.where(least < LARGEST, least, math.inf)
+        return image.reshape(len(image), -1)[:, box.column0 % LINE :][:, : box.shape[1]]
 
     def values(self, states: NDArray[np.int64]) -> NDArray[Any]:
         """Infinite where the wave has not been."""
@@ -241,9 +245,10 @@ class HeadingWave:
                 self._heap,
                 lows,
                 task,
-                _FUEL,
+                max(int(min(_FUEL * LINE, budget.backups)) // LINE, 1),
             )
             self._lines += lines
+            budget.backups -= lines * LINE
             if task != CAP:
                 self._kept, self.touched = pages.used.tolist()
             if at_rest:
