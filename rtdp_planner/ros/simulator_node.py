@@ -39,7 +39,8 @@ from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.views import marker
 from rtdp_planner.settings.planning import Settings
 from rtdp_planner.settings.simulator import SimulatorSettings
-from rtdp_planner.sim.robot import RANGE_MAX, RANGE_MIN, SimulatedRobot
+from rtdp_planner.sim.robot import SimulatedRobot
+from rtdp_planner.sim.sensors import RANGE_MAX, RANGE_MIN
 
 try:
     from tf2_ros import TransformBroadcaster

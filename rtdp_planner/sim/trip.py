@@ -12,7 +12,8 @@ from rtdp_planner.plan import Plan
 from rtdp_planner.planner import Planner
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.node import NodeSettings
-from rtdp_planner.sim.robot import RANGE_MAX, RANGE_MIN, SimulatedRobot
+from rtdp_planner.sim.robot import SimulatedRobot
+from rtdp_planner.sim.sensors import RANGE_MAX, RANGE_MIN
 
 _SCAN_PERIOD = 0.1
 _POSE_ERROR_MEMORY = 0.95  # the share of the localisation error that is left a cycle later

@@ -1,100 +1,192 @@
-"""What is really there: the map's obstacles, and boxes that the map does not show."""
+"""What is really there: walls, obstacles that the map lacks, people and robots."""
 
+import copy
 import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from rtdp_planner.drive.body import Floats
-from rtdp_planner.drive.surroundings import outline_points
+from rtdp_planner.drive.velocity import Velocity
 from rtdp_planner.errors import InputError
 from rtdp_planner.geometry import Pose
-from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mapping.occupancy import OccupancyMap
-from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.settings.planning import Settings
+from rtdp_planner.sim.shapes import Floats, Points, Shape, Walls
 
 MAX_BOX_SIDE = 100.0
-_OUTLINE_SPACING = 0.01
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A box that the map lacks, such as a pallet or a shut door. Lengths are in metres."""
+
+    x: float
+    y: float
+    length: float
+    """Along `yaw`."""
+    width: float
+    yaw: float = 0.0
+    height: float = 2.0
+    """Sensors above this see over it."""
+    comes: float = -math.inf
+    goes: float = math.inf
+    """It stands between these times on the world's clock."""
+    room: float = -math.inf
+    """It does not come while a robot or a person is nearer than this."""
+
+    def __post_init__(self) -> None:
+        sides = self.length, self.width, self.height
+        placed = math.isfinite(self.x + self.y + self.yaw) and self.comes <= self.goes
+        if not (placed and all(0 < side <= MAX_BOX_SIDE for side in sides)):
+            raise InputError(
+                f"a box is {self}; give a finite centre, sides above 0 and up to "
+                f"{MAX_BOX_SIDE:g} m, and a time to go that is after the time to come"
+            )
+
+    @cached_property
+    def shape(self) -> Shape:
+        half = complex(self.length, self.width) / 2
+        corners = np.array([half, -half.conjugate(), -half, half.conjugate()])
+        return Shape(corners).at((self.x, self.y, self.yaw))
+
+
+class Robot(Protocol):
+    """What the world knows of a robot."""
+
+    pose: Pose
+    shape: Shape
+    reach: float
+
+    @property
+    def velocity(self) -> Velocity: ...
+
+    def feel_people(self) -> None: ...
+
+
+class Crowd(Protocol):
+    """What the world knows of a group of people."""
+
+    positions: Points
+    velocities: Points
+    ids: np.ndarray
+    radius: float
+
+    def move(self, world: "World", dt: float) -> None: ...
+
+    def shorten(self, origin: complex, height: float, rays: Points, ranges: Floats) -> None: ...
 
 
 class World:
-    """A wall's surface runs through the centres of its cells, as it does for the planner."""
+    """Unknown cells are solid unless `settings` allows them. Robots join it as they are made."""
 
-    def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
+    def __init__(self, grid: OccupancyMap, settings: Settings | None = None) -> None:
         self.grid = grid
-        bare = Settings(robot_radius=0, clearance_distance=0, allow_unknown=settings.allow_unknown)
-        self.solid = np.ascontiguousarray(Terrain(grid, bare).kind >= Kind.UNKNOWN)
-        self.set_boxes(())
+        self.walls = Walls(grid, bool(settings and settings.allow_unknown))
+        self._empty()
+
+    def _empty(self) -> None:
+        self.time = 0.0
+        self.robots: list[Robot] = []
+        self.crowds: list[Crowd] = []
+        self.obstacles: list[Obstacle] = []
+        """Those that stand now."""
+        self._coming: list[Obstacle] = []
+        self._boxes: list[Obstacle] = []
+
+    def emptied(self) -> "World":
+        """A new world with only these walls, which is quicker than reading the map again."""
+        other = copy.copy(self)
+        other._empty()
+        return other
+
+    def add(self, *things: Obstacle | Crowd) -> None:
+        for thing in things:
+            if isinstance(thing, Obstacle):
+                self._coming.append(thing)
+            else:
+                self.crowds.append(thing)
+        self.advance(0.0)
+
+    def remove(self, *things: Obstacle | Crowd) -> None:
+        self.crowds = [crowd for crowd in self.crowds if crowd not in things]
+        self.obstacles = [obstacle for obstacle in self.obstacles if obstacle not in things]
+        self._coming = [obstacle for obstacle in self._coming if obstacle not in things]
+
+    @property
+    def boxes(self) -> Floats:
+        """The standing obstacles, as rows of centre x, centre y, length and width."""
+        return np.reshape([(o.x, o.y, o.length, o.width) for o in self.obstacles], (-1, 4))
 
     def set_boxes(self, boxes: ArrayLike) -> None:
-        """Replace the boxes with rows of centre x, centre y, width and height, in metres."""
+        """Replace the last call's boxes with rows of centre x, centre y, length and width."""
         rows = np.array(boxes, dtype=np.float64)
         if rows.size and (rows.ndim != 2 or rows.shape[1] != 4):
             raise InputError(f"boxes have shape {rows.shape}; give rows of x, y, width, height")
-        rows = rows.reshape(-1, 4)
-        if not (np.isfinite(rows).all() and ((rows > 0) & (rows <= MAX_BOX_SIDE))[:, 2:].all()):
-            raise InputError(
-                f"boxes are {rows.tolist()}; give finite centres, "
-                f"and sides above 0 and up to {MAX_BOX_SIDE:g} m"
-            )
-        self.boxes = rows
-        self.box_outlines = np.concatenate([np.zeros((0, 2)), *map(_outline, rows)])
+        old, self._boxes = self._boxes, [Obstacle(*row) for row in rows.reshape(-1, 4).tolist()]
+        self.remove(*old)
+        self.add(*self._boxes)
 
-    def surfaces(self, pose: Pose, reach: float) -> Floats:
-        """Points on every obstacle within `reach` metres of a pose."""
-        near = (np.abs(self.box_outlines - pose[:2]) <= reach).all(axis=1)
-        walls = outline_points(self.grid, self.solid, 1, pose, reach)
-        return np.concatenate((walls, self.box_outlines[near]))
+    @property
+    def people(self) -> Floats:
+        """Everyone, as rows of x, y, vx, vy and radius."""
+        rows = [
+            (place.real, place.imag, velocity.real, velocity.imag, crowd.radius)
+            for crowd in self.crowds
+            for place, velocity in zip(crowd.positions, crowd.velocities, strict=True)
+        ]
+        return np.reshape(rows, (-1, 5))
 
-    def ranges(self, pose: Pose, angles: Floats, range_max: float) -> Floats:
-        """Metres to the first obstacle along each ray from a pose; inf for none in range."""
-        x, y, yaw = pose
-        grid, ranges = self.grid, np.empty(len(angles))
-        u, v = grid.to_grid(x, y)
-        directions = angles + (yaw - grid.origin[2])
-        _cast(self.solid, float(u), float(v), directions, range_max / grid.resolution, ranges)
-        ranges *= grid.resolution
-        if len(self.boxes):
-            rays = np.stack((np.cos(angles + yaw), np.sin(angles + yaw)))[:, None, :]
-            centres, halves = (self.boxes[:, :2] - (x, y)).T, self.boxes[:, 2:].T / 2
-            rays[rays == 0] = 1e-12
-            middle, spread = centres[..., None] / rays, halves[..., None] / np.abs(rays)
-            enter, leave = (middle - spread).max(axis=0), (middle + spread).min(axis=0)
-            hits = np.where((enter <= leave) & (leave > 0), np.maximum(enter, 0), np.inf)
-            ranges = np.minimum(ranges, hits.min(axis=0))
-        return np.where(ranges <= range_max, ranges, np.inf)
+    def advance(self, dt: float) -> None:
+        """Move the clock, the people and the obstacles on. Robots move as they are driven."""
+        if not 0 <= dt < math.inf:
+            raise InputError(f"the step is {dt!r} s; give a finite time of 0 or more")
+        self.time = round(self.time + dt, 9)
+        for crowd in self.crowds:
+            crowd.move(self, dt)
+        for obstacle in [o for o in self._coming if o.comes <= self.time and self._has_room(o)]:
+            self._coming.remove(obstacle)
+            self.obstacles.append(obstacle)
+        self.obstacles = [obstacle for obstacle in self.obstacles if self.time < obstacle.goes]
+        for robot in self.robots:
+            robot.feel_people()
 
+    def _has_room(self, obstacle: Obstacle) -> bool:
+        people = [Shape(p, crowd.radius) for crowd in self.crowds for p in crowd.positions[:, None]]
+        bodies = people + [robot.shape for robot in self.robots]
+        return all(obstacle.shape.gap(body) >= obstacle.room for body in bodies)
 
-def _outline(box: Floats) -> Floats:
-    corners = box[:2] + box[2:] / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])
-    counts = 1 + np.ceil(box[[2, 3, 2, 3]] / _OUTLINE_SPACING).astype(int)
-    return np.concatenate([np.linspace(corners[k], corners[k + 1], counts[k]) for k in range(4)])
+    def nearest(
+        self, shape: Shape, most: float, own: Robot | None = None
+    ) -> tuple[float, "Walls | Obstacle | Robot"]:
+        """The gap from a shape to the nearest solid thing, up to `most` metres, and that thing."""
+        least = self.walls.gap(shape, most)
+        nearest: Walls | Obstacle | Robot = self.walls
+        for thing in self._solids(own):
+            if (gap := shape.gap(thing.shape)) < least:
+                least, nearest = gap, thing
+        return least, nearest
 
+    def ranges(
+        self,
+        pose: Pose,
+        angles: Floats,
+        range_max: float,
+        height: float = 0.2,
+        own: Robot | None = None,
+    ) -> Floats:
+        """Metres to the first face along each level ray from a pose; inf for none in range."""
+        origin, rays = complex(pose[0], pose[1]), np.exp(1j * (angles + pose[2]))
+        ranges = self.walls.ranges(origin, rays, range_max)
+        for thing in self._solids(own):
+            if not isinstance(thing, Obstacle) or height <= thing.height:
+                thing.shape.shorten(origin, rays, ranges)
+        for crowd in self.crowds:
+            crowd.shorten(origin, height, rays, ranges)
+        ranges[ranges > range_max] = np.inf
+        return ranges
 
-@kernel
-def _cast(
-    solid: NDArray[np.bool_], u: float, v: float, directions: Floats, limit: float, out: Floats
-) -> None:
-    """Walk each ray (Amanatides and Woo, 1987) to the middle of the first solid cell."""
-    height, width = solid.shape
-    for ray in range(len(directions)):
-        du, dv = math.cos(directions[ray]), math.sin(directions[ray])
-        column, row = math.floor(u), math.floor(v)
-        per_column, per_row = 1 / max(abs(du), 1e-12), 1 / max(abs(dv), 1e-12)
-        next_column = (column + 1 - u if du > 0 else u - column) * per_column
-        next_row = (row + 1 - v if dv > 0 else v - row) * per_row
-        travelled = 0.0
-        out[ray] = math.inf
-        while travelled <= limit and 0 <= row < height and 0 <= column < width:
-            if solid[row, column]:
-                out[ray] = (travelled + min(next_column, next_row)) / 2
-                break
-            if next_column < next_row:
-                travelled = next_column
-                next_column += per_column
-                column += 1 if du > 0 else -1
-            else:
-                travelled = next_row
-                next_row += per_row
-                row += 1 if dv > 0 else -1
+    def _solids(self, own: Robot | None) -> list[Obstacle | Robot]:
+        return [*self.obstacles, *(robot for robot in self.robots if robot is not own)]

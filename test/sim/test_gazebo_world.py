@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from drive_scenes import floor
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from sim_scenes import floor
 
 from rtdp_planner.cli.main import main
 from rtdp_planner.errors import MapError, SettingsError, StartOccupiedError, StartOutsideMapError

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from drive_scenes import floor
 from hypothesis import given
 from hypothesis import strategies as st
+from sim_scenes import floor
 
 from rtdp_planner.errors import InputError, PoseError
 from rtdp_planner.settings import Settings
@@ -49,14 +49,14 @@ def test_the_seed_fixes_the_run_and_rest_is_exact():
     assert run(1) == run(1) != run(2)
 
 
-@pytest.mark.parametrize(("boxes", "surface"), [([], 4.025), ([(3, 2, 0.02, 1)], 2.99)])
+@pytest.mark.parametrize(("boxes", "surface"), [([], 4.0), ([(3, 2, 0.02, 1)], 2.99)])
 def test_cannot_tunnel_and_counts_each_contact_once(boxes, surface):
     robot = exact(ROOM, (1, 2.025, 0))
     robot.set_boxes(boxes)
     for contacts in (1, 2):
         robot.drive((4, 0, 0), 1)
         robot.drive((4, 0, 0), 1)
-        assert robot.pose[0] == pytest.approx(surface - 0.23, abs=0.011)
+        assert robot.pose[0] == pytest.approx(surface - 0.225, abs=0.0051)
         assert robot.contacts == contacts
         robot.drive((-0.5, 0, 0), 1)
     assert robot.least_gap < 0
@@ -64,10 +64,10 @@ def test_cannot_tunnel_and_counts_each_contact_once(boxes, surface):
 
 def test_the_edge_of_the_map_and_unknown_cells_are_solid_unless_allowed():
     grid = floor(6, 4, (4, 0, 4.2, 4), value=-1)
-    for allow_unknown, end in ((False, 3.8), (True, 5.8)):
+    for allow_unknown, end in ((False, 3.775), (True, 5.775)):
         robot = exact(grid, (1, 2, 0), allow_unknown=allow_unknown)
         robot.drive((9, 0, 0), 1)
-        assert robot.pose[0] == pytest.approx(end, abs=0.03)
+        assert robot.pose[0] == pytest.approx(end, abs=0.0051)
 
 
 @given(st.floats(0.5, 3), st.floats(-3, 3), st.floats(-3, 3))
@@ -77,7 +77,7 @@ def test_the_laser_measures_a_wall_on_a_turned_map(x, yaw, map_yaw):
     across, sideways = np.cos(angles + yaw), np.abs(np.sin(angles + yaw))
     at_wall = sideways * (4 - x) < 1.95 * across
     depth = x + ranges[at_wall] * across[at_wall]
-    assert depth == pytest.approx(4.0125, abs=0.0126)
+    assert depth == pytest.approx(4, abs=1e-6)
     assert np.isposinf(ranges[across <= 0]).all()
 
 
@@ -86,7 +86,7 @@ def test_the_laser_sees_boxes_come_and_go():
     robot.set_boxes([(2.5, 2, 1, 1), (1, 3, 0.2, 0.4), (-20, 2, 1, 1)])
     assert robot.scan()[1][[0, 180, 270]] == pytest.approx([np.inf, 1, 0.79])
     robot.set_boxes([])
-    assert robot.scan()[1][180] == pytest.approx(3.025)
+    assert robot.scan()[1][180] == pytest.approx(3)
 
 
 def test_model_steps_slip_and_bump_as_the_model_says():
