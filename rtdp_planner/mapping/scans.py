@@ -1,22 +1,128 @@
-"""Obstacles that a laser has seen: marked by echoes, cleared by rays, and forgotten with age."""
+"""Obstacles that one sensor has seen: marked by echoes, and cleared by rays that pass them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.errors import MapError
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mapping.occupancy import MAX_COORDINATE
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 MAX_BEAMS = 100_000
 MAX_MARKS = 200_000
 
+X, Y, Z, SEEN, WIDTH, MISSES = range(6)
+"""A mark's columns. `WIDTH` is that of the thing it lies on; `MISSES` counts looks through it."""
+
+BEARING, FREE, SLACK = 2, 3, 4
+"""A ray's columns, after the `X` and `Y` of its echo, which are NaN without one.
+
+`FREE` is how far it went. `SLACK` is added to that where it ended on a mapped wall.
+"""
+
+_NO_ECHO = 0.98  # Of range_max.
+_TILE = 4.0  # Metres.
+_FINE_GAP = 0.02  # Rays this close together miss nothing that a laser can see.
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The rays that say something, in the map frame, in order of bearing from 0 to 2 pi."""
+
+    origin: tuple[float, float]
+    rays: Floats
+    range_min: float
+    spacing: float
+    """The usual angle between beams."""
+
+    def gaps(self, points: Floats, depth: float, side: float) -> Floats:
+        """For rows that start x, y: metres between the two rays round each, and to the nearer.
+
+        Both are infinite unless those rays, and all others within `side` metres that did not end
+        on a mapped wall, pass the point by `depth` metres.
+        """
+        gaps = np.full((len(points), 2), math.inf)
+        _measure_gaps(
+            self.rays, *self.origin, self.range_min, self.spacing, points, depth, side, gaps
+        )
+        return gaps
+
+    def misses(self, marks: Floats, depth: float, side: float) -> Floats:
+        """How much this scan counts against each mark, from 0 to 1.
+
+        Rays can pass on both sides of a thin thing. They count little, and only if one goes
+        through the mark itself and they are about as dense as those that found it.
+        """
+        gap, nearest = self.gaps(marks, depth, side).T
+        width = marks[:, WIDTH]
+        sure = (gap < width / 2) | (gap <= _FINE_GAP)
+        return np.where(sure, 1.0, 0.1 * ((gap < 1.25 * width) & (nearest < _FINE_GAP / 4)))
+
+
+def check_scan(
+    angles: ArrayLike, ranges: ArrayLike, range_min: float, range_max: float
+) -> tuple[Floats, Floats]:
+    """The angles and ranges as arrays, or a `MapError`."""
+    try:
+        angles, ranges = np.asarray(angles, np.float64), np.asarray(ranges, np.float64)
+    except (TypeError, ValueError) as error:
+        raise MapError(f"the scan cannot be read ({error}); give two lists of numbers") from error
+    if angles.ndim != 1 or angles.shape != ranges.shape or angles.size > MAX_BEAMS:
+        raise MapError(
+            f"the scan has {angles.size} angles and {ranges.size} ranges; "
+            f"give one of each for at most {MAX_BEAMS:,} beams"
+        )
+    if not np.isfinite(angles).all():
+        raise MapError("the scan's angles are not finite; check angle_min and angle_increment")
+    if not 0 <= range_min < MAX_COORDINATE or not range_min < range_max:
+        raise MapError(
+            f"range_min is {range_min} and range_max {range_max}; keep 0 <= range_min < range_max"
+        )
+    return angles, ranges
+
+
+def check_sensor(pose: Sequence[float], *times: float) -> None:
+    """Refuse a sensor's pose or a reading's time that is not finite."""
+    if len(pose) != 3 or not all(abs(number) <= MAX_COORDINATE for number in pose):
+        raise MapError(f"the sensor's pose is {tuple(pose)}; give a finite x, y and yaw")
+    for time in times:
+        if not math.isfinite(time):
+            raise MapError(f"the scan's time is {time}; give finite seconds")
+
+
+def read_scan(
+    pose: Sequence[float], angles: Floats, ranges: Floats, range_min: float, range_max: float
+) -> Scan:
+    """Interpret checked ranges.
+
+    +inf, and anything from just under `range_max` up, is no echo. -inf is an echo at `range_min`.
+    NaN, 0 and anything else under `range_min` is no reading.
+    """
+    steps = np.sort(np.abs(angles[1:] - angles[:-1]))
+    spacing = float(steps[len(steps) // 2]) if len(steps) else 0.0
+    says = ((ranges >= range_min * (1 - 1e-6)) & (ranges > 0)) | (ranges == -math.inf)
+    bearings = (angles[says] + pose[2]) % math.tau
+    order = bearings.argsort(kind="stable")
+    bearings, far = bearings[order], min(range_max, MAX_COORDINATE)
+    free = np.minimum(np.maximum(ranges[says][order], range_min), far)
+    echo = np.where(free < range_min + _NO_ECHO * (far - range_min), free, math.nan)
+    rays = np.zeros((len(free), 5))
+    rays[:, X], rays[:, Y] = pose[0] + echo * np.cos(bearings), pose[1] + echo * np.sin(bearings)
+    rays[:, BEARING], rays[:, FREE] = bearings, free
+    return Scan((float(pose[0]), float(pose[1])), rays, float(range_min), spacing)
+
 
 class ScanLayer:
-    """The latest echo in each square of `cell_size`, in the map frame. Lasers may share one.
+    """At most one mark in each square of `cell_size`, in the map frame.
 
-    An echo beyond `max_range` metres marks nothing, and a mark lasts `lifetime` seconds.
+    An echo beyond `max_range` metres marks nothing, and a mark lasts `lifetime` seconds. Marks
+    far from the sensor are put aside in tiles, so that they cost a scan no time.
     """
 
     def __init__(self, cell_size: float, lifetime: float, max_range: float) -> None:
@@ -25,10 +131,14 @@ class ScanLayer:
                 f"cell_size is {cell_size}, lifetime {lifetime} and max_range {max_range}; "
                 "make them all positive"
             )
-        self._cell_size, self._lifetime, self._max_range = cell_size, lifetime, max_range
-        self._points = np.empty(0, np.complex128)
-        self._seen = np.empty(0)
+        self._cell_size, self._lifetime, self.max_range = float(cell_size), lifetime, max_range
+        self.version = 0
+        """Rises when marks come or go."""
+        self.near = np.empty((0, 6))
+        """The marks round the sensor, in order of their squares."""
         self._squares = np.empty(0, np.int64)
+        self._tiles: dict[complex, Floats] = {}
+        self._window = (0j, 0.0)
 
     def observe(
         self,
@@ -39,95 +149,152 @@ class ScanLayer:
         range_max: float,
         now: float,
     ) -> None:
-        """Take in a scan from x, y, yaw. A malformed one is a `MapError`, and changes nothing.
+        """Take in a scan from x, y, yaw. A malformed one is a `MapError`, and changes nothing."""
+        checked = check_scan(angles, ranges, range_min, range_max)
+        check_sensor(sensor_pose, now)
+        scan = read_scan(sensor_pose, *checked, range_min, range_max)
+        self.move_to(scan.origin)
+        passed = scan.misses(self.near, self._cell_size, 0.0) > 0
+        self.remove(
+            (passed & self.in_range(scan.origin)) | (now - self.near[:, SEEN] > self._lifetime)
+        )
+        hits = scan.rays[(scan.rays[:, FREE] <= self.max_range) & ~np.isnan(scan.rays[:, X])]
+        self.add(np.column_stack([hits[:, :2], np.tile((0, now, math.inf, 0), (len(hits), 1))]))
 
-        As REP 117 has it, +inf is no echo and clears the whole ray, -inf is an obstacle nearer
-        than `range_min`, and NaN or a finite range outside the limits says nothing.
-        """
-        angles, ranges = np.asarray(angles, np.float64), np.asarray(ranges, np.float64)
-        _check_scan(sensor_pose, angles, ranges, range_min, range_max, now)
-        sensor = complex(sensor_pose[0], sensor_pose[1])
-        bearings = angles + sensor_pose[2]
-        reach = min(range_max, self._max_range)
-        within = (ranges >= range_min) & (ranges <= range_max)
-        says_free = (within | (ranges == math.inf)) & (ranges > 0)
-        free = np.minimum(ranges, reach, out=np.zeros(ranges.size), where=says_free)
-        kept = self._alive(now)
-        kept[self._seen_through(sensor, bearings, free, range_min)] = False
-
-        hit = (says_free & (ranges <= reach) & (ranges < math.inf)) | (ranges == -math.inf)
-        hits = sensor + np.maximum(ranges[hit], range_min) * np.exp(1j * bearings[hit])
-        points = np.concatenate([hits, self._points[kept]])
-        seen = np.concatenate([np.full(hits.size, float(now)), self._seen[kept]])
-        squares = np.concatenate([self._squares_of(hits), self._squares[kept]])
-        # The marks are in order already, so this sort is little more than a merge.
-        order = squares.argsort(kind="stable")
-        first = np.ones(order.size, bool)
-        first[1:] = squares[order[1:]] != squares[order[:-1]]
-        newest = order[first]
-        if newest.size > MAX_MARKS:
-            newest = newest[np.sort(np.argsort(-seen[newest], kind="stable")[:MAX_MARKS])]
-        self._points, self._seen, self._squares = points[newest], seen[newest], squares[newest]
-
-    def points(self, now: float) -> NDArray[np.float64]:
+    def points(self, now: float) -> Floats:
         """Rows of x, y for the marks that have not expired."""
-        return self._points[self._alive(now)].view(np.float64).reshape(-1, 2)
-
-    def _alive(self, now: float) -> NDArray[np.bool_]:
+        marks = self.marks()
         # The distance either way, so that marks also expire after the clock has jumped back.
-        return np.abs(now - self._seen) <= self._lifetime
+        return marks[np.abs(now - marks[:, SEEN]) <= self._lifetime, :2]
 
-    def _squares_of(self, points: NDArray[np.complex128]) -> NDArray[np.int64]:
-        """A number for each point's square. It repeats only after 2**32 squares."""
-        indices = np.floor(points.view(np.float64) / self._cell_size).astype(np.int64)
-        return (indices[::2] << 32) + indices[1::2]
+    def marks(self) -> Floats:
+        """A copy of every mark."""
+        return np.concatenate([self.near, *self._tiles.values()])
 
-    def _seen_through(
-        self, sensor: complex, bearings: NDArray[np.float64], free: NDArray[np.float64], near: float
-    ) -> NDArray[np.intp]:
-        """The marks that the rays on both sides pass by more than a cell.
+    def move_to(self, origin: tuple[float, float]) -> None:
+        """Make `near` hold every mark within `max_range` of the sensor."""
+        centre = complex(origin[0] // _TILE, origin[1] // _TILE)
+        reach = self.max_range / _TILE + 1
+        if (centre, reach) == self._window:
+            return
+        self._window = centre, reach
+        tiles = np.floor(self.near[:, :2] / _TILE) @ (1, 1j)
+        self._tiles.update({tile: self.near[tiles == tile] for tile in np.unique(tiles).tolist()})
+        wanted = [
+            tile
+            for tile in self._tiles
+            if abs(tile.real - centre.real) <= reach >= abs(tile.imag - centre.imag)
+        ]
+        self._store(np.concatenate([self.near[:0], *map(self._tiles.pop, wanted)]))
 
-        Tracing single rays would leave marks between far rays, and wear away grazed walls.
+    def in_range(self, origin: tuple[float, float]) -> Flags:
+        """Which of `near` are within `max_range` of a point."""
+        distances: Floats = np.hypot(self.near[:, X] - origin[0], self.near[:, Y] - origin[1])
+        return distances <= self.max_range
+
+    def add(self, marks: Floats) -> None:
+        """Add marks within `max_range` of the sensor. Past the limit, the oldest go."""
+        if not len(marks):
+            return
+        self.version += 1
+        self._store(np.concatenate([marks, self.near]))
+        excess = len(self.near) + sum(map(len, self._tiles.values())) - MAX_MARKS
+        while excess > 0 and self._tiles:
+            excess -= len(self._tiles.pop(next(iter(self._tiles))))
+        if excess > 0:
+            self._store(self.near[self.near[:, SEEN].argsort(kind="stable")[excess:]])
+
+    def remove(self, gone: Flags) -> None:
+        """Remove some of `near`."""
+        if gone.any():
+            self.version += 1
+            self.near, self._squares = self.near[~gone], self._squares[~gone]
+
+    def edit(self, change: Callable[[Floats], Floats]) -> None:
+        """Replace the marks, a part at a time, by those that `change` keeps of them."""
+        before = len(self.marks())
+        self._store(change(self.near))
+        self._tiles = {at: kept for at, old in self._tiles.items() if len(kept := change(old))}
+        self.version += len(self.marks()) != before
+
+    def refresh(self, echoes: Floats, radius: float) -> Flags:
+        """Renew the marks within `radius` of echoes, given as marks. Says which echoes had one.
+
+        A negative width is only an upper limit, of that size.
         """
-        if bearings.size < 2:
-            return np.empty(0, np.intp)
-        offsets = self._points - sensor
-        distances = np.sqrt(offsets.real**2 + offsets.imag**2)
-        beyond = distances + self._cell_size
-        marks = ((beyond < free.max()) & (distances >= near * (1 - 1e-9))).nonzero()[0]
-        turned = bearings % math.tau
-        order = turned.argsort(kind="stable")
-        turned, free = turned[order], free[order]
-        before = np.arange(-1, turned.size - 1)
-        steps = np.sort(np.abs(bearings[1:] - bearings[:-1]))
-        spacing = (steps[steps.size // 2] + steps[(steps.size - 1) // 2]) / 2
-        in_view = (turned - turned[before]) % math.tau <= 2.5 * spacing
-        between = np.minimum(free, free[before]) * in_view
-        directions = np.arctan2(offsets.imag[marks], offsets.real[marks])
-        after = turned.searchsorted(directions + math.tau * (directions < 0))
-        return marks[beyond[marks] < between.take(after, mode="wrap")]
+        known = np.zeros(len(echoes), bool)
+        _refresh(self.near, self._squares, self._cell_size, echoes, radius, known)
+        return known
+
+    def _store(self, marks: Floats) -> None:
+        """Keep the first mark in each square. Squares' numbers repeat only after 2**32 of them."""
+        cells = np.floor(marks[:, :2] / self._cell_size).astype(np.int64)
+        self._squares, first = np.unique((cells[:, 0] << 32) + cells[:, 1], return_index=True)
+        self.near = marks[first]
 
 
-def _check_scan(
-    pose: Sequence[float],
-    angles: NDArray[np.float64],
-    ranges: NDArray[np.float64],
-    range_min: float,
-    range_max: float,
-    now: float,
+@inline
+def _count_below(values: NDArray[np.float64] | NDArray[np.int64], limit: float) -> int:
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if values[middle] < limit else (low, middle)
+    return low
+
+
+@kernel
+def _refresh(
+    marks: Floats,
+    squares: NDArray[np.int64],
+    cell: float,
+    echoes: Floats,
+    radius: float,
+    known: Flags,
 ) -> None:
-    if angles.ndim != 1 or angles.shape != ranges.shape or angles.size > MAX_BEAMS:
-        raise MapError(
-            f"the scan has {angles.size} angles and {ranges.size} ranges; "
-            f"give one of each for at most {MAX_BEAMS:,} beams"
-        )
-    if not np.isfinite(angles).all():
-        raise MapError("the scan's angles are not finite; check angle_min and angle_increment")
-    if len(pose) != 3 or not all(abs(number) <= MAX_COORDINATE for number in pose):
-        raise MapError(f"the sensor's pose is {tuple(pose)}; give a finite x, y and yaw")
-    if not 0 <= range_min < min(range_max, MAX_COORDINATE):
-        raise MapError(
-            f"range_min is {range_min} and range_max {range_max}; keep 0 <= range_min < range_max"
-        )
-    if not math.isfinite(now):
-        raise MapError(f"the scan's time is {now}; give finite seconds")
+    for index in range(len(echoes)):
+        x, y, width = echoes[index, X], echoes[index, Y], echoes[index, WIDTH]
+        bottom, top = math.floor((y - radius) / cell), math.floor((y + radius) / cell)
+        for column in range(math.floor((x - radius) / cell), math.floor((x + radius) / cell) + 1):
+            k = _count_below(squares, (column << 32) + bottom)
+            while k < len(squares) and squares[k] <= (column << 32) + top:
+                if (marks[k, X] - x) ** 2 + (marks[k, Y] - y) ** 2 <= radius**2:
+                    known[index] = True
+                    marks[k, SEEN], marks[k, MISSES] = echoes[index, SEEN], 0.0
+                    marks[k, WIDTH] = width if width > 0 else min(marks[k, WIDTH], -width)
+                k += 1
+
+
+@kernel
+def _measure_gaps(
+    rays: Floats,
+    x: float,
+    y: float,
+    range_min: float,
+    spacing: float,
+    points: Floats,
+    depth: float,
+    side: float,
+    gaps: Floats,
+) -> None:
+    """Tracing single rays would leave marks between far rays, and wear away grazed walls."""
+    count = len(rays)
+    for index in range(len(points) if count > 1 else 0):
+        dx, dy = points[index, X] - x, points[index, Y] - y
+        distance = math.sqrt(dx * dx + dy * dy)
+        if not distance >= range_min * (1 - 1e-9):
+            continue
+        bearing = math.atan2(dy, dx) % math.tau
+        after = _count_below(rays[:, BEARING], bearing)
+        gap, nearest, passed = 0.0, math.inf, True
+        for way in (-1, 1):
+            for step in range(count):
+                k = (after + step if way > 0 else after - 1 - step) % count
+                angle = (way * (rays[k, BEARING] - bearing)) % math.tau
+                if step == 0:
+                    gap, nearest = gap + angle, min(nearest, angle)
+                elif not passed or angle * distance > side:
+                    break
+                if step == 0 or rays[k, SLACK] == 0:
+                    passed = passed and rays[k, FREE] + rays[k, SLACK] > distance + depth
+        if passed and gap <= 2.5 * spacing:
+            gaps[index, 0], gaps[index, 1] = gap * distance, nearest * distance

@@ -26,13 +26,13 @@ def test_an_echo_is_marked_in_the_map_frame(layer):
     assert look(layer, 2, pose=(1, -1, math.pi / 2)) == pytest.approx(np.array([[1, 1]]))
 
 
-@pytest.mark.parametrize("reading", [math.nan, 0.0, 0.05, -1.0, 11.0])
+@pytest.mark.parametrize("reading", [math.nan, 0.0, 0.05, -1.0])
 def test_an_invalid_reading_neither_marks_nor_clears(layer, reading):
     look(layer, 2)
     assert look(layer, reading, elsewhere=reading).tolist() == [[2, 0]]
 
 
-@pytest.mark.parametrize("reading, marks", [(math.inf, []), (6.0, []), (3.0, [[3, 0]])])
+@pytest.mark.parametrize("reading, marks", [(math.inf, []), (11.0, []), (6.0, []), (3.0, [[3, 0]])])
 @pytest.mark.parametrize("angles", [FAN, FAN[::-1], np.linspace(0, math.tau, 360, endpoint=False)])
 def test_rays_clear_what_they_pass(layer, reading, marks, angles):
     look(layer, 2, angles=angles)

@@ -1,0 +1,1 @@
+"""What the sensors see: still obstacles that the map lacks, and movers."""

@@ -1,0 +1,263 @@
+"""Turns scans and clouds into marks, echoes, views and tracks, all in the map frame."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtdp_planner.geometry import Pose
+from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.mapping.scans import (
+    FREE,
+    MISSES,
+    SEEN,
+    SLACK,
+    WIDTH,
+    Flags,
+    Floats,
+    Scan,
+    X,
+    Y,
+    Z,
+    check_scan,
+    check_sensor,
+    read_scan,
+)
+from rtdp_planner.perception.background import Body, on_walls, range_noise, wall_distances
+from rtdp_planner.perception.clouds import Cloud, check_cloud
+from rtdp_planner.perception.given import GivenTracks
+from rtdp_planner.perception.motion import BACKGROUND, UNTRACKED, Past
+from rtdp_planner.perception.segments import Segments
+from rtdp_planner.perception.sources import MARK_SIZE, Fan, Source, Sources
+from rtdp_planner.perception.views import free_by_degree
+from rtdp_planner.settings.planning import Settings
+from rtdp_planner.settings.sensing import SensingSettings
+
+_DEPTH, _SIDE = 0.1, 0.05  # Metres by which rays must pass a mark to count against it.
+_LOOKS = 3  # A mark goes after this many scans have seen through it.
+
+
+class Perception:
+    """All the robot's sensing. It is a function of its inputs and their times.
+
+    `time` is when a reading arrived, and `stamp` when it was taken, or None for the same.
+    """
+
+    def __init__(self, sensing: SensingSettings, settings: Settings) -> None:
+        self.scan_count = 0
+        """Rises with each scan or cloud that is taken in."""
+        self.marks_version = 0
+        """Rises when marks come or go."""
+        self._sources, self._given = Sources(), GivenTracks()
+        self._grid: OccupancyMap | None = None
+        self._time = -math.inf
+        self.configure(sensing, settings)
+
+    def configure(self, sensing: SensingSettings, settings: Settings) -> None:
+        """Change the parameters, and keep the marks."""
+        self._sensing, self._body = sensing, Body(settings)
+
+    def set_map(self, grid: OccupancyMap | None) -> None:
+        """Give the static map, whose walls need no marks."""
+        self._grid = grid
+
+    @staticmethod
+    def warm_up() -> None:
+        """Compile or load every kernel, so that no scan waits for that."""
+        perception, pose = Perception(SensingSettings(), Settings()), (0.0, 0.0, 0.0)
+        perception.set_map(OccupancyMap(np.zeros((2, 2), np.int8), 1.0))
+        angles = np.linspace(-0.1, 0.1, 9)
+        for time in (0.0, 0.2, 0.4):
+            perception.observe(time, pose, pose, angles, np.full(9, 3 - time), 0.1, 9.0)
+            perception.observe_cloud(time, pose, pose, [(1, 0, 1)], "cloud", None, 1.0)
+        perception.views()
+
+    def observe(
+        self,
+        time: float,
+        sensor_pose: Pose,
+        robot_pose: Pose,
+        angles: ArrayLike,
+        ranges: ArrayLike,
+        range_min: float,
+        range_max: float,
+        source: str = "scan",
+        stamp: float | None = None,
+    ) -> None:
+        """Take in a laser scan. A malformed one is a `MapError`, and changes nothing."""
+        angles, ranges = check_scan(angles, ranges, range_min, range_max)
+        sensor = self._admit(time, stamp, sensor_pose, robot_pose, source, Fan.of(angles))
+        if sensor:
+            scan = read_scan(sensor_pose, angles, ranges, range_min, range_max)
+            self._take(sensor, self._body.removed_from(scan, robot_pose))
+
+    def observe_cloud(
+        self,
+        time: float,
+        sensor_pose: Pose,
+        robot_pose: Pose,
+        points: ArrayLike,
+        source: str,
+        stamp: float | None,
+        height: float,
+    ) -> None:
+        """Take in rows of x, y in the sensor's level frame, and z above the floor.
+
+        The sensor is `height` above the floor. Leave the floor's points in: they clear marks.
+        """
+        points = check_cloud(points, height)
+        sensor = self._admit(time, stamp, sensor_pose, robot_pose, source, Fan())
+        if not sensor:
+            return
+        x, y, yaw = sensor_pose
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        points = points @ np.array([(cos, sin, 0), (-sin, cos, 0), (0, 0, 1)]) + (x, y, 0)
+        points = points.compress(self._body.distances(robot_pose, points) > 0, axis=0)
+        sensing = self._sensing
+        band = sensing.min_obstacle_height, sensing.max_obstacle_height
+        cloud = Cloud(sensor_pose, height, points, band, 2 * _DEPTH)
+        # The lowest point stands for each square: rays to the floor behind can clear it.
+        cells = np.floor(cloud.obstacles[:, :2] / (MARK_SIZE / 2)).astype(np.int64)
+        squares, inverse = np.unique((cells[:, 0] << 32) + cells[:, 1], return_inverse=True)
+        lowest = np.empty(len(squares), np.int64)
+        order = cloud.obstacles[:, Z].argsort()[::-1]
+        lowest[inverse[order]] = order
+        obstacles = cloud.obstacles[lowest]
+        mapped = wall_distances(self._grid, obstacles, sensing.wall_tolerance) < math.inf
+        scan = cloud.scan(mapped[inverse], sensor.view)
+        self._take(sensor, scan, (cloud, obstacles, mapped))
+
+    def observe_tracks(self, time: float, rows: ArrayLike, stamp: float | None = None) -> None:
+        """Take in all the movers of a user's tracker: rows of x, y, vx, vy and radius."""
+        self._given.replace(time, rows, time if stamp is None else stamp)
+
+    def expect(self, source: str, time: float) -> None:
+        """Count a source as dead until it is heard."""
+        self._time = max(self._time, time)
+        self._sources.find(source, None)
+
+    def forget_source(self, source: str) -> None:
+        """Drop a source, with its marks."""
+        self.marks_version += any(len(s.layer.marks()) for s in self._sources.named(source))
+        self._sources.forget(source)
+
+    def restart_clock(self, time: float) -> None:
+        """After the clock has jumped back: marks stay, and every source must be heard again."""
+
+        def redated(marks: Floats) -> Floats:
+            marks[:, SEEN] = np.minimum(marks[:, SEEN], time)
+            return marks
+
+        self._time, self._given = time, GivenTracks()
+        for source in self._sources:
+            source.restart()
+            source.layer.edit(redated)
+
+    def clear(
+        self,
+        centre: Sequence[float] | None = None,
+        distance: float = math.inf,
+        outside: bool = False,
+    ) -> None:
+        """Remove the marks within `distance` of `centre`, or those outside it, or all."""
+
+        def kept(marks: Floats) -> Floats:
+            if centre is None:
+                return marks[:0]
+            within = np.hypot(marks[:, X] - centre[0], marks[:, Y] - centre[1]) <= distance
+            return marks.compress(within == outside, axis=0)
+
+        for source in self._sources:
+            version = source.layer.version
+            source.layer.edit(kept)
+            self.marks_version += source.layer.version != version
+
+    def live(self, time: float) -> bool:
+        """Whether some laser or cloud is live."""
+        return any(source.live(time, self._sensing.scan_timeout) for source in self._sources)
+
+    def fault(self, time: float) -> str:
+        """Names a source that is silent or says nothing; empty if there is none."""
+        return self._sources.fault(time, self._sensing.scan_timeout)
+
+    def marks(self) -> tuple[Floats, Floats]:
+        """The x and y of still obstacles that the map lacks, and when each was last seen."""
+        marks = np.concatenate([np.empty((0, 6)), *(s.layer.marks() for s in self._sources)])
+        return marks[:, :2].copy(), marks[:, SEEN].copy()
+
+    def echoes(self) -> Floats:
+        """The x and y of each source's latest echoes, except the body's and those of tracks."""
+        return np.concatenate([np.empty((0, 2)), *(source.echoes for source in self._sources)])
+
+    def views(self) -> tuple[Floats, Floats]:
+        """Each live source's x and y, and the metres that it saw free in each degree of bearing."""
+        timeout = self._sensing.scan_timeout
+        scans = [s.scan for s in self._sources if s.scan and s.live(self._time, timeout)]
+        origins = np.array([scan.origin for scan in scans]).reshape(-1, 2)
+        return origins, np.array([free_by_degree(scan) for scan in scans]).reshape(-1, 360)
+
+    def tracks(self, time: float) -> Floats:
+        """Rows of x, y, vx, vy, radius, position sigma, velocity sigma and id, at `time`."""
+        return self._given.rows(time)
+
+    def _admit(
+        self, time: float, stamp: float | None, pose: Pose, robot_pose: Pose, name: str, fan: Fan
+    ) -> Source | None:
+        stamp = time if stamp is None else stamp
+        check_sensor(pose, time, stamp)
+        check_sensor(robot_pose)
+        self._sources.drop_glitches(time)
+        source = self._sources.find(name, fan)
+        self._time, source.readings = time, source.readings + 1
+        return source if source.admit(time, stamp, self._sensing.scan_timeout) else None
+
+    def _take(
+        self, source: Source, scan: Scan, cloud: tuple[Cloud, Floats, Flags] | None = None
+    ) -> None:
+        if not len(scan.rays):
+            source.problem = "its readings are all invalid, or from the robot's own body"
+            return
+        sensing, layer, rays = self._sensing, source.layer, scan.rays
+        time = source.measured = min(source.stamps[-1], source.arrived)
+        source.scan, version = scan, layer.version
+        self.scan_count += 1
+
+        noise = range_noise(scan)
+        walls = wall_distances(self._grid, rays, sensing.wall_tolerance + 3 * noise)
+        rays[:, SLACK] = 2 * _DEPTH * (walls <= sensing.wall_tolerance / 2)
+        hit = ~np.isnan(rays[:, X])
+        unmapped = hit & ~on_walls(walls, sensing.wall_tolerance, noise)
+        reach = max(sensing.obstacle_range, sensing.tracking_range)
+        segments = Segments(scan, unmapped & (rays[:, FREE] <= reach), noise)
+        echoes = np.zeros((len(segments.rays), 6))
+        echoes[:, :2], echoes[:, SEEN] = rays[segments.rays, :2], time
+        echoes[:, WIDTH] = np.where(segments.counts > 2, 1, -1)[segments.labels]
+        echoes[:, WIDTH] *= segments.widths[segments.labels]
+
+        layer.max_range = sensing.obstacle_range + 2 * _DEPTH
+        layer.move_to(scan.origin)
+        if len(layer.near):
+            misses = (cloud[0] if cloud else scan).misses(layer.near, _DEPTH, _SIDE)
+            layer.near[:, MISSES] += misses * layer.in_range(scan.origin)
+        radius = max(MARK_SIZE, 4 * noise)
+        known = layer.refresh(echoes, radius)
+
+        owners = np.full(len(rays), BACKGROUND)
+        owners[segments.rays[~known]] = UNTRACKED
+        points = rays[hit, :2]
+        if cloud:
+            points, candidates = cloud[1][:, :2], cloud[1][~cloud[2]]
+            echoes = np.column_stack([candidates, np.tile((time, 1, 0), (len(candidates), 1))])
+            known = layer.refresh(echoes, radius)
+        fresh = echoes[~known]
+        source.echoes = points[~self._given.covers(time, points)]
+
+        layer.remove(layer.near[:, MISSES] > _LOOKS - 0.01)
+        distances = np.hypot(fresh[:, X] - scan.origin[0], fresh[:, Y] - scan.origin[1])
+        new = fresh[(distances <= sensing.obstacle_range) & ~self._given.covers(time, fresh)]
+        if len(new):
+            new[:, WIDTH] = np.abs(new[:, WIDTH])
+            layer.add(new[source.history.stood(time, new[:, :2], radius)])
+        source.history.add(Past(time, scan, owners, fresh[:, :2]))
+        self.marks_version += layer.version != version

@@ -1,0 +1,141 @@
+"""The lasers and clouds that have been heard, and whether each is live."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from rtdp_planner.errors import MapError
+from rtdp_planner.geometry import wrapped
+from rtdp_planner.mapping.scans import Floats, Scan, ScanLayer
+from rtdp_planner.perception.clouds import FieldOfView
+from rtdp_planner.perception.motion import History
+
+MAX_SOURCES = 32
+MARK_SIZE = 0.05
+
+_ESTABLISHED = 3  # Readings. Fewer, beside another sensor of that name, were a driver's glitch.
+_MAX_DELAY = 1.0  # Seconds from stamp to arrival, where `scan_timeout` is 0.
+
+
+class Fan(NamedTuple):
+    """A laser's beams. A cloud has none."""
+
+    beams: int = 0
+    middle: float = 0.0
+    span: float = 0.0
+
+    @classmethod
+    def of(cls, angles: Floats) -> "Fan":
+        if not len(angles):
+            return cls(1)
+        span = float(np.abs(wrapped(angles[1:] - angles[:-1])).sum())
+        return cls(len(angles), float(angles[len(angles) // 2]), span)
+
+    def resembles(self, other: "Fan") -> bool:
+        """Spinning lasers vary in their count of beams, and in where a turn starts."""
+        all_round = min(self.span, other.span) > 0.9 * math.tau
+        return (
+            max(self.beams, other.beams) <= 1.5 * min(self.beams, other.beams)
+            and abs(self.span - other.span) <= 0.05 + 0.1 * self.span
+            and (all_round or abs(wrapped(self.middle - other.middle)) <= 0.05 + 0.1 * self.span)
+        )
+
+
+@dataclass(eq=False)
+class Source:
+    """One sensor, with its own marks."""
+
+    name: str
+    fan: Fan | None = None
+    """None until it is heard."""
+    layer: ScanLayer = field(default_factory=lambda: ScanLayer(MARK_SIZE, math.inf, math.inf))
+    history: History = field(default_factory=History)
+    view: FieldOfView = field(default_factory=FieldOfView)
+    scan: Scan | None = None
+    echoes: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    measured: float = -math.inf
+    """When its latest usable reading was taken, and no later than it arrived."""
+    arrived: float = -math.inf
+    readings: int = 0
+    problem: str = ""
+    """Why its latest reading was not used."""
+    stamps: deque[float] = field(default_factory=lambda: deque(maxlen=64))
+
+    def admit(self, time: float, stamp: float, timeout: float) -> bool:
+        """Whether a reading is new and recent. If not, `problem` says why."""
+        if time - stamp > (timeout or _MAX_DELAY):
+            self.problem = f"its latest reading was stamped {time - stamp:.1f} s before it arrived"
+        elif (stamp in self.stamps and time != self.arrived) or min(stamp, time) < self.measured:
+            self.problem = "its stamps do not advance"
+        else:
+            self.problem, self.arrived = "", time
+            self.stamps.append(stamp)
+        return not self.problem
+
+    def live(self, time: float, timeout: float) -> bool:
+        return self.measured > -math.inf and time - self.measured <= (timeout or math.inf)
+
+    def restart(self) -> None:
+        """Forget all times, so that it is dead until it is heard again."""
+        self.measured = self.arrived = -math.inf
+        self.history, self.problem = History(), ""
+        self.stamps.clear()
+
+
+class Sources:
+    """Sensors by name, and within a name by their beams."""
+
+    def __init__(self) -> None:
+        self._all: list[Source] = []
+
+    def __iter__(self) -> Iterator[Source]:
+        return iter(self._all)
+
+    def named(self, name: str) -> list[Source]:
+        return [source for source in self._all if source.name == name]
+
+    def find(self, name: str, fan: Fan | None) -> Source:
+        """The source of a reading, which may be a new one. Without `fan`, any of that name."""
+        for source in self.named(name):
+            source.fan = source.fan or fan
+            if fan is None or (source.fan and source.fan.resembles(fan)):
+                return source
+        if len(self._all) >= MAX_SOURCES:
+            self._all = [source for source in self._all if not self._glitch(source)]
+        if len(self._all) >= MAX_SOURCES:
+            raise MapError(
+                f"{name!r} would be sensor {MAX_SOURCES + 1}; use at most {MAX_SOURCES}, "
+                "each with a steady name and steady beams"
+            )
+        self._all.append(Source(name, fan))
+        return self._all[-1]
+
+    def forget(self, name: str) -> None:
+        self._all = [source for source in self._all if source.name != name]
+
+    def drop_glitches(self, time: float) -> None:
+        self._all = [s for s in self._all if time - s.arrived <= _MAX_DELAY or not self._glitch(s)]
+
+    def fault(self, time: float, timeout: float) -> str:
+        """Names the first source that is not live, and says why."""
+        for source in self._all:
+            if source.live(time, timeout) or self._glitch(source):
+                continue
+            name = f"the sensor {source.name!r}"
+            if source.fan and source.fan.beams and len(self.named(source.name)) > 1:
+                name += f" with {source.fan.beams} beams"
+            if source.problem:
+                return f"{name} is of no use: {source.problem}"
+            if source.measured == -math.inf:
+                return f"{name} has not been heard"
+            return f"{name} has been silent for over {timeout:g} s"
+        return ""
+
+    def _glitch(self, source: Source) -> bool:
+        return source.readings < _ESTABLISHED and any(
+            other.readings >= _ESTABLISHED for other in self.named(source.name)
+        )
