@@ -71,11 +71,23 @@
     max_turn_rate: 1.5
 
     # ---- Node ----
-    # The robot stops once a laser that it has heard is this long silent; 0 is never (a number from
-    # 0 to 86400 s)
+    # The robot stops once any laser or cloud has said nothing for this long; 0 is never (a number
+    # from 0 to 86400 s)
     scan_timeout: 1.0
     # Echoes from further away mark nothing (a number from 0.1 to 100 m)
     obstacle_range: 5.0
+    # A cloud's points below this are floor (a number from -10 to 100 m)
+    min_obstacle_height: 0.05
+    # The robot passes under a cloud's points above this (a number from -10 to 100 m)
+    max_obstacle_height: 2.0
+    # Echoes this near a mapped obstacle mark nothing (a number from 0 to 0.5 m)
+    wall_tolerance: 0.075
+    # Movers are found this far from a sensor; 0 leaves tracking to your own tracker (a number from
+    # 0 to 30 m)
+    tracking_range: 8.0
+    # The least radius of a tracked mover, since a low laser sees only a person's legs (a number
+    # from 0 to 2 m)
+    mover_radius: 0.25
     # Follow the policy by publishing cmd_vel
     drive: false
     # How often an action is published (a number from 0.1 to 1000 Hz)
