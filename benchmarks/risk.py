@@ -113,7 +113,7 @@ def speed(folder: Path | None, settings: Settings) -> None:
     for motion in MOTIONS:
         planner = Planner(grid, settings.updated({"motion": motion}))
         planner.plan((*start, 0.0), goal)
-        course, seconds = planner.course(), least_time(planner.risk)
+        course, seconds = planner.trip_policy(), least_time(planner.risk)
         rollouts = roll_out(course, 10_000, trails=1)
         step = least_time(lambda course=course: roll_out(course, 10_000), 2) / rollouts.steps.sum()
         # Backups along a trail, as a trial makes them.

@@ -79,7 +79,7 @@ def _storm(
 
 def _model(path: Path, name: str, trip: Trip) -> tuple[Any, int]:
     motion = make_motion(Terrain(load_map(path), Settings(motion=name, heuristic="zero")))
-    motion.aim(trip[1])
+    motion.set_goal(trip[1])
     states = motion.connected()
     rows = flatten(motion.model, states)
     acting = rows.acting()

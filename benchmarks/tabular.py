@@ -26,7 +26,7 @@ from rtdp_planner import Planner, TabularMdp, load_map, solve
 from rtdp_planner import Settings as PlannerSettings
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.rows import flatten
-from rtdp_planner.models.grid.motion import GridMotion
+from rtdp_planner.models.grid.grid_motion import GridMotion
 from rtdp_planner.solvers.api import SOLVERS
 
 DISCOUNT, ACCURACY = 0.99, 1e-6
@@ -193,7 +193,7 @@ def lrtdp(grid: Any, motion_name: str) -> str:
     Planner(grid, settings).warm_up()
     seconds, plan = timed(partial(planned, grid, settings), 1.0)
     motion = GridMotion(Terrain(grid, settings))
-    motion.aim(CORNERS[1])
+    motion.set_goal(CORNERS[1])
     states = motion.connected()
     rows, start = (
         flatten(motion.model, states),

@@ -109,7 +109,7 @@ def mdpsolver(case: Case) -> Settings:
 def storm(case: Case) -> Settings:
     """Storm wants costs of at least 0, and sweeps from its last state to its first."""
     problem, discount = case.mdp.problem, case.mdp.discount
-    rows, floor = problem.rows, problem.brackets.lowers
+    rows, floor = problem.rows, problem.bounds.lowers
     costs = np.maximum(rows.costs + discount * (rows.matrix @ floor) - floor[rows.owners], 0.0)
     order = problem.order[rows.acting()[problem.order]][::-1]
     count, width = len(order), case.rewards.shape[1]
@@ -136,7 +136,7 @@ def storm(case: Case) -> Settings:
 
     # A discount is the same as a chance of ending at each step.
     leaking = storm_model(discount * inner, 1.0 - discount * (1.0 - ending), costs, groups)
-    high = float((problem.brackets.uppers - floor).max())
+    high = float((problem.bounds.uppers - floor).max())
     settings = {
         f"{method} from {name}": partial(setting, leaking, 'Rmin=? [F "end"]', method, guess)
         for method in ("value_iteration", "topological", "optimistic_value_iteration")

@@ -16,13 +16,13 @@ from numpy.typing import ArrayLike, NDArray
 from rtdp_planner.errors import InputError
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.models.endpoints import Endpoint, checked_pose
 from rtdp_planner.models.motion import Outcome
-from rtdp_planner.models.places import Pose, checked_pose
 from rtdp_planner.plan import STOP, Backups, Plan, Status
 from rtdp_planner.policy import Policy
 from rtdp_planner.risk.assessment import PRECISION, Assessment
-from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
+from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import Step
 from rtdp_planner.solvers.budget import Budget
@@ -103,7 +103,7 @@ class Planner:
         self._edited(box := self.terrain.set_mask(name, grid))
         for planner in self._sharing:
             if box and planner._limit:
-                planner._limit.doubt()
+                planner._limit.recheck()
 
     def set_obstacles(self, points: ArrayLike) -> None:
         """Replace the sensed obstacles with rows of x, y."""
@@ -176,12 +176,12 @@ class Planner:
 
         At most `precision` of the probability is left unresolved.
         """
-        course = self.course()
-        return Assessment(course, precision).run(Budget()) if course else None
+        trip_policy = self.trip_policy()
+        return Assessment(trip_policy, precision).run(Budget()) if trip_policy else None
 
-    def course(self) -> Course | None:
+    def trip_policy(self) -> TripPolicy | None:
         """The last plan's policy and start, for an `Assessment` or for rollouts."""
-        return None if self._withheld else self._policy.course(self.terrain)
+        return None if self._withheld else self._policy.trip_policy(self.terrain)
 
     def values(self, box: Box | None = None) -> NDArray[np.float32]:
         """The cost to go in metres from each cell, or each in a box; NaN where there is none."""
@@ -225,7 +225,7 @@ class Planner:
     def _drop(self, terrain: Terrain) -> None:
         """Give up the solution, as the terrain or its arrays are new."""
         if self._built:
-            self._built.forget()  # so that its courses lapse
+            self._built.forget()  # so that its trip policies lapse
         self._revision, self._built = self.revision, None
         self.terrain, self._arrays = terrain, (terrain.weight, terrain.slip, terrain.lanes)
         self._unrepaired = None
@@ -261,10 +261,10 @@ class Planner:
     def _plan_within(
         self,
         limit: "RiskLimit",
-        start: Pose,
-        goal: Pose,
+        start: Endpoint,
+        goal: Endpoint,
         budget: Budget,
-        solve: Callable[[Policy, Pose, Pose], Plan],
+        solve: Callable[[Policy, Endpoint, Endpoint], Plan],
     ) -> Plan:
         """Plan at the limit's price until it passes a policy. No other moves the robot."""
         limit.approach(start, goal, self.grid.resolution)
@@ -278,11 +278,11 @@ class Planner:
                 self._built = Policy(priced, self.revision)
             plan = solve(self._policy, start, goal)
             spent = Backups(*map(operator.add, spent, plan.backups))
-            plan, course = replace(plan, backups=spent), self.course()
-            if course is None or plan.arrived:
+            plan, trip_policy = replace(plan, backups=spent), self.trip_policy()
+            if trip_policy is None or plan.arrived:
                 return plan
             cut_short = plan.status != "solved" and budget.spent()
-            verdict = "pending" if cut_short else limit.judge(course, plan.cells, budget)
+            verdict = "pending" if cut_short else limit.judge(trip_policy, plan.cells, budget)
         if verdict == "passed":
             return plan
         status: Status = "cancelled" if budget.spent() == "cancelled" else "not_converged"

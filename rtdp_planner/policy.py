@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
-from rtdp_planner.models.grid.motion import GridMotion
-from rtdp_planner.models.heading.motion import HeadingMotion
+from rtdp_planner.models.endpoints import Endpoint
+from rtdp_planner.models.grid.grid_motion import GridMotion
+from rtdp_planner.models.heading.heading_motion import HeadingMotion
 from rtdp_planner.models.motion import Entry, Motion, Outcome
-from rtdp_planner.models.places import Pose
 from rtdp_planner.models.route import greedy_actions, likeliest_route
 from rtdp_planner.plan import STOP, Backups, Plan, Status
-from rtdp_planner.risk.course import Course
+from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.solvers.base import Result, Solver, Step
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS, make_solver
-from rtdp_planner.solvers.search import PATROL
+from rtdp_planner.solvers.search import REFINEMENT_STEPS
 
 _NO_ROUTE = np.empty(0, np.int64)
 _VERDICTS: dict[str, tuple[Status, str]] = {
@@ -54,17 +54,17 @@ class Policy:
 
     def forget(self) -> None:
         """The model has changed, so the goal is checked again, and the solver starts afresh."""
-        self._goal: Pose | None = None
+        self._goal: Endpoint | None = None
         self._solver: Solver | None = None
         self._entry: Entry | None = None
-        self._name, self._era = "", object()
+        self._name, self._version = "", object()
         self._last_route = _NO_ROUTE
         self.revision += 1
 
     def plan(
         self,
-        start: Pose,
-        goal: Pose,
+        start: Endpoint,
+        goal: Endpoint,
         budget: Budget,
         whole_map: bool,
         on_step: Callable[[Step], None] | None,
@@ -73,14 +73,14 @@ class Policy:
         began, self._entry = perf_counter(), None
         motion, spent_before = self.motion, self.motion.backups
         entry = motion.enter(start)
-        self._aim(goal)
+        self._set_goal(goal)
         result = self._solve(entry.state, budget, whole_map, on_step, margin)
         status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
         backups = Backups(result.backups, motion.backups - spent_before)
         if backups.heuristic or (backups.trials and not motion.touched):
             self.revision += 1
         # A cycle's one short trial changes values only near the robot, where the route is new.
-        if backups.heuristic or backups.trials > 2 * PATROL:
+        if backups.heuristic or backups.trials > 2 * REFINEMENT_STEPS:
             self._last_route = _NO_ROUTE
         path, action = self._route(entry, result, start, goal)
         self._entry = entry if len(path) else None
@@ -103,18 +103,20 @@ class Policy:
             bump_price=self.settings.bump_cost,
         )
 
-    def course(self, terrain: Terrain) -> Course | None:
+    def trip_policy(self, terrain: Terrain) -> TripPolicy | None:
         """The last plan's, if it has a route and nothing has changed since."""
-        motion, solver, era = self.motion, self._solver, self._era
+        motion, solver, version = self.motion, self._solver, self._version
         if solver is None or self._entry is None or self._goal is None:
             return None
         heuristic = motion.heuristic
 
         def is_current() -> bool:
-            return self._era is era and motion.heuristic is heuristic
+            return self._version is version and motion.heuristic is heuristic
 
         values = solver.policy_values
-        return Course(motion.model, values, is_current, self._entry, self._goal, motion, terrain)
+        return TripPolicy(
+            motion.model, values, is_current, self._entry, self._goal, motion, terrain
+        )
 
     def values(self, box: Box) -> NDArray[np.float32]:
         values = np.full(box.shape, math.nan, np.float32)
@@ -155,13 +157,13 @@ class Policy:
             cells[self.motion.cells(self._solver.visited())] = True
         return cells
 
-    def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
+    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
         if action == STOP:
             return [Outcome(1.0, (pose[0], pose[1], pose[2] if len(pose) > 2 else 0.0), False)]
         return self.motion.outcomes(pose, action)
 
-    def _aim(self, goal: Pose) -> None:
-        if goal != self._goal and self.motion.aim(goal):
+    def _set_goal(self, goal: Endpoint) -> None:
+        if goal != self._goal and self.motion.set_goal(goal):
             self.forget()
         self._goal = goal
 
@@ -248,7 +250,7 @@ class Policy:
         return min(max(guess, result.lower), result.upper) if guess < math.inf else result.lower
 
     def _route(
-        self, entry: Entry, result: Result, start: Pose, goal: Pose
+        self, entry: Entry, result: Result, start: Endpoint, goal: Endpoint
     ) -> tuple[NDArray[np.float64], str]:
         """The path from the start to the goal as they were given, and the first action."""
         motion, solver = self.motion, self._solver

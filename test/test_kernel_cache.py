@@ -1,5 +1,6 @@
 """Compiled kernels are never stale, whatever happens to the sources or to the cache."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -32,8 +33,8 @@ NUMBER = "from typing import NamedTuple\nclass Number(NamedTuple):\n    value: f
 def package(tmp_path):
     """The package's numba set-up, with a kernel that calls into another file."""
     source, copy = Path(rtdp_planner.__file__).parent, tmp_path / "rtdp_planner"
-    (copy / "mdp").mkdir(parents=True)
-    for name in ("__init__", "errors", "mdp/__init__", "mdp/jit", "jit/cache", "mdp/linking"):
+    shutil.copytree(source / "jit", copy / "jit", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("__init__", "errors"):
         shutil.copy(source / f"{name}.py", copy / f"{name}.py")
     (copy / "caller.py").write_text(KERNEL)
     (copy / "callee.py").write_text(CALLEE.format(2))
@@ -80,6 +81,38 @@ def test_two_processes_that_compile_at_once_keep_their_own_entries(package):
     for process in [start(package, "(3,)"), start(package, "(0.25,)")]:
         process.communicate()
     assert [run(package, "(3,)"), run(package, "(0.25,)")] == [["6", "1"], ["0.5", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("moved", "cache_hits"),
+    [
+        ("del caching.FunctionCache", "0"),
+        ("caching.Cache._load_overload = property()", "0"),
+        ("caching.IndexDataCacheFile.__init__ = lambda self, path: None", "0"),
+        ("del codegen.JITCodeLibrary", "1"),
+        ("del compiler.Compiler", "1"),
+    ],
+)
+def test_kernels_run_when_the_internals_of_the_cache_or_linker_have_moved(
+    package, moved, cache_hits
+):
+    # The name is back once our modules are imported, as numba itself would use the new one.
+    setup = "import numba\nfrom numba.core import caching, codegen, compiler\n"
+    setup += f"kept = [(m, dict(vars(m))) for m in (caching, codegen, compiler)]\n{moved}\n"
+    setup += "import rtdp_planner.jit.decorators\nfor m, names in kept: vars(m).update(names)"
+    assert [run(package, "(3,)", setup) for _ in range(2)] == [["6", "0"], ["6", cache_hits]]
+
+
+def test_only_the_jit_package_touches_numba_and_llvmlite():
+    root, users = Path(rtdp_planner.__file__).parent, set()
+    for path in root.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) else []
+            reads_types = isinstance(node, ast.Attribute) and node.attr == "instance_class"
+            if reads_types or {name.split(".")[0] for name in names} & {"numba", "llvmlite"}:
+                users.add(path.relative_to(root).parts[0])
+    assert users == {"jit"}
 
 
 def test_an_install_that_cannot_be_written_caches_in_the_users_folder(package):

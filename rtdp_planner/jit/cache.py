@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,16 @@ class SourceCache(caching.FunctionCache):
         return True
 
 
+def _check_internals() -> None:
+    """The import fails if an attribute that is overridden or used above has moved."""
+    attrgetter("_index_key", "load_overload", "save_overload")(caching.FunctionCache)
+    used = "_load_overload", "_guard_against_spurious_io_errors", "_py_func", "_cache_file"
+    probe = SourceCache(_check_internals)
+    attrgetter(*used)(probe)
+    attrgetter("initialize")(rtsys)
+    caching.IndexDataCacheFile(probe._cache_path, probe._impl.filename_base, "")
+
+
 def _class_modules(argument_types: Any) -> Iterator[str]:
     for argument in argument_types:
         if isinstance(argument, types.BaseNamedTuple):
@@ -74,3 +85,6 @@ def _sources(modules: set[str]) -> dict[str, str]:
 def _source(module: str) -> str:
     path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
     return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+_check_internals()

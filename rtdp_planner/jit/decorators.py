@@ -4,7 +4,9 @@ Kernels run without the GIL and without reference counting, so they cannot alloc
 Python passes in every buffer.
 """
 
+import logging
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from rtdp_planner.errors import MissingDependencyError
@@ -12,9 +14,6 @@ from rtdp_planner.errors import MissingDependencyError
 try:
     import numba
     from numba.extending import overload, register_jitable
-
-    from rtdp_planner.jit.cache import SourceCache
-    from rtdp_planner.jit.linking import HelperCompiler
 except ImportError as error:
     raise MissingDependencyError(
         f"numba cannot be imported ({error}). Install it beside the numpy you have with: "
@@ -24,17 +23,29 @@ except ImportError as error:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+
+def _extra(module: str, name: str) -> Any:
+    """A speed-up that rests on numba's internals; None if those have moved."""
+    try:
+        return getattr(import_module(f"rtdp_planner.jit.{module}"), name)
+    except (ImportError, AttributeError, TypeError) as error:
+        text = "starting is slower with numba %s (%s); install a version that setup.py names"
+        logging.getLogger(__name__).warning(text, numba.__version__, error)
+        return None
+
+
+_CACHE, _COMPILER = _extra("cache", "SourceCache"), _extra("linking", "HelperCompiler")
 # Without forced inlining, or with reference counting, a backup is ten times slower.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_HELPER = {**_OPTIONS, "pipeline_class": HelperCompiler}
+_HELPER = {**_OPTIONS, "pipeline_class": _COMPILER} if _COMPILER else _OPTIONS
 _INLINED = {**_HELPER, "forceinline": True}
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT:
-        compiled._cache = SourceCache(function)
+    if _CACHE and not numba.config.DISABLE_JIT:
+        compiled._cache = _CACHE(function)
     return cast(F, compiled)
 
 
@@ -48,16 +59,22 @@ def subroutine(function: F) -> F:
     return cast(F, register_jitable(**_HELPER)(function))
 
 
-def chosen(function: Callable[..., Any]) -> Callable[[F], F]:
-    """Decorates a function from argument types to the helper that kernels inline for `function`."""
-    return cast(Callable[[F], F], overload(function, jit_options=_INLINED, strict=False))
+def dispatched_or(default: Callable[..., Any] | None) -> Callable[[F], F]:
+    """Make `name(owner, ...)` compile to the method `name` of the owner's NamedTuple class.
+
+    An owner without such a method gets `default`.
+    """
+
+    def register(function: F) -> F:
+        @overload(function, jit_options=_INLINED, strict=False)
+        def _pick(owner: Any, *arguments: Any) -> Any:
+            return getattr(getattr(owner, "instance_class", None), function.__name__, default)
+
+        return function
+
+    return register
 
 
 def dispatched(function: F) -> F:
-    """Make `name(owner, ...)` compile to the method `name` of the owner's NamedTuple class."""
-
-    @chosen(function)
-    def _pick(owner: Any, *arguments: Any) -> Any:
-        return getattr(owner.instance_class, function.__name__)
-
-    return function
+    """Like `dispatched_or`, for a method that every owner has."""
+    return dispatched_or(None)(function)

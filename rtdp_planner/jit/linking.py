@@ -4,10 +4,21 @@ Numba optimises and assembles every function, although a helper's own machine co
 each kernel links in its instructions and compiles them again. That is half of a first run's wait.
 """
 
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
 from numba.core import codegen, compiler
+
+# The import fails if a method that is overridden or called below has moved.
+attrgetter(
+    "_optimize_final_module",
+    "_finalize_final_module",
+    "_ensure_finalized",
+    "get_pointer_to_function",
+    "codegen",
+)(codegen.JITCodeLibrary)
+attrgetter("compile_extra")(compiler.Compiler)
 
 
 class _Unassembled(codegen.JITCodeLibrary):

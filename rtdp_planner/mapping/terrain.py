@@ -59,7 +59,8 @@ class Terrain:
     def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
         self.settings = settings
         self._sources = {name: _load_mask(name, settings) for name in masks.MASKS}
-        self._points = np.empty((0, 2))
+        self.obstacles = np.empty((0, 2))
+        """The sensed points, as rows of x, y."""
         self._delays = np.empty((0, 4))
         self._sensed: NDArray[np.int64]
         self._build(grid)
@@ -67,7 +68,11 @@ class Terrain:
     def with_settings(self, settings: Settings) -> "Terrain":
         """A new terrain with the same map and layers. A mask whose path changed is read anew."""
         other = Terrain.__new__(Terrain)
-        other.settings, other._sources, other._points = settings, dict(self._sources), self._points
+        other.settings, other._sources, other.obstacles = (
+            settings,
+            dict(self._sources),
+            self.obstacles,
+        )
         other._delays = self._delays
         for name in masks.MASKS:
             if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
@@ -159,8 +164,8 @@ class Terrain:
 
     def set_obstacles(self, points: ArrayLike) -> Box | None:
         """Replace the sensed obstacles with rows of x, y in metres."""
-        self._points = _checked_rows("obstacles", points, "x, y")
-        before, self._sensed = self._sensed, self.grid.cells_under(self._points)
+        self.obstacles = _checked_rows("obstacles", points, "x, y")
+        before, self._sensed = self._sensed, self.grid.cells_under(self.obstacles)
         cells = np.setxor1d(before, self._sensed, assume_unique=True)
         # Most of a scan hits walls that the map already has.
         cells = cells[self.grid.data.ravel()[cells] < OCCUPIED_FROM]
@@ -190,7 +195,7 @@ class Terrain:
         self._speed_limits = masks.speed_limits(self.settings)
         self._slowdowns = np.maximum(self.settings.max_speed / self._speed_limits, 1).astype("f4")
         self._costmap_weights = masks.costmap_weights(self.settings)
-        self._sensed = self.grid.cells_under(self._points)
+        self._sensed = self.grid.cells_under(self.obstacles)
         self._layers: dict[str, Layer | None] = {}
         for name, source in self._sources.items():
             self._place(name, source)

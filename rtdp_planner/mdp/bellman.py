@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.core import types
 
-from rtdp_planner.jit.decorators import chosen, inline
+from rtdp_planner.jit.decorators import dispatched_or, inline
 from rtdp_planner.mdp.model import Model, action_cost, action_count, outcome, outcome_count
 
 Values = Any
@@ -15,19 +14,15 @@ Values = Any
 NO_ACTION = -1
 
 
-def value(values: Values, state: int) -> float:
-    """The cost to go that `values` holds for a state."""
-    return float(values[state] if isinstance(values, np.ndarray) else values.value(state))
-
-
 def _element(values: Any, state: int) -> Any:
     # An unsigned index spares the test for wrapping round.
     return values[np.uint64(state)]
 
 
-@chosen(value)
-def _pick(values: Any, state: Any) -> Any:
-    return _element if isinstance(values, types.Array) else values.instance_class.value
+@dispatched_or(_element)
+def value(values: Values, state: int) -> float:
+    """The cost to go that `values` holds for a state."""
+    return float(values[state] if isinstance(values, np.ndarray) else values.value(state))
 
 
 @inline
@@ -43,21 +38,6 @@ def q_value(model: Model, values: Values, state: int, action: int) -> float:
     return cost + model.discount * ahead
 
 
-def backup(model: Model, values: Values, state: int) -> tuple[float, int]:
-    """The least Q value and the first action that has it.
-
-    The action is `NO_ACTION` in a terminal state, and where every Q value is infinite. A model
-    whose actions share their successors may have a quicker method of this name, which must give
-    the same answer to the last bit.
-    """
-    return getattr(type(model), "backup", by_actions)(model, values, state)
-
-
-@chosen(backup)
-def _pick_backup(model: Any, values: Any, state: Any) -> Any:
-    return getattr(model.instance_class, "backup", by_actions)
-
-
 def by_actions(model: Model, values: Values, state: int) -> tuple[float, int]:
     """`backup` for any model."""
     count = action_count(model, state)
@@ -67,3 +47,14 @@ def by_actions(model: Model, values: Values, state: int) -> tuple[float, int]:
         if cost < best:
             best, choice = cost, action
     return best, choice
+
+
+@dispatched_or(by_actions)
+def backup(model: Model, values: Values, state: int) -> tuple[float, int]:
+    """The least Q value and the first action that has it.
+
+    The action is `NO_ACTION` in a terminal state, and where every Q value is infinite. A model
+    whose actions share their successors may have a quicker method of this name, which must give
+    the same answer to the last bit.
+    """
+    return getattr(type(model), "backup", by_actions)(model, values, state)

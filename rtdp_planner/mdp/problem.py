@@ -20,7 +20,7 @@ from scipy import sparse
 from rtdp_planner.errors import ModelError
 from rtdp_planner.mdp.graph import Mask, approach, end_components, outward, sure_rows
 from rtdp_planner.mdp.rows import Indices, Rows
-from rtdp_planner.mdp.table import Brackets, Table
+from rtdp_planner.mdp.table import ListedBounds, Table
 
 Floats = NDArray[np.float64]
 
@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     table: Table
     rows: Rows
     """The table's rows; `actions` holds the original row of each, or a negative number."""
-    brackets: Brackets
+    bounds: ListedBounds
     states: Indices
     order: Indices
     """The states nearest the end first, without the ends that nothing leads to."""
@@ -51,7 +51,7 @@ def reduced(rows: Rows, discount: float, describe: Callable[[int], str]) -> Prob
     count, free = rows.state_count, np.zeros(len(rows.costs), bool)
     rows, offset = rows._replace(actions=np.arange(len(free))), np.zeros(count)
     if discount < 1.0:
-        brackets = _discounted_brackets(rows, discount)
+        bounds = _discounted_bounds(rows, discount)
     else:
         rows, free = _merged(rows)
         ends = ~rows.acting()
@@ -59,10 +59,8 @@ def reduced(rows: Rows, discount: float, describe: Callable[[int], str]) -> Prob
         offset = _potential(rows, describe)
         rows = rows._replace(costs=_shaped(rows, offset))
         offset[~ends & ~rows.acting()] = math.inf
-        brackets = Brackets(np.zeros(count), np.where(rows.acting(), math.inf, 0.0))
-    return Problem(
-        rows.table(discount), rows, brackets, np.arange(count), _order(rows), offset, free
-    )
+        bounds = ListedBounds(np.zeros(count), np.where(rows.acting(), math.inf, 0.0))
+    return Problem(rows.table(discount), rows, bounds, np.arange(count), _order(rows), offset, free)
 
 
 def original_rows(problem: Problem, original: Rows, chosen: Indices) -> Indices:
@@ -91,12 +89,12 @@ def _order(rows: Rows) -> Indices:
     return order if len(order) else np.zeros(1, np.int64)
 
 
-def _discounted_brackets(rows: Rows, discount: float) -> Brackets:
+def _discounted_bounds(rows: Rows, discount: float) -> ListedBounds:
     """The best constants: what a row would cost if it were repeated until the end."""
     acting = rows.acting()
     repeated = rows.costs / (1.0 - discount * np.minimum(rows.matrix @ acting, 1.0))
     best = repeated[rows.least(repeated)[acting]] if acting.any() else np.zeros(1)
-    return Brackets(np.where(acting, best.min(), 0.0), np.where(acting, best.max(), 0.0))
+    return ListedBounds(np.where(acting, best.min(), 0.0), np.where(acting, best.max(), 0.0))
 
 
 def _merged(rows: Rows) -> tuple[Rows, Mask]:

@@ -39,7 +39,7 @@ class Table(NamedTuple):
         return int(np.int64(self.successors[entry])), self.probabilities[entry]
 
 
-class Brackets(NamedTuple):
+class ListedBounds(NamedTuple):
     """A heuristic that lists both bounds for every state."""
 
     lowers: NDArray[np.float64]

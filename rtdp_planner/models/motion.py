@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.model import Heuristic, Model
-from rtdp_planner.models.meter import Meter
-from rtdp_planner.models.places import Pose
+from rtdp_planner.models.endpoints import Endpoint
+from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.base import States
 from rtdp_planner.solvers.budget import Budget
 
@@ -57,10 +57,10 @@ class Motion(Protocol):
     def edit(self, box: Box) -> None:
         """Take in a change that the terrain has made in place."""
 
-    def aim(self, goal: Pose) -> bool:
+    def set_goal(self, goal: Endpoint) -> bool:
         """Set the goal, or check it again after an edit. True if the model changed."""
 
-    def enter(self, start: Pose) -> Entry: ...
+    def enter(self, start: Endpoint) -> Entry: ...
 
     def prepare(
         self,
@@ -102,6 +102,6 @@ class Motion(Protocol):
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         """The yaw in the map frame in which each action sets off."""
 
-    def meter(self) -> Meter: ...
+    def timing(self) -> Timing: ...
 
-    def outcomes(self, pose: Pose, action: str) -> list[Outcome]: ...
+    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]: ...

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
-from rtdp_planner.models.places import Pose
+from rtdp_planner.models.endpoints import Endpoint
 from rtdp_planner.risk.assessment import PRECISION, Assessment
-from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.risk.permit import Permit
+from rtdp_planner.risk.passed_check import PassedCheck
+from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.settings.planning import MAX_BUMP_COST, Settings
 from rtdp_planner.solvers.budget import Budget
 
@@ -38,7 +38,7 @@ class RiskLimit:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._limit = settings, settings.max_bump_probability
         self._precision = min(max(self._limit / 20.0, _FINEST), PRECISION)
-        self._trip: tuple[Pose, Pose] | None = None
+        self._trip: tuple[Endpoint, Endpoint] | None = None
         self._begin()
 
     def _begin(self) -> None:
@@ -48,10 +48,10 @@ class RiskLimit:
         self._failed: _Try | None = None
         self._passed: _Try | None = None
         self._job: Assessment | None = None
-        self._permit: Permit | None = None
+        self._passed_check: PassedCheck | None = None
         self._refused = False
 
-    def approach(self, start: Pose, goal: Pose, cell_size: float) -> None:
+    def approach(self, start: Endpoint, goal: Endpoint, cell_size: float) -> None:
         """Note the next question. Another goal, or a start elsewhere, is another trip."""
         last, self._trip = self._trip, (start, goal)
         near = _SAME_TRIP + 1.5 * cell_size
@@ -60,31 +60,31 @@ class RiskLimit:
 
     def edit(self, box: Box) -> None:
         """Take in a change to the terrain's obstacles or weights."""
-        if self._permit:
-            self._permit.edit(box)
+        if self._passed_check:
+            self._passed_check.edit(box)
 
-    def doubt(self) -> None:
+    def recheck(self) -> None:
         """Have the trip checked again."""
-        self._permit = None
+        self._passed_check = None
 
-    def judge(self, course: Course, path: NDArray[np.float64], budget: Budget) -> Verdict:
+    def judge(self, trip_policy: TripPolicy, path: NDArray[np.float64], budget: Budget) -> Verdict:
         """After `repriced`, plan at the new `price` and ask again. After `pending`, ask again."""
-        if self._permit and self._permit.holds(path):
+        if self._passed_check and self._passed_check.holds(path):
             return "passed"
-        self._permit = None
+        self._passed_check = None
         job = self._job
-        moved = job and self._refused and job.course.entry.state != course.entry.state
-        if job is None or moved or not job.course.is_current():
-            job = self._job = Assessment(course, self._precision)
+        moved = job and self._refused and job.trip_policy.entry.state != trip_policy.entry.state
+        if job is None or moved or not job.trip_policy.is_current():
+            job = self._job = Assessment(trip_policy, self._precision)
         risk = job.run(budget)
         if risk is None:
             return "pending"
-        verdict = self._weigh(course, risk)
+        verdict = self._weigh(trip_policy, risk)
         if verdict != "refused":
             self._job = None
         return verdict
 
-    def _weigh(self, course: Course, risk: Risk) -> Verdict:
+    def _weigh(self, trip_policy: TripPolicy, risk: Risk) -> Verdict:
         tried = _Try(self.price, risk.cost)
         slack = self._limit + _FINEST - risk.bump_probability - risk.unresolved
         passes = slack >= 0.0
@@ -106,7 +106,7 @@ class RiskLimit:
         if low and self._is_worth_splitting(low, high):
             self.price = math.sqrt(max(low.price, high.price / _JUMP) * high.price)
         elif passes:
-            self._permit = Permit(course.terrain, risk, slack)
+            self._passed_check = PassedCheck(trip_policy.terrain, risk, slack)
             self._failed, self.least = None, math.inf
             return "passed"
         else:
@@ -114,5 +114,5 @@ class RiskLimit:
         return "repriced"
 
     def _is_worth_splitting(self, low: _Try, high: _Try) -> bool:
-        dearer = high.cost > (1.0 + self._settings.tolerance) * low.cost
-        return dearer and high.price > _CLOSE * max(low.price, 0.01)
+        costlier = high.cost > (1.0 + self._settings.tolerance) * low.cost
+        return costlier and high.price > _CLOSE * max(low.price, 0.01)

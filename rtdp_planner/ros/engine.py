@@ -145,7 +145,7 @@ class Engine:
     def steer(self, question: Question) -> Report:
         """`route`, with a velocity and the risk, and a blockage that will not pass as a failure."""
         report = self._steer(question)
-        course = self.planner.course() if report.plan and len(report.plan.path) else None
+        course = self.planner.trip_policy() if report.plan and len(report.plan.path) else None
         return replace(report, forecast=self.outlook.note(question.trip, report.plan, course))
 
     def _steer(self, question: Question) -> Report:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rtdp_planner.plan import Plan
 from rtdp_planner.risk.assessment import Assessment
-from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk
+from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.ros.trip import Forecast, Trip
 from rtdp_planner.solvers.budget import Budget
 
@@ -19,7 +19,7 @@ _MOST_PERIODS = 5
 
 class _Subject(NamedTuple):
     trip: Trip
-    course: Course
+    course: TripPolicy
     cost: float
 
 
@@ -36,7 +36,7 @@ class Outlook:
         self._job: tuple[_Subject, Assessment] | None = None
         self._began = self._finished = -math.inf
 
-    def note(self, trip: Trip, plan: Plan | None, course: Course | None) -> Forecast | None:
+    def note(self, trip: Trip, plan: Plan | None, course: TripPolicy | None) -> Forecast | None:
         """Take in a cycle's plan, and give the figures that are ready. This takes no time."""
         proved = plan and course and plan.upper < math.inf
         last = self._latest

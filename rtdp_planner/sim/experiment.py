@@ -12,8 +12,8 @@ from rtdp_planner.plan import Plan
 from rtdp_planner.planner import Planner
 from rtdp_planner.policy import make_motion
 from rtdp_planner.risk.assessment import PRECISION, Assessment
-from rtdp_planner.risk.course import Course
 from rtdp_planner.risk.figures import Risk, risk_figures
+from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.sim.rollouts import Rollouts, check_episodes, roll_out
 from rtdp_planner.solvers.budget import Budget
 
@@ -40,16 +40,16 @@ class Truth:
 
     def follow(
         self, planner: Planner, start: Sequence[float], goal: Sequence[float]
-    ) -> tuple[Plan, Course | None, Risk | None]:
+    ) -> tuple[Plan, TripPolicy | None, Risk | None]:
         """Plan, and evaluate the policy here.
 
         A robot that slips off the solved region would plan again, so then the whole map is solved.
         """
         for whole_map in (False, True):
-            plan, course = planner.plan(start, goal, whole_map=whole_map), planner.course()
+            plan, course = planner.plan(start, goal, whole_map=whole_map), planner.trip_policy()
             if course is None:
                 return plan, None, None
-            self._motion.aim(course.goal)
+            self._motion.set_goal(course.goal)
             course = replace(course, world=self._motion, terrain=self._terrain)
             risk = Assessment(course).run(Budget())
             if risk and risk.stranded <= PRECISION:

@@ -12,7 +12,7 @@ from rtdp_planner.errors import MapError, SettingsError, StartOccupiedError, Sta
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.places import checked_pose
+from rtdp_planner.models.endpoints import checked_pose
 from rtdp_planner.settings.planning import Settings
 
 MAX_WALLS = 20_000

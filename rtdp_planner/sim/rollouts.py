@@ -12,10 +12,10 @@ from rtdp_planner.errors import InputError
 from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mdp.bellman import Values, value
 from rtdp_planner.mdp.model import Model, outcome, outcome_count
-from rtdp_planner.models.meter import Meter, duration, locate, means
-from rtdp_planner.risk.course import Course
+from rtdp_planner.models.timing import Timing, duration, locate, means
 from rtdp_planner.risk.flow import choose
-from rtdp_planner.risk.stretch import ARRIVED, MOVING, NEW, STRANDED
+from rtdp_planner.risk.trip_policy import TripPolicy
+from rtdp_planner.risk.working_set import ARRIVED, MOVING, NEW, STRANDED
 from rtdp_planner.sim.sites import blank_sites, enlarged
 from rtdp_planner.solvers.store import Store, claim, find, spare_pages
 
@@ -53,7 +53,7 @@ class Rollouts:
 
 
 def roll_out(
-    course: Course,
+    course: TripPolicy,
     episodes: int,
     seed: int = 0,
     *,
@@ -64,7 +64,7 @@ def roll_out(
     check_episodes(episodes)
     if not course.is_current():
         raise InputError("the planner has changed since this course was taken; take it again")
-    world, meter, entry = course.world.model, course.world.meter(), course.entry
+    world, meter, entry = course.world.model, course.world.timing(), course.entry
     values, settings = course.values(), course.terrain.settings
     sites, table = blank_sites(world.state_count(), _SITE), np.zeros(episodes, _EPISODE)
     cursors, trace = np.zeros(1, _CURSOR), np.empty(_TRACE, np.int64)
@@ -102,7 +102,7 @@ def _roll(
     planned: Model,
     values: Values,
     world: Model,
-    meter: Meter,
+    meter: Timing,
     sites: Store,
     table: Any,
     trace: NDArray[np.int64],
@@ -144,7 +144,7 @@ def _roll(
 
 @inline
 def _survey(
-    planned: Model, values: Values, world: Model, meter: Meter, state: int, site: Any
+    planned: Model, values: Values, world: Model, meter: Timing, state: int, site: Any
 ) -> None:
     kind, action = choose(planned, values, world, state)
     site["kind"], site["action"] = kind, action

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rtdp_planner.risk.stretch import sparse_array
+from rtdp_planner.risk.working_set import sparse_array
 from rtdp_planner.solvers.store import PAGE, Store
 
 # The system lends memory only as it is written, so a generous start costs nothing.

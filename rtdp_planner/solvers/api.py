@@ -6,15 +6,16 @@ from typing import Any, Literal
 
 from rtdp_planner.errors import SettingsError
 from rtdp_planner.mdp.tabular import TabularMdp
+from rtdp_planner.solvers.banded import chain_values
 from rtdp_planner.solvers.base import Step, Tolerance
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import SOLVERS, TRIAL_SOLVERS, make_solver
-from rtdp_planner.solvers.express import solve_at_once
 from rtdp_planner.solvers.history import Recorder
 from rtdp_planner.solvers.pi import PolicyIteration
 from rtdp_planner.solvers.policies import back_up, improve_policy, under_policy
+from rtdp_planner.solvers.small_tables import solve_at_once
 from rtdp_planner.solvers.solution import Evaluation, Solution
-from rtdp_planner.solvers.starting import first_actions, first_values, sweep_order, trial_brackets
+from rtdp_planner.solvers.starting import first_actions, first_values, sweep_order, trial_bounds
 from rtdp_planner.solvers.sweeps import SweepSolver
 
 __all__ = ["SOLVERS", "back_up", "evaluate_policy", "improve_policy", "make_solver", "solve"]
@@ -66,22 +67,24 @@ def solve(
     trials = name in TRIAL_SOLVERS
     origin = None if start is None else mdp.number(start)
     values = None if initial is None else first_values(mdp, initial)
+    if name == "mpi" and evaluation_sweeps and initial is order is max_steps is None:
+        values = chain_values(problem, budget)
     states = problem.order if order is None else sweep_order(mdp, order)
-    brackets, optimistic = problem.brackets, True
+    bounds, optimistic = problem.bounds, True
     if trials and values is not None:
         ends = max_steps is not None or deadline is not None
-        brackets, optimistic = trial_brackets(mdp, values, ends)
+        bounds, optimistic = trial_bounds(mdp, values, ends)
     engine = make_solver(
         name,
         problem.table,
-        brackets,
+        bounds,
         states=lambda: states,
         seed=int(seed),
         evaluation_sweeps=int(evaluation_sweeps),
     )
     if isinstance(engine, SweepSolver):
         # Policy iteration, modified or not, is proved to converge from the pessimistic side.
-        usual = None if name in ("pi", "mpi") else brackets.lowers
+        usual = None if name in ("pi", "mpi") else bounds.lowers
         engine.start_from(usual if values is None else values)
         engine.reported = origin
     if initial_policy is not None:
@@ -92,11 +95,11 @@ def solve(
     if history or on_step:
         shown_state = int(states[-1]) if origin is None else origin
         recorder = Recorder(mdp, engine, shown_state, optimistic, history, on_step)
-    aim = Tolerance(0.0, float(tolerance)) if optimistic else _NEVER
-    result = engine.run(origin if trials else None, aim, budget, recorder, max_steps)
+    stop_rule = Tolerance(0.0, float(tolerance)) if optimistic else _NEVER
+    result = engine.run(origin if trials else None, stop_rule, budget, recorder, max_steps)
     rows = engine.read(problem.states)
     if not optimistic:
-        rows[1] = problem.brackets.lowers
+        rows[1] = problem.bounds.lowers
     return Solution(mdp, result, rows.ravel(), engine.visited(), recorder.steps if recorder else [])
 
 

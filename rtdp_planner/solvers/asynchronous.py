@@ -10,7 +10,7 @@ import numpy as np
 from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.solvers.base import Floats, States
-from rtdp_planner.solvers.sweeps import LEDGER, Actions
+from rtdp_planner.solvers.sweeps import PROGRESS, Actions
 from rtdp_planner.solvers.vi import sweep
 
 
@@ -21,12 +21,12 @@ def back_up_states(model: Model, order: States, source: Floats, target: Floats) 
     state, and are set only for the states in `order`.
     """
     policy = np.empty(len(source), np.int32)
-    _back_up(model, order, source, target, policy, np.zeros(1, LEDGER))
+    _back_up(model, order, source, target, policy, np.zeros(1, PROGRESS))
     return policy
 
 
 @kernel
 def _back_up(
-    model: Model, order: States, source: Floats, target: Floats, policy: Actions, ledger: Any
+    model: Model, order: States, source: Floats, target: Floats, policy: Actions, records: Any
 ) -> None:
-    sweep(model, order, source, target, policy, ledger[0], len(order))
+    sweep(model, order, source, target, policy, records[0], len(order))

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_PATIENCE = 0.002
+_WAIT_SECONDS = 0.002
 _SMALL = 500
 _THREAD_DATA = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_GetDict", ctypes.pythonapi))
 
@@ -37,5 +37,5 @@ class Job(Generic[T]):
 
     def result(self) -> T | None:
         """What the call returned, or None if it is still at work after a moment."""
-        done, _ = wait([self._future], _PATIENCE)
+        done, _ = wait([self._future], _WAIT_SECONDS)
         return self._future.result() if done else None

@@ -103,7 +103,8 @@ class Solver(ABC):
             stop, finished, made = self._advance(allowed)
             steps += finished
             backups += made
-            budget.backups -= made
+            if allowed:
+                budget.backups -= made
             if on_step and finished:
                 paused = perf_counter()
                 on_step(self._step(steps, paused - began))

@@ -24,10 +24,10 @@ from rtdp_planner.solvers.search import (
     busy,
     end_trial,
     move,
-    patrolled,
     pop,
     push,
     raise_lower,
+    refinement_done,
     report,
     solved,
     store_upper,
@@ -44,7 +44,7 @@ _TAU = 10.0
 def _back_up(search: Search, state: int) -> int:
     cost, _ = backup(search.model, Stored(search.store, search.heuristic, False), state)
     cursor, old = search.cursor, bound(search, state, False)
-    cursor["fuel"] -= 1
+    cursor["backup_budget"] -= 1
     if cost < old < math.inf:
         cursor["change"] = max(cursor["change"], old - cost)
     store_upper(search, state, cost)
@@ -67,13 +67,13 @@ def _forward(search: Search, start: int) -> bool:
         return False
     push(search, state)
     action = _back_up(search, state)
-    if action < 0 or patrolled(cursor):
+    if action < 0 or refinement_done(cursor):
         return False
     count, ahead = outcome_count(model, state, action), 0.0
     for index in range(count):
         successor, probability = outcome(model, state, action, index)
         ahead += probability * _gap(search, successor)
-    if ahead == math.inf or cursor["patrol"]:
+    if ahead == math.inf or cursor["refining"]:
         return move(search, action)
     if ahead <= _gap(search, start) / _TAU:
         return False
@@ -113,7 +113,7 @@ def _trials(
                 _back_up(search, state)
                 # Rounding can also hold the two bounds apart, with nothing left to change.
                 stuck = cursor["change"] == 0.0 or _gap(search, state) == math.inf
-                if stuck and not cursor["patrol"] and not solved(search, state):
+                if stuck and not cursor["refining"] and not solved(search, state):
                     open_check(search, state)
         else:
             check_solved(search)

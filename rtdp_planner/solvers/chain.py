@@ -17,7 +17,7 @@ from rtdp_planner.mdp.model import (
 )
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import (
-    FUEL,
+    BACKUPS_PER_CALL,
     Actions,
 )
 
@@ -38,8 +38,8 @@ class Chain(NamedTuple):
     weights: Floats
     """Probabilities times the discount."""
     safe: Floats
-    """The action stays greedy until the ledger's `moved` reaches this."""
-    doubts: NDArray[np.int32]
+    """The action stays greedy until the progress record's `moved` reaches this."""
+    candidates: NDArray[np.int32]
     """Room for a batch's places whose action may not be greedy."""
     prefetching: bool
     """`successors` then goes on for `ENTRIES_AHEAD` past the last place."""
@@ -65,10 +65,16 @@ def room_for(model: Model, order: States) -> int:
 
 @inline
 def follow(
-    model: Model, order: States, policy: Actions, chain: Chain, book: Any, first: int, fresh: bool
+    model: Model,
+    order: States,
+    policy: Actions,
+    chain: Chain,
+    progress: Any,
+    first: int,
+    fresh: bool,
 ) -> None:
     """Copy the actions that changed since place `first`, while they are still in the cache."""
-    for place in range(first, book["position"]):
+    for place in range(first, progress["position"]):
         state = order[place]
         action = policy[state]
         if fresh:
@@ -76,9 +82,9 @@ def follow(
         elif action == chain.actions[place]:
             continue
         chain.actions[place] = action
-        book["switched"] += 1.0 / len(order)
+        progress["switched"] += 1.0 / len(order)
         if action >= 0:
-            _copy(model, state, action, chain, place, book["terminals"] > 0)
+            _copy(model, state, action, chain, place, progress["terminals"] > 0)
         else:
             chain.costs[place] = 0.0
 
@@ -116,12 +122,12 @@ def followed(chain: Chain, place: Any, values: Floats, prefetching: bool) -> flo
 
 @inline
 def evaluate(
-    order: States, chain: Chain, source: Floats, target: Floats, book: Any, centred: bool
+    order: States, chain: Chain, source: Floats, target: Floats, progress: Any, centred: bool
 ) -> int:
     """Like `sweep`, for the chain's one action."""
-    first, drift, pull = book["position"], book["drift"], book["discount"] / len(order)
-    last = min(first + FUEL, len(order))
-    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
+    first, drift, pull = progress["position"], progress["drift"], progress["discount"] / len(order)
+    last = min(first + BACKUPS_PER_CALL, len(order))
+    fall, rise = (progress["fall"], progress["rise"]) if first else (math.inf, -math.inf)
     for place in range(np.uint64(first), np.uint64(last)):
         cost = followed(chain, place, source, centred and chain.prefetching)
         state = np.uint64(order[place])
@@ -131,5 +137,10 @@ def evaluate(
             drift += pull * change
         fall, rise = min(fall, change), max(rise, change)
         target[state] = cost
-    book["position"], book["fall"], book["rise"], book["drift"] = last, fall, rise, drift
+    progress["position"], progress["fall"], progress["rise"], progress["drift"] = (
+        last,
+        fall,
+        rise,
+        drift,
+    )
     return last - first

@@ -30,7 +30,7 @@ class Recorder:
     def __call__(self, step: Step) -> None:
         problem = self._mdp.problem
         if not self._optimistic:
-            step = replace(step, lower=problem.brackets.lower(self._state), bound=math.inf)
+            step = replace(step, lower=problem.bounds.lower(self._state), bound=math.inf)
         ends = (step.lower, step.upper)
         lower, upper = sorted(self._mdp.sign * (end + problem.offset[self._state]) for end in ends)
         step = replace(step, lower=float(lower), upper=float(upper), values=self._values)

@@ -19,7 +19,7 @@ from rtdp_planner.solvers.search import (
     BACKWARD,
     CHECKING,
     LABELLING,
-    MENDING,
+    UPDATING,
     Search,
     allowance,
     bound,
@@ -56,13 +56,13 @@ def open_check(search: Search, state: int) -> None:
 
 @subroutine
 def check(search: Search) -> None:
-    """Examine the next state. After the last, the phase is LABELLING, or MENDING if one failed."""
+    """Examine the next state. After the last, the phase is LABELLING, or UPDATING if one failed."""
     cursor, model = search.cursor, search.model
     state = search.queue[cursor["head"]]
     cost, action = lower_backup(search, state)
     share = residual_share(search, state, action, cost - bound(search, state, True))
     # The paper stops at every failure, and then needs a check for each layer of states behind
-    # it. Going on through known states, as Hansen and Zilberstein's ILAO* does, mends them all.
+    # it. Going on through known states, as Hansen and Zilberstein's ILAO* does, corrects them all.
     known = search.store.slots[find(search.store, state)]["backed_up"]
     if action >= 0 and (known or share <= 1.0):
         count = outcome_count(model, state, action)
@@ -73,7 +73,7 @@ def check(search: Search) -> None:
     cursor["share"] = max(cursor["share"], share)
     cursor["head"] += 1
     if cursor["head"] == cursor["tail"]:
-        cursor["phase"] = LABELLING if cursor["share"] <= 1.0 else MENDING
+        cursor["phase"] = LABELLING if cursor["share"] <= 1.0 else UPDATING
 
 
 @subroutine

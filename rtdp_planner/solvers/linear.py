@@ -54,17 +54,17 @@ def _substituted(system: sparse.csr_matrix, costs: Floats) -> Floats | None:
 def _substitute(
     matrix: Any, costs: Floats, components: Any, order: Indices, ends: Indices, values: Floats
 ) -> bool:
-    """Sweep each component to rest. False if that is slow, or SciPy numbered them otherwise."""
+    """Solve each component by sweeps. False if that is slow, or SciPy numbered them otherwise."""
     data, columns, rows = matrix
-    first, fuel = 0, _SWEEPS * len(costs)
+    first, backup_budget = 0, _SWEEPS * len(costs)
     for component, last in enumerate(ends):
         moving = True
         while moving:
-            moving, fuel = False, fuel - (last - first)
+            moving, backup_budget = False, backup_budget - (last - first)
             for row in order[first:last]:
                 total, own = costs[row], 0.0
                 for entry in range(rows[row], rows[row + 1]):
-                    if components[columns[entry]] > component or fuel < 0:
+                    if components[columns[entry]] > component or backup_budget < 0:
                         return False
                     if columns[entry] == row:
                         own += data[entry]

@@ -20,10 +20,10 @@ from rtdp_planner.solvers.search import (
     busy,
     end_trial,
     move,
-    patrolled,
     pop,
     push,
     raise_lower,
+    refinement_done,
     report,
     solved,
     store_upper,
@@ -40,11 +40,11 @@ def _forward(search: Search) -> bool:
     if action_count(search.model, state) == 0:
         store_upper(search, state, 0.0)
         return False
-    if cursor["depth"] > 0 and not cursor["patrol"] and solved(search, state):
+    if cursor["depth"] > 0 and not cursor["refining"] and solved(search, state):
         return False
     push(search, state)
     action = raise_lower(search, state)
-    return action >= 0 and not patrolled(cursor) and move(search, action)
+    return action >= 0 and not refinement_done(cursor) and move(search, action)
 
 
 @kernel
@@ -67,7 +67,7 @@ def _trials(
                 cursor["phase"] = BACKWARD
         elif cursor["phase"] == BACKWARD:
             state = pop(search)
-            if state < 0 or cursor["patrol"]:
+            if state < 0 or cursor["refining"]:
                 end_trial(cursor)
             elif not solved(search, state):
                 open_check(search, state)

@@ -36,13 +36,13 @@ from rtdp_planner.mdp.model import (
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.chain import ENTRIES_AHEAD, Chain, evaluate, follow, followed, room_for
 from rtdp_planner.solvers.sweeps import (
-    FUEL,
+    BACKUPS_PER_CALL,
     WORKING,
     Actions,
-    Aim,
+    StopRule,
     SweepSolver,
+    check_stop,
     in_pieces,
-    verdict,
 )
 from rtdp_planner.solvers.vi import close_sweep, sweep
 
@@ -83,50 +83,52 @@ def _improve(
     target: Floats,
     policy: Actions,
     chain: Chain,
-    book: Any,
+    progress: Any,
 ) -> int:
     """Like `sweep`, for a model without an end, with a `target` that is not the `source`."""
-    first, moved, fresh = book["position"], book["moved"], book["touched"] < len(order)
+    first, moved, fresh = progress["position"], progress["moved"], progress["touched"] < len(order)
     last = min(first + _BATCH, len(order))
-    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
-    # Listing the doubts first spares a branch that no processor could predict.
-    doubts = 0
+    fall, rise = (progress["fall"], progress["rise"]) if first else (math.inf, -math.inf)
+    # Listing the states whose action may change first spares an unpredictable branch.
+    candidates = 0
     for place in range(np.uint64(first), np.uint64(last)):
-        chain.doubts[np.uint64(doubts)] = place
-        doubts += fresh | (not moved < chain.safe[place])
-    if doubts < last - first:
+        chain.candidates[np.uint64(candidates)] = place
+        candidates += fresh | (not moved < chain.safe[place])
+    if candidates < last - first:
         for place in range(np.uint64(first), np.uint64(last)):
             target[np.uint64(order[place])] = followed(chain, place, source, chain.prefetching)
-    for turn in range(doubts):
-        if chain.prefetching and turn + _BACKUPS_AHEAD < doubts:
-            _fetch_successors(model, source, order[chain.doubts[turn + _BACKUPS_AHEAD]])
-        doubt = np.uint64(chain.doubts[np.uint64(turn)])
-        index = np.uint64(order[doubt])
-        target[index], policy[index], lead = _ranked(model, source, order[doubt])
-        chain.safe[doubt] = moved + lead
+    for turn in range(candidates):
+        if chain.prefetching and turn + _BACKUPS_AHEAD < candidates:
+            _fetch_successors(model, source, order[chain.candidates[turn + _BACKUPS_AHEAD]])
+        recheck = np.uint64(chain.candidates[np.uint64(turn)])
+        index = np.uint64(order[recheck])
+        target[index], policy[index], lead = _ranked(model, source, order[recheck])
+        chain.safe[recheck] = moved + lead
     for place in range(np.uint64(first), np.uint64(last)):
         change = target[np.uint64(order[place])] - source[np.uint64(order[place])]
         fall, rise = min(fall, change), max(rise, change)
-    book["position"], book["fall"], book["rise"] = last, fall, rise
-    book["touched"] = max(book["touched"], last)
+    progress["position"], progress["fall"], progress["rise"] = last, fall, rise
+    progress["touched"] = max(progress["touched"], last)
     return last - first
 
 
 @inline
-def _close_evaluation(book: Any, aim: Aim, centred: bool) -> None:
-    """Count the sweep, and skip the rest if they would be more exact than the aim needs."""
-    relative, absolute = aim[3:]
-    fall, rise = book["fall"], book["rise"]
-    spread = max(rise, 0.0) - min(fall, 0.0) if book["terminals"] else rise - fall
-    enough = absolute * (1.0 - book["discount"])
-    if book["discount"] == 1.0:
-        enough = book["cheapest"] * (relative + absolute / book["most"]) / 2.0
+def _close_evaluation(progress: Any, stop_rule: StopRule, centred: bool) -> None:
+    """Count the sweep, and skip the rest if they would be more exact than the stop rule needs."""
+    relative, absolute = stop_rule[3:]
+    fall, rise = progress["fall"], progress["rise"]
+    spread = max(rise, 0.0) - min(fall, 0.0) if progress["terminals"] else rise - fall
+    enough = absolute * (1.0 - progress["discount"])
+    if progress["discount"] == 1.0:
+        enough = progress["cheapest"] * (relative + absolute / progress["most"]) / 2.0
     if centred:
         # The more actions the last round switched, the less this policy's exact value matters.
-        enough = max(enough, 0.5 * math.sqrt(book["switched"]) * (book["high"] - book["low"]))
-    book["phase"] = 0 if spread <= enough else book["phase"] - 1
-    book["unsteady"] |= centred and spread > 4.0 * book["spread"]
-    book["position"], book["spread"] = 0, min(spread, book["spread"])
+        enough = max(
+            enough, 0.5 * math.sqrt(progress["switched"]) * (progress["high"] - progress["low"])
+        )
+    progress["phase"] = 0 if spread <= enough else progress["phase"] - 1
+    progress["unsteady"] |= centred and spread > 4.0 * progress["spread"]
+    progress["position"], progress["spread"] = 0, min(spread, progress["spread"])
 
 
 @inline
@@ -147,49 +149,51 @@ def iterate(
     target: Floats,
     policy: Actions,
     chain: Chain,
-    ledger: Any,
-    aim: Aim,
+    records: Any,
+    stop_rule: StopRule,
     evaluation_sweeps: int,
     steps: int,
 ) -> tuple[int, int, int]:
-    """The ledger's phase is the number of evaluation sweeps still to make."""
-    book = ledger[0]
-    in_place = book["terminals"] > 0
+    """The progress record's phase is the number of evaluation sweeps still to make."""
+    progress = records[0]
+    in_place = progress["terminals"] > 0
     finished = backups = 0
-    while backups < FUEL:
-        centred = book["phase"] > 0 and not (in_place or book["unsteady"])
+    while backups < BACKUPS_PER_CALL:
+        centred = progress["phase"] > 0 and not (in_place or progress["unsteady"])
         # Constant flags let the compiler drop what each case does not need.
         if centred:
-            backups += evaluate(order, chain, values, values, book, True)
-        elif book["phase"]:
-            backups += evaluate(order, chain, values, target, book, False)
+            backups += evaluate(order, chain, values, values, progress, True)
+        elif progress["phase"]:
+            backups += evaluate(order, chain, values, target, progress, False)
         else:
-            first, fresh = book["position"], book["touched"] < len(order)
+            first, fresh = progress["position"], progress["touched"] < len(order)
             if first == 0:
-                book["switched"] = 0.0
+                progress["switched"] = 0.0
             if evaluation_sweeps and not in_place:
-                backups += _improve(model, order, values, target, policy, chain, book)
+                backups += _improve(model, order, values, target, policy, chain, progress)
             else:
-                backups += sweep(model, order, values, target, policy, book, _BATCH)
+                backups += sweep(model, order, values, target, policy, progress, _BATCH)
             if evaluation_sweeps:
-                follow(model, order, policy, chain, book, first, fresh)
-        if book["position"] < len(order):
+                follow(model, order, policy, chain, progress, first, fresh)
+        if progress["position"] < len(order):
             continue
-        book["moved"] = (book["moved"] + book["discount"] * (book["rise"] - book["fall"])) * _UP
+        progress["moved"] = (
+            progress["moved"] + progress["discount"] * (progress["rise"] - progress["fall"])
+        ) * _UP
         if not (in_place or centred):
-            book["drift"] = book["discount"] * _adopt(order, target, values)
-        if book["phase"]:
-            _close_evaluation(book, aim, centred)
+            progress["drift"] = progress["discount"] * _adopt(order, target, values)
+        if progress["phase"]:
+            _close_evaluation(progress, stop_rule, centred)
             continue
-        close_sweep(book, order, values, in_place)
-        book["rounds"], book["spread"] = book["rounds"] + 1, math.inf
-        book["unsteady"] |= book["rounds"] > _CENTRED_ROUNDS
+        close_sweep(progress, order, values, in_place)
+        progress["rounds"], progress["spread"] = progress["rounds"] + 1, math.inf
+        progress["unsteady"] |= progress["rounds"] > _CENTRED_ROUNDS
         # From a start that is not pessimistic only value iteration is sure to converge.
-        book["phase"] = evaluation_sweeps if book["rounds"] < _ROUNDS + len(order) else 0
+        progress["phase"] = evaluation_sweeps if progress["rounds"] < _ROUNDS + len(order) else 0
         finished += 1
-        result = verdict(book, values, aim)
+        result = check_stop(progress, values, stop_rule)
         next_round = (1 + evaluation_sweeps) * len(order)
-        if result != WORKING or finished == steps or backups + next_round > FUEL:
+        if result != WORKING or finished == steps or backups + next_round > BACKUPS_PER_CALL:
             return result, finished, backups
     return WORKING, finished, backups
 
@@ -207,14 +211,16 @@ class ModifiedPolicyIteration(SweepSolver):
         self._evaluation_sweeps = evaluation_sweeps
         super().__init__(model, heuristic, states)
 
-    def _set_out(self, order: States) -> Iterator[bool]:
-        yield from super()._set_out(order)
+    def _set_up(self, order: States) -> Iterator[bool]:
+        yield from super()._set_up(order)
         rooms: list[int] = []
         yield from in_pieces(
-            len(order), FUEL, lambda part: rooms.append(room_for(self.model, order[part]))
+            len(order),
+            BACKUPS_PER_CALL,
+            lambda part: rooms.append(room_for(self.model, order[part])),
         )
         places, room = len(order), sum(rooms)
-        self._target = self._values if self._book["terminals"] else self._values.copy()
+        self._target = self._values if self._progress["terminals"] else self._values.copy()
         self._chain = Chain(
             np.empty(places, np.int32),
             np.empty(places),
@@ -223,7 +229,7 @@ class ModifiedPolicyIteration(SweepSolver):
             np.empty(room),
             np.empty(places),
             np.empty(_BATCH, np.int32),
-            bool(places > _CACHED and not self._book["terminals"]),
+            bool(places > _CACHED and not self._progress["terminals"]),
         )
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:
@@ -234,8 +240,8 @@ class ModifiedPolicyIteration(SweepSolver):
             self._target,
             self._policy,
             self._chain,
-            self._ledger,
-            self._aim,
+            self._records,
+            self._stop_rule,
             self._evaluation_sweeps,
             steps,
         )

@@ -21,7 +21,7 @@ from rtdp_planner.mdp.rows import Indices, Rows, flatten
 from rtdp_planner.solvers.background import Job
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.linear import policy_costs
-from rtdp_planner.solvers.sweeps import CONVERGED, STALLED, WORKING, SweepSolver, prove, verdict
+from rtdp_planner.solvers.sweeps import CONVERGED, STALLED, WORKING, SweepSolver, check_stop, prove
 
 _TIE = 8 * float(np.finfo(float).eps)
 
@@ -94,11 +94,11 @@ def _first_round(model: Model, order: States, values: Floats, given: Indices | N
 class PolicyIteration(SweepSolver):
     """Holds the policy as a sparse matrix. A round is never cut short, but left to go on."""
 
-    def _set_out(self, order: States) -> Iterator[bool]:
+    def _set_up(self, order: States) -> Iterator[bool]:
         self._given: Indices | None = None
         self._last: _Round | None = None
         self._job: Job[_Round] | None = None
-        return super()._set_out(order)
+        return super()._set_up(order)
 
     def start_with(self, actions: Indices) -> None:
         """Begin with these actions, indexed by state; -1 leaves the choice open."""
@@ -114,15 +114,15 @@ class PolicyIteration(SweepSolver):
         last = self._job.result()
         if last is None:
             return WORKING, 0, 0
-        book, self._last, self._job = self._book, last, None
+        progress, self._last, self._job = self._progress, last, None
         change = np.abs(last.values - self._values[order]).max()
         # Rounding can pass for an improvement, but cannot keep lowering the values.
-        stuck = book["touched"] and last.values.sum() >= self._values[order].sum()
+        stuck = progress["touched"] and last.values.sum() >= self._values[order].sum()
         self._values[order] = last.values
-        book["change"], book["touched"] = change, len(order)
-        book["least"], book["most"] = last.values.min(), last.values.max()
-        prove(book, last.residuals.min(), last.residuals.max())
-        result = verdict(book, self._values, self._aim)
+        progress["change"], progress["touched"] = change, len(order)
+        progress["least"], progress["most"] = last.values.min(), last.values.max()
+        prove(progress, last.residuals.min(), last.residuals.max())
+        result = check_stop(progress, self._values, self._stop_rule)
         if result != CONVERGED and (last.stable or stuck):
             result = STALLED
         return result, 1, len(order)

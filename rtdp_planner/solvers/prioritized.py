@@ -25,19 +25,19 @@ from rtdp_planner.solvers.background import Job
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.pi import backed_up
 from rtdp_planner.solvers.sweeps import (
-    FUEL,
+    BACKUPS_PER_CALL,
     WORKING,
-    Aim,
+    StopRule,
     SweepSolver,
+    check_stop,
     note_extremes,
     prove,
-    verdict,
 )
 
-_FUEL = FUEL // 8
+_BACKUPS_PER_CALL = BACKUPS_PER_CALL // 8
 
 
-class Agenda(NamedTuple):
+class PriorityQueue(NamedTuple):
     """A max-heap of all states, and who leads to whom. States go by their place in the order."""
 
     heap: Indices
@@ -52,7 +52,7 @@ class Agenda(NamedTuple):
     seen: Any
 
 
-def _agenda(model: Model, order: States, values: Floats) -> Agenda:
+def _queue(model: Model, order: States, values: Floats) -> PriorityQueue:
     count, room = len(order), measure(model, order)[1]
     residuals = np.abs(backed_up(model, order, values)[1] - values)
     heap, ranks = np.argsort(-residuals, kind="stable"), np.empty(count, np.int64)
@@ -63,7 +63,7 @@ def _agenda(model: Model, order: States, values: Floats) -> Agenda:
     first, predecessors = (
         part.astype(np.int32, copy=False) for part in (users.indptr, users.indices)
     )
-    return Agenda(
+    return PriorityQueue(
         heap, residuals[heap], ranks, first, predecessors, users.data, np.zeros(count, bool)
     )
 
@@ -96,62 +96,68 @@ def _link(
 
 
 @inline
-def _put(agenda: Agenda, rank: int, place: int, priority: float) -> None:
-    agenda.heap[rank], agenda.priorities[rank], agenda.ranks[place] = place, priority, rank
+def _put(queue: PriorityQueue, rank: int, place: int, priority: float) -> None:
+    queue.heap[rank], queue.priorities[rank], queue.ranks[place] = place, priority, rank
 
 
 @inline
-def _raise(agenda: Agenda, place: int, amount: float) -> None:
-    rank = agenda.ranks[place]
-    priority = agenda.priorities[rank] + amount
-    while rank > 0 and agenda.priorities[(rank - 1) >> 1] < priority:
+def _raise(queue: PriorityQueue, place: int, amount: float) -> None:
+    rank = queue.ranks[place]
+    priority = queue.priorities[rank] + amount
+    while rank > 0 and queue.priorities[(rank - 1) >> 1] < priority:
         parent = (rank - 1) >> 1
-        _put(agenda, rank, agenda.heap[parent], agenda.priorities[parent])
+        _put(queue, rank, queue.heap[parent], queue.priorities[parent])
         rank = parent
-    _put(agenda, rank, place, priority)
+    _put(queue, rank, place, priority)
 
 
 @inline
-def _take(agenda: Agenda) -> int:
+def _take(queue: PriorityQueue) -> int:
     """The top state, which sinks with priority 0."""
-    place, rank, size = agenda.heap[0], 0, len(agenda.heap)
+    place, rank, size = queue.heap[0], 0, len(queue.heap)
     while 2 * rank + 1 < size:
         child = 2 * rank + 1
         if child + 1 < size:
-            child += agenda.priorities[child + 1] > agenda.priorities[child]
-        _put(agenda, rank, agenda.heap[child], agenda.priorities[child])
+            child += queue.priorities[child + 1] > queue.priorities[child]
+        _put(queue, rank, queue.heap[child], queue.priorities[child])
         rank = child
-    _put(agenda, rank, place, 0.0)
+    _put(queue, rank, place, 0.0)
     return place
 
 
 @kernel
 def _iterate(
-    model: Model, order: States, values: Floats, agenda: Agenda, ledger: Any, aim: Aim, steps: int
+    model: Model,
+    order: States,
+    values: Floats,
+    queue: PriorityQueue,
+    records: Any,
+    stop_rule: StopRule,
+    steps: int,
 ) -> tuple[int, int, int]:
-    book = ledger[0]
+    progress = records[0]
     finished = backups = 0
-    while backups < _FUEL:
-        if agenda.priorities[0] > 0.0:
-            place = _take(agenda)
+    while backups < _BACKUPS_PER_CALL:
+        if queue.priorities[0] > 0.0:
+            place = _take(queue)
             cost, _ = backup(model, values, order[place])
             change = abs(cost - values[order[place]])
             values[order[place]] = cost
-            for entry in range(agenda.first[place], agenda.first[place + 1]):
-                _raise(agenda, agenda.predecessors[entry], agenda.weights[entry] * change)
-            book["touched"] += not agenda.seen[place]
-            agenda.seen[place] = True
-            book["rise"] = max(book["rise"], change)
-            book["position"] += 1
+            for entry in range(queue.first[place], queue.first[place + 1]):
+                _raise(queue, queue.predecessors[entry], queue.weights[entry] * change)
+            progress["touched"] += not queue.seen[place]
+            queue.seen[place] = True
+            progress["rise"] = max(progress["rise"], change)
+            progress["position"] += 1
             backups += 1
-        top = agenda.priorities[0]
-        if book["position"] == len(order) or top == 0.0:
-            book["change"], book["rise"], book["position"] = book["rise"], 0.0, 0
-            note_extremes(book, order, values)
-            prove(book, -top, top)
+        top = queue.priorities[0]
+        if progress["position"] == len(order) or top == 0.0:
+            progress["change"], progress["rise"], progress["position"] = progress["rise"], 0.0, 0
+            note_extremes(progress, order, values)
+            prove(progress, -top, top)
             finished += 1
-            result = verdict(book, values, aim)
-            if result != WORKING or finished == steps or backups + len(order) > _FUEL:
+            result = check_stop(progress, values, stop_rule)
+            if result != WORKING or finished == steps or backups + len(order) > _BACKUPS_PER_CALL:
                 return result, finished, backups
     return WORKING, finished, backups
 
@@ -159,23 +165,23 @@ def _iterate(
 class PrioritizedSweeping(SweepSolver):
     """Spends its backups where values are moving."""
 
-    def _set_out(self, order: States) -> Iterator[bool]:
-        self._job: Job[Agenda] | None = None
-        self._agenda: Agenda | None = None
-        return super()._set_out(order)
+    def _set_up(self, order: States) -> Iterator[bool]:
+        self._job: Job[PriorityQueue] | None = None
+        self._queue: PriorityQueue | None = None
+        return super()._set_up(order)
 
     def visited(self) -> States:
-        if self._order is None or self._agenda is None:
+        if self._order is None or self._queue is None:
             return np.empty(0, np.int64)
-        return self._order[self._agenda.seen]
+        return self._order[self._queue.seen]
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:
-        if self._agenda is None:
+        if self._queue is None:
             if self._job is None:
-                call = partial(_agenda, self.model, order, self._values[order])
+                call = partial(_queue, self.model, order, self._values[order])
                 self._job = Job(call, len(order))
-            self._agenda = self._job.result()
+            self._queue = self._job.result()
             return WORKING, 0, 0
         return _iterate(
-            self.model, order, self._values, self._agenda, self._ledger, self._aim, steps
+            self.model, order, self._values, self._queue, self._records, self._stop_rule, steps
         )

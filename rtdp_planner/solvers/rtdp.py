@@ -27,7 +27,7 @@ from rtdp_planner.solvers.search import (
     end_trial,
     lower_backup,
     move,
-    patrolled,
+    refinement_done,
     report,
     store_lower,
 )
@@ -47,7 +47,7 @@ def _forward(search: Search) -> bool:
     cursor["share"] = max(cursor["share"], share)
     store_lower(search, state, cost)
     cursor["depth"] += 1
-    return action >= 0 and not patrolled(cursor) and move(search, action)
+    return action >= 0 and not refinement_done(cursor) and move(search, action)
 
 
 @inline
@@ -81,7 +81,7 @@ def _trials(
             if cursor["depth"] == 0 and cursor["tail"] > 0:
                 _seek_failure(search)
             elif not _forward(search):
-                if cursor["share"] <= 1.0 and cursor["tail"] == 0 and not cursor["patrol"]:
+                if cursor["share"] <= 1.0 and cursor["tail"] == 0 and not cursor["refining"]:
                     open_check(search, starts[cursor["next_start"]])
                 else:
                     end_trial(cursor)

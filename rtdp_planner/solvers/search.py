@@ -1,7 +1,7 @@
 """The steps that trials are made of.
 
 A trial can be far longer than a deadline, so its whole state lives in a cursor, and a kernel
-takes one small step after another until its fuel runs out.
+takes one small step after another until its budget of backups runs out.
 """
 
 import math
@@ -15,11 +15,11 @@ from rtdp_planner.mdp.bellman import backup, value
 from rtdp_planner.mdp.model import Heuristic, Model, action_count, lower, outcome, outcome_count
 from rtdp_planner.solvers.store import Store, Stored, claim, spare_pages
 
-IDLE, FORWARD, BACKWARD, CHECKING, LABELLING, MENDING = range(6)
+IDLE, FORWARD, BACKWARD, CHECKING, LABELLING, UPDATING = range(6)
 
 TRAIL = 1 << 14
 """How many of a trial's last states are remembered for the way back."""
-PATROL = 48
+REFINEMENT_STEPS = 48
 """The length of the one trial that is made from a start that is already proved."""
 RANDOM_MODULUS = 2**31 - 1
 
@@ -28,21 +28,21 @@ Report = tuple[bool, int, int, float, float]
 CURSOR = np.dtype(
     [
         # What Python asks for, and what it reads back.
-        ("fuel", "i8"),
+        ("backup_budget", "i8"),
         ("allowed", "i8"),
         ("trials", "i8"),
         ("backups", "i8"),
         ("touched", "i8"),
         ("converged", "?"),
-        ("cramped", "?"),
+        ("store_full", "?"),
         ("change", "f8"),
         # The trial under way.
         ("next_start", "i8"),
-        ("patrol", "?"),
+        ("refining", "?"),
         ("phase", "i8"),
         ("state", "i8"),
         ("depth", "i8"),
-        ("floor", "i8"),
+        ("oldest", "i8"),
         ("random", "i8"),
         ("scale", "f8"),
         ("relative", "f8"),
@@ -77,7 +77,7 @@ def bound(search: Search, state: int, optimistic: bool) -> float:
 @subroutine
 def lower_backup(search: Search, state: int) -> tuple[float, int]:
     """The least Q value under the lower values, and the greedy action. Nothing is stored."""
-    search.cursor["fuel"] -= 1
+    search.cursor["backup_budget"] -= 1
     search.cursor["backups"] += 1
     return backup(search.model, Stored(search.store, search.heuristic, True), state)
 
@@ -157,27 +157,27 @@ def push(search: Search, state: int) -> None:
     cursor = search.cursor
     search.trail[cursor["depth"] % TRAIL] = state
     cursor["depth"] += 1
-    cursor["floor"] = max(cursor["floor"], cursor["depth"] - TRAIL)
+    cursor["oldest"] = max(cursor["oldest"], cursor["depth"] - TRAIL)
 
 
 @inline
 def pop(search: Search) -> int:
     """The last state of the trail, or -1 when none is left."""
     cursor = search.cursor
-    if cursor["depth"] == cursor["floor"]:
+    if cursor["depth"] == cursor["oldest"]:
         return -1
     cursor["depth"] -= 1
     return search.trail[cursor["depth"] % TRAIL]
 
 
 @inline
-def patrolled(cursor: Any) -> bool:
-    return cursor["patrol"] and cursor["depth"] >= PATROL
+def refinement_done(cursor: Any) -> bool:
+    return cursor["refining"] and cursor["depth"] >= REFINEMENT_STEPS
 
 
 @inline
 def end_trial(cursor: Any) -> None:
-    cursor["phase"], cursor["patrol"] = IDLE, False
+    cursor["phase"], cursor["refining"] = IDLE, False
     cursor["trials"] += 1
 
 
@@ -185,7 +185,7 @@ def end_trial(cursor: Any) -> None:
 def has_room(search: Search, pages: int) -> bool:
     """If not, the kernel returns and Python enlarges the store."""
     if spare_pages(search.store) < pages:
-        search.cursor["cramped"], search.cursor["fuel"] = True, 0
+        search.cursor["store_full"], search.cursor["backup_budget"] = True, 0
         return False
     return True
 
@@ -194,9 +194,9 @@ def has_room(search: Search, pages: int) -> bool:
 def busy(search: Search, starts: NDArray[np.int64], relative: float, absolute: float) -> bool:
     """Whether to take another step. Between trials, opens one at the first unproved start."""
     cursor = search.cursor
-    if cursor["phase"] == IDLE or cursor["fuel"] <= 0:
+    if cursor["phase"] == IDLE or cursor["backup_budget"] <= 0:
         _choose_start(search, starts, relative, absolute)
-    return cursor["phase"] != IDLE and cursor["fuel"] > 0 and has_room(search, 1)
+    return cursor["phase"] != IDLE and cursor["backup_budget"] > 0 and has_room(search, 1)
 
 
 @subroutine
@@ -204,14 +204,14 @@ def _choose_start(
     search: Search, starts: NDArray[np.int64], relative: float, absolute: float
 ) -> None:
     cursor = search.cursor
-    working = cursor["fuel"] > 0 and cursor["trials"] < cursor["allowed"]
+    working = cursor["backup_budget"] > 0 and cursor["trials"] < cursor["allowed"]
     if cursor["phase"] != IDLE and cursor["allowed"] > 0:
         return
     while cursor["next_start"] < len(starts):
         start = starts[cursor["next_start"]]
         low = best_lower(search, start)
         proved = low == math.inf or bound(search, start, False) <= low + (absolute + relative * low)
-        if working and (cursor["patrol"] or not proved):
+        if working and (cursor["refining"] or not proved):
             cursor["relative"], cursor["absolute"] = relative, absolute
             if search.model.discount == 1.0:
                 # Without a discount, residuals prove only a gap in proportion to the value.
@@ -220,8 +220,8 @@ def _choose_start(
                     cursor["scale"] = 2.0 * low
                 cursor["relative"] += absolute / cursor["scale"]
                 cursor["absolute"] = 0.0
-            cursor["phase"], cursor["state"], cursor["patrol"] = FORWARD, start, proved
-            cursor["depth"], cursor["floor"], cursor["change"], cursor["share"] = 0, 0, 0.0, 0.0
+            cursor["phase"], cursor["state"], cursor["refining"] = FORWARD, start, proved
+            cursor["depth"], cursor["oldest"], cursor["change"], cursor["share"] = 0, 0, 0.0, 0.0
             return
         if not proved:
             return

@@ -66,8 +66,8 @@ class Solution(Evaluation):
         """Each state's action; None in terminal states and dead ends."""
         mdp, problem = self._mdp, self._mdp.problem
         proved, cost = improved(problem.rows, mdp.discount, self._row(2))
-        hopeful, _ = improved(problem.rows, mdp.discount, self._row(0))
-        chosen = np.where(cost < math.inf, proved, hopeful)
+        optimistic, _ = improved(problem.rows, mdp.discount, self._row(0))
+        chosen = np.where(cost < math.inf, proved, optimistic)
         return mdp.policy_out(original_rows(problem, mdp.rows, chosen))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtdp_planner.errors import ModelError
 from rtdp_planner.mdp.rows import Indices
-from rtdp_planner.mdp.table import Brackets
+from rtdp_planner.mdp.table import ListedBounds
 from rtdp_planner.mdp.tabular import TabularMdp
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.pi import improved
@@ -25,7 +25,7 @@ def first_values(mdp: TabularMdp, initial: Any) -> Floats:
     return values
 
 
-def trial_brackets(mdp: TabularMdp, values: Floats, ends: bool) -> tuple[Brackets, bool]:
+def trial_bounds(mdp: TabularMdp, values: Floats, ends: bool) -> tuple[ListedBounds, bool]:
     """The heuristic for trials from these values, and whether they are provably optimistic.
 
     They are if no backup would make one more so. Others are allowed if the run `ends` anyway.
@@ -42,7 +42,7 @@ def trial_brackets(mdp: TabularMdp, values: Floats, ends: bool) -> tuple[Bracket
             "improves on it, so trials could prove nothing. Leave it out, or set max_steps to "
             "run that many trials regardless"
         )
-    return Brackets(values, problem.brackets.uppers), not len(wrong)
+    return ListedBounds(values, problem.bounds.uppers), not len(wrong)
 
 
 def first_actions(mdp: TabularMdp, policy: Any) -> Indices:

@@ -77,7 +77,7 @@ def emptied(store: Store | None, state_count: int) -> Store:
     if store is not None and len(store.directory) >= entries:
         store.directory[store.owners[1 : store.owners[0]]] = 0
     else:
-        # The system lends zeroed memory only as it is written, so the directory costs little.
+        # Zeroed memory is allocated only as it is written, so the directory costs little.
         store = _allocated(np.zeros(entries, np.uint32), _FIRST_PAGES)
         store.lowers[:PAGE] = -math.inf
         store.slots[:PAGE] = (math.inf, 0, False)

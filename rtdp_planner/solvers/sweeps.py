@@ -29,7 +29,7 @@ from rtdp_planner.solvers.budget import Budget
 
 Actions = NDArray[np.int32]
 
-FUEL = 32_768
+BACKUPS_PER_CALL = 32_768
 """Backups in one call of a kernel."""
 _BULK = 1 << 19
 """Values that are filled or copied without a pause."""
@@ -38,10 +38,10 @@ _NONE: Floats = np.empty(0)
 WORKING, CONVERGED, STALLED = range(3)
 _STOPS: tuple[Stop | None, ...] = (None, "converged", "precision")
 _ROUNDING = 64 * float(np.finfo(float).eps)
-_PATIENCE = 200
+_STALL_STEPS = 200
 """How many steps may end with residuals as small as rounding before a solver gives up."""
 
-LEDGER = np.dtype(
+PROGRESS = np.dtype(
     [
         # Facts about the model.
         ("discount", "f8"),
@@ -54,7 +54,7 @@ LEDGER = np.dtype(
         ("most", "f8"),
         ("change", "f8"),
         ("touched", "i8"),
-        ("idle", "i8"),
+        ("stalled_steps", "i8"),
         ("rounds", "i8"),
         # The step under way.
         ("phase", "i8"),
@@ -70,7 +70,7 @@ LEDGER = np.dtype(
     align=True,
 )
 
-Aim = tuple[int, float, float, float, float]
+StopRule = tuple[int, float, float, float, float]
 """The start or -1, the bounds known there already, and the relative and absolute tolerance."""
 
 
@@ -101,50 +101,50 @@ def in_pieces(count: int, size: int, work: Callable[[slice], object]) -> Iterato
 
 
 @inline
-def bracket(book: Any, cost: float) -> tuple[float, float]:
-    """The bounds that the ledger proves for a value."""
-    low, high, discount = book["low"], book["high"], book["discount"]
+def bracket(progress: Any, cost: float) -> tuple[float, float]:
+    """The bounds that the progress record proves for a value."""
+    low, high, discount = progress["low"], progress["high"], progress["discount"]
     if high == math.inf:
         return -math.inf, math.inf
     if discount < 1.0:
         return cost + low / (1.0 - discount), cost + high / (1.0 - discount)
-    cheapest = book["cheapest"]
+    cheapest = progress["cheapest"]
     # A policy that never ends can have a residual of just that cost, less a rounding error.
     above = cost / (1.0 - high / cheapest) if high < 0.99 * cheapest else math.inf
     return cost / (1.0 - low / cheapest), above
 
 
 @inline
-def prove(book: Any, low: float, high: float) -> None:
+def prove(progress: Any, low: float, high: float) -> None:
     """Record the range of the residuals, which includes 0 if any state is terminal."""
-    if book["terminals"] or book["discount"] == 1.0:
+    if progress["terminals"] or progress["discount"] == 1.0:
         low, high = min(low, 0.0), max(high, 0.0)
-    book["low"], book["high"] = low, high
-    noise = _ROUNDING * max(abs(book["least"]), abs(book["most"]))
-    book["idle"] = book["idle"] + 1 if high - low <= noise else 0
+    progress["low"], progress["high"] = low, high
+    noise = _ROUNDING * max(abs(progress["least"]), abs(progress["most"]))
+    progress["stalled_steps"] = progress["stalled_steps"] + 1 if high - low <= noise else 0
 
 
 @inline
-def note_extremes(book: Any, order: States, values: Floats) -> None:
+def note_extremes(progress: Any, order: States, values: Floats) -> None:
     least, most = math.inf, -math.inf
     for state in order:
         cost = values[np.uint64(state)]
         least, most = min(least, cost), max(most, cost)
-    book["least"], book["most"] = least, most
+    progress["least"], progress["most"] = least, most
 
 
 @inline
-def verdict(book: Any, values: Floats, aim: Aim) -> int:
-    """Whether the last finished step met the aim, or can get no nearer to it."""
-    start, known_low, known_high, relative, absolute = aim
+def check_stop(progress: Any, values: Floats, stop_rule: StopRule) -> int:
+    """Whether the last finished step met the stop rule, or can get no nearer to it."""
+    start, known_low, known_high, relative, absolute = stop_rule
     met = True
-    for extreme in (book["least"], book["most"]):
-        low, high = bracket(book, extreme if start < 0 else values[start])
+    for extreme in (progress["least"], progress["most"]):
+        low, high = bracket(progress, extreme if start < 0 else values[start])
         low, high = max(low, known_low), min(high, known_high)
         met = met and high - low <= absolute + relative * low
     if met:
         return CONVERGED
-    return STALLED if book["idle"] > _PATIENCE else WORKING
+    return STALLED if progress["stalled_steps"] > _STALL_STEPS else WORKING
 
 
 class SweepSolver(Solver):
@@ -168,10 +168,10 @@ class SweepSolver(Solver):
             if self._proved is self._values:
                 self._values[self._order] = math.inf
         self._order, self._own = None, False
-        self._chores: Iterator[bool] = iter(())
+        self._set_up_steps: Iterator[bool] = iter(())
         """Work that comes before the next backup, and yields True at each pause."""
-        self._ledger = np.zeros(1, LEDGER)
-        self._book = self._ledger[0]
+        self._records = np.zeros(1, PROGRESS)
+        self._progress = self._records[0]
 
     def policy_values(self) -> Swept:
         return Swept(self._proved, self.heuristic, self._own)
@@ -179,13 +179,13 @@ class SweepSolver(Solver):
     def read(self, states: States) -> Floats:
         self._listed()
         rows = np.empty((3, len(states)))
-        _read(self.model, self.heuristic, self._proved, self._ledger, states, rows)
+        _read(self.model, self.heuristic, self._proved, self._records, states, rows)
         return rows
 
     def start_from(self, values: Floats | None) -> None:
         """Before the first run: begin with these values, indexed by state, or else the usual."""
         order = self._listed()
-        while next(self._chores, False):
+        while next(self._set_up_steps, False):
             pass
         if values is not None:
             self._values[order] = values[order]
@@ -193,18 +193,18 @@ class SweepSolver(Solver):
     def visited(self) -> States:
         if self._order is None:
             return np.empty(0, np.int64)
-        return self._order[: self._book["touched"]]
+        return self._order[: self._progress["touched"]]
 
     def _listed(self) -> States:
         if self._order is None:
             self._order = self._states()
-            self._fresh, self._chores = True, self._set_out(self._order)
-            next(self._chores, False)
+            self._fresh, self._set_up_steps = True, self._set_up(self._order)
+            next(self._set_up_steps, False)
         return self._order
 
-    def _set_out(self, order: States) -> Iterator[bool]:
+    def _set_up(self, order: States) -> Iterator[bool]:
         """Set the first values, and all else that the algorithm needs."""
-        begin(self.model, self.heuristic, order[:0], self._values, self._ledger, True)
+        begin(self.model, self.heuristic, order[:0], self._values, self._records, True)
         if self._proved is _NONE:
             yield from in_pieces(
                 len(self._values), _BULK, lambda part: self._values[part].fill(math.inf)
@@ -212,9 +212,9 @@ class SweepSolver(Solver):
             self._proved = self._values
         yield from in_pieces(
             len(order),
-            FUEL,
+            BACKUPS_PER_CALL,
             lambda part: begin(
-                self.model, self.heuristic, order[part], self._values, self._ledger, False
+                self.model, self.heuristic, order[part], self._values, self._records, False
             ),
         )
 
@@ -231,24 +231,24 @@ class SweepSolver(Solver):
         shown = self.reported if start is None else start
         self._start = int(order[-1] if shown is None else shown)
         self._known = self.heuristic.lower(self._start), self.heuristic.upper(self._start)
-        self._aim: Aim = (-1, -math.inf, math.inf, relative, absolute)
+        self._stop_rule: StopRule = (-1, -math.inf, math.inf, relative, absolute)
         if start is not None:
             low, high = map(float, self._known)
-            self._aim = (self._start, low, high, relative, absolute)
+            self._stop_rule = (self._start, low, high, relative, absolute)
         self._interruptible, self._opening = budget.limited, True
 
     def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
         if not steps or (self._opening and not self._fresh):
             self._opening = False
             values = self._values if self._proved is _NONE else self._proved
-            stop = _STOPS[verdict(self._book, values, self._aim)]
+            stop = _STOPS[check_stop(self._progress, values, self._stop_rule)]
             if stop or not steps:
                 return stop, 0, 0
-        if next(self._chores, False):
+        if next(self._set_up_steps, False):
             return None, 0, 0
         if self._interruptible and self._proved is self._values and not self._fresh:
-            self._chores = self._keep_proved()
-            if next(self._chores, False):
+            self._set_up_steps = self._keep_proved()
+            if next(self._set_up_steps, False):
                 return None, 0, 0
         outcome, finished, backups = self._work(self._listed(), steps)
         self._opening = False
@@ -258,41 +258,45 @@ class SweepSolver(Solver):
 
     @abstractmethod
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:
-        """The verdict, steps and backups made. A call that finishes a step begins no other."""
+        """Whether to stop, and the steps and backups made. A call ends with its step."""
 
     def _report(self) -> tuple[float, float, int]:
         low, high = -math.inf, math.inf
         if self.model.action_count(self._start) == 0:
             low = high = 0.0
         elif (cost := held(self._proved, self._start)) < math.inf:
-            low, high = bracket(self._book, cost)
+            low, high = bracket(self._progress, cost)
         known_low, known_high = self._known
-        self._own = bool(high <= known_high or (self._aim[0] < 0 and high < math.inf))
+        self._own = bool(high <= known_high or (self._stop_rule[0] < 0 and high < math.inf))
         low = float(max(low, known_low))
-        return low, max(low, float(high if self._own else known_high)), int(self._book["touched"])
+        return (
+            low,
+            max(low, float(high if self._own else known_high)),
+            int(self._progress["touched"]),
+        )
 
     def _bound(self, change: float, gap: float) -> float:
-        if self._aim[0] >= 0:
+        if self._stop_rule[0] >= 0:
             return gap
-        low, high = bracket(self._book, self._book["most"])
+        low, high = bracket(self._progress, self._progress["most"])
         return float(high - low)
 
     def _change(self) -> float:
-        return float(self._book["change"])
+        return float(self._progress["change"])
 
 
 @kernel
 def begin(
-    model: Model, heuristic: Heuristic, order: States, values: Floats, ledger: Any, afresh: bool
+    model: Model, heuristic: Heuristic, order: States, values: Floats, records: Any, afresh: bool
 ) -> None:
-    book = ledger[0]
+    progress = records[0]
     if afresh:
-        book["discount"], book["cheapest"] = model.discount, 1e300
-        book["low"], book["high"] = -math.inf, math.inf
+        progress["discount"], progress["cheapest"] = model.discount, 1e300
+        progress["low"], progress["high"] = -math.inf, math.inf
     for state in order:
         count = action_count(model, state)
         if count == 0:
-            book["terminals"] += 1
+            progress["terminals"] += 1
             values[state] = 0.0
             continue
         # From above, a sweep outward from the goal never builds on values not yet reached.
@@ -300,19 +304,19 @@ def begin(
         values[state] = above if above < math.inf else lower(heuristic, state)
         if model.discount == 1.0:
             for action in range(count):
-                book["cheapest"] = min(book["cheapest"], action_cost(model, state, action))
+                progress["cheapest"] = min(progress["cheapest"], action_cost(model, state, action))
 
 
 @inline
 def read_bounds(
-    model: Model, heuristic: Heuristic, values: Floats, book: Any, state: int
+    model: Model, heuristic: Heuristic, values: Floats, progress: Any, state: int
 ) -> tuple[float, float, float]:
     """A state's estimate, lower bound and upper bound."""
     if action_count(model, state) == 0:
         return 0.0, 0.0, 0.0
     own, low, high = held(values, state), lower(heuristic, state), upper(heuristic, state)
     if own < math.inf:
-        own_low, own_high = bracket(book, own)
+        own_low, own_high = bracket(progress, own)
         # Only after Jacobi sweeps can the values lie outside what they prove.
         own = min(max(own, own_low), own_high)
         low, high = max(low, own_low), min(high, own_high)
@@ -321,9 +325,9 @@ def read_bounds(
 
 @kernel
 def _read(
-    model: Model, heuristic: Heuristic, values: Floats, ledger: Any, states: States, rows: Floats
+    model: Model, heuristic: Heuristic, values: Floats, records: Any, states: States, rows: Floats
 ) -> None:
     for index, state in enumerate(states):
         rows[0, index], rows[1, index], rows[2, index] = read_bounds(
-            model, heuristic, values, ledger[0], state
+            model, heuristic, values, records[0], state
         )

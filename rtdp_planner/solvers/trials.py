@@ -15,7 +15,7 @@ from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.search import CURSOR, IDLE, RANDOM_MODULUS, TRAIL
 from rtdp_planner.solvers.store import Store, Stored, backed_up, doubled, emptied
 
-_FUEL = 16_384
+_BACKUPS_PER_CALL = 16_384
 
 
 class TrialSolver(Solver):
@@ -63,16 +63,19 @@ class TrialSolver(Solver):
             self._starts = self._states() if start is None else np.array([start], np.int64)
             self._tolerance = relative, absolute
             cursor["phase"], cursor["next_start"], cursor["tail"] = IDLE, 0, 0
-            cursor["converged"], cursor["patrol"] = False, start is not None
+            cursor["converged"], cursor["refining"] = False, start is not None
             cursor["scale"] = max(abs(absolute), 1e-300)
 
     def _advance(self, steps: int) -> tuple[Stop | None, int, int]:
         cursor = self._cursor
-        if cursor["cramped"]:
-            cursor["cramped"] = False
+        if cursor["store_full"]:
+            cursor["store_full"] = False
             self._store = doubled(self._store)
             self._queue = np.concatenate([self._queue, np.empty_like(self._queue)])
-        cursor["fuel"], cursor["allowed"] = min(_FUEL, self._budget.backups) if steps else 0, steps
+        cursor["backup_budget"], cursor["allowed"] = (
+            min(_BACKUPS_PER_CALL, self._budget.backups) if steps else 0,
+            steps,
+        )
         converged, trials, backups, self._lower, self._upper = type(self)._kernel(
             self.model,
             self.heuristic,

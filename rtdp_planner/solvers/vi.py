@@ -16,14 +16,14 @@ from rtdp_planner.mdp.bellman import backup
 from rtdp_planner.mdp.model import Model
 from rtdp_planner.solvers.base import Floats, States
 from rtdp_planner.solvers.sweeps import (
-    FUEL,
+    BACKUPS_PER_CALL,
     WORKING,
     Actions,
-    Aim,
+    StopRule,
     SweepSolver,
+    check_stop,
     note_extremes,
     prove,
-    verdict,
 )
 
 
@@ -34,13 +34,13 @@ def sweep(
     source: Floats,
     target: Floats,
     policy: Actions,
-    book: Any,
-    fuel: int,
+    progress: Any,
+    backup_budget: int,
 ) -> int:
-    """Back up the next `fuel` states of the sweep, noting greedy actions; returns how many."""
-    first = book["position"]
-    last = min(first + fuel, len(order))
-    fall, rise = (book["fall"], book["rise"]) if first else (math.inf, -math.inf)
+    """Back up the sweep's next states, noting greedy actions. Returns how many."""
+    first = progress["position"]
+    last = min(first + backup_budget, len(order))
+    fall, rise = (progress["fall"], progress["rise"]) if first else (math.inf, -math.inf)
     for position in range(first, last):
         state = order[np.uint64(position)]
         index = np.uint64(state)
@@ -48,36 +48,42 @@ def sweep(
         change = cost - source[index]
         fall, rise = min(fall, change), max(rise, change)
         target[index] = cost
-    book["position"], book["fall"], book["rise"] = last, fall, rise
-    book["touched"] = max(book["touched"], last)
+    progress["position"], progress["fall"], progress["rise"] = last, fall, rise
+    progress["touched"] = max(progress["touched"], last)
     return last - first
 
 
 @inline
-def close_sweep(book: Any, order: States, values: Floats, in_place: bool) -> None:
+def close_sweep(progress: Any, order: States, values: Floats, in_place: bool) -> None:
     """Record what a finished sweep proves."""
-    fall, rise, discount = book["fall"], book["rise"], book["discount"]
-    book["position"], book["change"] = 0, max(-fall, rise)
+    fall, rise, discount = progress["fall"], progress["rise"], progress["discount"]
+    progress["position"], progress["change"] = 0, max(-fall, rise)
     if in_place:
         fall, rise = min(fall, 0.0), max(rise, 0.0)
-    note_extremes(book, order, values)
-    prove(book, discount * fall, discount * rise)
+    note_extremes(progress, order, values)
+    prove(progress, discount * fall, discount * rise)
 
 
 @kernel
 def _iterate(
-    model: Model, order: States, values: Floats, policy: Actions, ledger: Any, aim: Aim, steps: int
+    model: Model,
+    order: States,
+    values: Floats,
+    policy: Actions,
+    records: Any,
+    stop_rule: StopRule,
+    steps: int,
 ) -> tuple[int, int, int]:
-    book = ledger[0]
+    progress = records[0]
     finished = backups = 0
     while True:
-        backups += sweep(model, order, values, values, policy, book, FUEL)
-        if book["position"] < len(order):
+        backups += sweep(model, order, values, values, policy, progress, BACKUPS_PER_CALL)
+        if progress["position"] < len(order):
             return WORKING, finished, backups
-        close_sweep(book, order, values, True)
+        close_sweep(progress, order, values, True)
         finished += 1
-        outcome = verdict(book, values, aim)
-        if outcome != WORKING or finished == steps or backups + len(order) > FUEL:
+        outcome = check_stop(progress, values, stop_rule)
+        if outcome != WORKING or finished == steps or backups + len(order) > BACKUPS_PER_CALL:
             return outcome, finished, backups
 
 
@@ -86,7 +92,7 @@ class ValueIteration(SweepSolver):
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:
         return _iterate(
-            self.model, order, self._values, self._policy, self._ledger, self._aim, steps
+            self.model, order, self._values, self._policy, self._records, self._stop_rule, steps
         )
 
     def _bound(self, change: float, gap: float) -> float:

@@ -114,7 +114,7 @@ def check_starts(rng, planner, goal, count, **options):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bounds_hold_over_all_headings_before_and_after_edits(seed, monkeypatch):
-    monkeypatch.setattr(wave, "_FUEL", 2000)
+    monkeypatch.setattr(wave, "_LINES_PER_CALL", 2000)
     rng, planner = drawn(seed)
     states, (goal,) = free_poses(rng, planner, 1)
     for round_ in range(4):
@@ -131,7 +131,7 @@ def test_the_models_own_backup_is_the_general_one_to_the_last_bit(seed):
     rng, planner = drawn(seed, heuristic="distance")
     edit_at_random(rng, planner)
     motion = planner._policy.motion
-    motion.aim(tuple(free_poses(rng, planner, 1)[1][0]))
+    motion.set_goal(tuple(free_poses(rng, planner, 1)[1][0]))
     if seed % 2:
         motion.connected()
     # Few distinct values make ties.
@@ -152,7 +152,7 @@ def test_the_same_solvers_serve(solver, heuristic):
 
 @pytest.mark.parametrize(("solver", "heuristic"), [("lrtdp", "distance"), ("vi", "wave")])
 def test_the_search_from_the_goal_can_be_cut_and_resumed(solver, heuristic, monkeypatch):
-    monkeypatch.setattr(space, "_FUEL", 10)
+    monkeypatch.setattr(space, "_BACKUPS_PER_CALL", 10)
     fixed = {"solver": solver, "heuristic": heuristic, "tolerance": 0.01, "slip": 0.2}
     rng, planner = drawn(1, shapes=[(14, 20)], **fixed)
     model = planner._policy.motion.model

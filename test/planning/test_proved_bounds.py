@@ -51,7 +51,7 @@ def after(polls):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bounds_hold_as_the_wave_grows_and_is_cut_short(seed, monkeypatch):
-    monkeypatch.setattr(wave, "_FUEL", 300)
+    monkeypatch.setattr(wave, "_LINES_PER_CALL", 300)
     rng, planner, goal = drawn(seed)
     exact = Oracle(planner.terrain, goal).optimum()
     starts = sorted((random_cell(rng, planner) for _ in range(25)), key=lambda cell: exact[cell])
@@ -65,7 +65,7 @@ def test_bounds_hold_as_the_wave_grows_and_is_cut_short(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_repaired_bounds_hold_after_any_edits(seed, monkeypatch):
-    monkeypatch.setattr(wave, "_FUEL", 300)
+    monkeypatch.setattr(wave, "_LINES_PER_CALL", 300)
     rng, planner, goal = drawn(10_000 + seed, largest=90)
     for _ in range(6):
         edit_at_random(rng, planner)

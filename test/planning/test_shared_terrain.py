@@ -56,7 +56,7 @@ def test_a_second_goal_follows_edits_and_settings_and_evicts_nothing():
     before = other.plan(GOAL, START[:2]).cost
     assert planner.plan(START, GOAL).backups.heuristic == 0
     planner.patch_map(100, 118, np.full((30, 4), 100))
-    assert other.course() is None
+    assert other.trip_policy() is None
     assert other.plan(GOAL, START[:2]).cost > before + 1.0
     other.configure(Settings(robot_radius=0.9))
     assert planner.plan((2.0, 2.0), (10.0, 2.0)).status == "unreachable"

@@ -100,7 +100,7 @@ def test_heading_matches_a_linear_solve_and_passes_between_its_states():
     cells = np.zeros((7, 30), np.int8)
     planner = Planner(OccupancyMap(cells, 0.1), replace(PLAIN, motion="heading", bump_cost=0.01))
     planner.plan((0.15, 0.15, 0.0), (2.85, 0.15))
-    risk, truth = planner.risk(1e-9), exact(planner.course())
+    risk, truth = planner.risk(1e-9), exact(planner.trip_policy())
     assert truth[1] > 1e-3
     assert (risk.cost, risk.bumps, risk.bump_probability) == pytest.approx(truth, abs=1e-6)
     assert risk.passage()[:, 1:29].sum(axis=0).min() > 0.99
@@ -143,7 +143,7 @@ def test_slips_off_the_solved_region_are_owned_up_to_and_then_planned_for():
     trip = (15.05, 15.05), (15.55, 15.05)
     planner.plan(*trip)
     slippery = Truth(planner, slip=0.3).follow(planner.variant(heuristic="wave"), *trip)[1]
-    course = replace(planner.course(), world=slippery.world)
+    course = replace(planner.trip_policy(), world=slippery.world)
     risk, rollouts = Assessment(course).run(Budget()), roll_out(course, 4000)
     assert risk.unresolved >= risk.stranded > 0.05
     assert rollouts.stranded.mean() == pytest.approx(risk.stranded, abs=0.02)
@@ -153,11 +153,11 @@ def test_slips_off_the_solved_region_are_owned_up_to_and_then_planned_for():
 def test_rollouts_follow_the_seed_and_survive_a_full_store(monkeypatch):
     planner = Planner(two_ways(), PLAIN)
     planner.plan(WEST, EAST)
-    first = roll_out(planner.course(), 50, seed=1, trails=2)
+    first = roll_out(planner.trip_policy(), 50, seed=1, trails=2)
     assert [len(trail) - 1 for trail in first.trails] == first.steps[:2].tolist()
-    assert not np.array_equal(first.cost, roll_out(planner.course(), 50, seed=2).cost)
+    assert not np.array_equal(first.cost, roll_out(planner.trip_policy(), 50, seed=2).cost)
     monkeypatch.setattr(sites, "_FIRST_PAGES", 1)
-    assert np.array_equal(first.cost, roll_out(planner.course(), 50, seed=1).cost)
+    assert np.array_equal(first.cost, roll_out(planner.trip_policy(), 50, seed=1).cost)
 
 
 @pytest.mark.parametrize("motion", ["grid8", "grid4", "heading"])
@@ -165,7 +165,7 @@ def test_the_figures_hold_when_states_leave_a_small_table_and_come_back(monkeypa
     planner = Planner(two_ways(), replace(PLAIN, motion=motion, slip=0.4, bump_cost=0.01))
     planner.plan(WEST, EAST)
     roomy = planner.risk(1e-9)
-    for name, size in (("_FIRST_SIZE", 16), ("_NODES", 7), ("_FUEL", 50)):
+    for name, size in (("_FIRST_SIZE", 16), ("_NODES", 7), ("_BACKUPS_PER_CALL", 50)):
         monkeypatch.setattr(assessment, name, size)
     cramped = planner.risk(1e-9)
     assert roomy.bumps > 0.01 and cramped.unresolved <= 1e-9
@@ -176,13 +176,13 @@ def test_the_figures_hold_when_states_leave_a_small_table_and_come_back(monkeypa
 def test_an_interrupted_assessment_resumes_until_the_map_changes():
     planner = Planner(two_ways(), PLAIN)
     planner.plan(WEST, EAST)
-    job, stale = Assessment(planner.course()), Assessment(planner.course())
+    job, stale = Assessment(planner.trip_policy()), Assessment(planner.trip_policy())
     assert job.run(Budget(cancel=iter([False, True]).__next__)) is None
     assert job.run(Budget()).cost == planner.risk().cost
     planner.set_obstacles([(1.0, 2.0)])
     assert stale.run(Budget()) is None and planner.risk() is None
     with pytest.raises(InputError, match="has changed"):
-        roll_out(stale.course, 1)
+        roll_out(stale.trip_policy, 1)
 
 
 def test_no_route_has_no_risk_and_the_goal_has_none_left():

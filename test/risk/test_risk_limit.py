@@ -38,7 +38,7 @@ def test_the_policy_is_under_the_limit_and_no_price_gives_a_cheaper_one(most):
     planner = limited(most)
     plan = planner.plan(WEST, EAST)
     assert plan.status == "solved" and goes_round(plan) and plan.bump_price > 0.05
-    priced, _, chance = exact(planner.course())
+    priced, _, chance = exact(planner.trip_policy())
     assert chance <= most and plan.lower <= priced <= plan.upper
     assert planner.settings.bump_cost == 0.05
     costs = []

@@ -15,7 +15,7 @@ from scipy.sparse.linalg import spsolve
 from rtdp_planner import OccupancyMap, Planner, Settings, TabularMdp, solve
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.rows import flatten
-from rtdp_planner.models.grid.motion import GridMotion
+from rtdp_planner.models.grid.grid_motion import GridMotion
 from rtdp_planner.models.route import greedy_actions
 from rtdp_planner.solvers import linear, sweeps
 from rtdp_planner.solvers.api import SOLVERS, evaluate_policy, make_solver
@@ -34,7 +34,7 @@ class Floor:
         self.grid = OccupancyMap(data.astype(np.int8), 1.0)
         self.settings = Settings(robot_radius=0.0, goal_tolerance=0.0, **options)
         self.motion = GridMotion(Terrain(self.grid, self.settings))
-        self.motion.aim(GOAL)
+        self.motion.set_goal(GOAL)
         self.states = self.motion.connected()
         self.mdp = TabularMdp.from_model(self.motion.model, self.states)
         self.exact = solve(self.mdp, "pi", 1e-9).values
@@ -127,7 +127,7 @@ def test_runs_cut_in_mid_step_resume_and_end(solver, wide):
 def test_runs_cut_while_buffers_are_set_up_prove_only_what_holds(solver, monkeypatch):
     floor = Floor(3, 12, heuristic="distance")
     monkeypatch.setattr(sweeps, "_BULK", len(floor.states) - 1)
-    monkeypatch.setattr(sweeps, "FUEL", 20)
+    monkeypatch.setattr(sweeps, "BACKUPS_PER_CALL", 20)
     engine, exact = floor.solver(solver), np.array(list(floor.exact.values()))
     whole = floor.solver(solver).run(floor.start, 0.01, Budget())
     for polls in (2, 5, 9, 10_000):

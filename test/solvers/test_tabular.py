@@ -191,3 +191,37 @@ def test_memory_is_linear_in_transitions():
     values, peak = solve(mdp, "vi").values, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert values[0] == size - 1 and peak < 500 * size
+
+
+@pytest.mark.parametrize("discount", [1.0, 0.9999])
+@pytest.mark.parametrize(
+    "actions",
+    [
+        [{1: 0.8, -1: 0.2}],
+        [{-1: 1.0}, {1: 1.0}],
+        [{0: 1.0}, {1: 0.9, 0: 0.1}],
+        [{-1: 0.8, 1: 0.2}, {1: 0.8, -1: 0.2}],
+        [{1: 1.0}, {10**6: 1.0}],
+    ],
+)
+def test_mpi_needs_no_more_rounds_on_a_longer_chain(actions, discount):
+    count = 20_000
+    states = np.arange(count)
+    matrices = [
+        sum(
+            sparse.csr_matrix(
+                (np.full(count, chance), (states, np.clip(states + step, 0, count - 1))),
+                (count, count),
+            )
+            for step, chance in moves.items()
+        )
+        for moves in actions
+    ]
+    costs = np.tile([3.0 * count if 10**6 in moves else 1.0 for moves in actions], (count, 1))
+    mdp = TabularMdp.from_matrices(matrices, costs, discount, terminal=[count - 1], costs=True)
+    solution = solve(mdp, "mpi", 1e-3)
+    assert solution.converged and solution.steps <= 3
+    backed_up = np.min(
+        [costs[:, a] + discount * (m @ solution.values) for a, m in enumerate(matrices)], 0
+    )
+    assert backed_up[:-1] == pytest.approx(solution.values[:-1], abs=1e-6)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.decorators import inline
 from rtdp_planner.jit.simd import least, most
 from rtdp_planner.models.grid.model import DIAGONAL, GridModel
 
@@ -40,28 +40,31 @@ class GridBounds(NamedTuple):
     reach: float = 0.0
     """How far from the goal's cell the trip can end."""
     robot: Distance = Distance(1)
-    floor: float = 0.0
+    lower_threshold: float = 0.0
     """No state costs less than the smaller of its value and this less its distance to `robot`."""
     single: NDArray[np.float32] = np.empty(0, np.float32)
     double: NDArray[np.float64] = np.empty(0)
     """The wave's values are in one of these two; one type spares compiling each solver twice."""
-    shrink: float = 1.0
-    stretch: float = 1.0
+    lower_scale: float = 1.0
+    upper_scale: float = 1.0
 
     @classmethod
     def around(cls, goal: Distance, goals: NDArray[np.int64]) -> "GridBounds":
         """`goals` are all the states that end the trip."""
-        return cls(goal, _furthest(goal, goals))
+        return cls(goal, float(length(goal, *np.divmod(goals, goal.stride)).max()))
 
     def lower(self, state: int) -> float:
         row, column = divmod(state, self.goal.stride)
-        value, ceiling = wave_value(self, state), self.floor - length(self.robot, row, column)
-        if value <= ceiling:
-            return value * self.shrink
-        return max(ceiling * self.shrink, length(self.goal, row, column) - self.reach, 0.0)
+        value, cutoff = (
+            wave_value(self, state),
+            self.lower_threshold - length(self.robot, row, column),
+        )
+        if value <= cutoff:
+            return value * self.lower_scale
+        return max(cutoff * self.lower_scale, length(self.goal, row, column) - self.reach, 0.0)
 
     def upper(self, state: int) -> float:
-        return wave_value(self, state) * self.stretch
+        return wave_value(self, state) * self.upper_scale
 
 
 @inline
@@ -76,13 +79,3 @@ def length(distance: Distance, row: Any, column: Any) -> Any:
     """From a cell, or from a vector of them."""
     up, right = abs(row - distance.row) * 1.0, abs(column - distance.column) * 1.0
     return most(up, right) * distance.step + least(up, right) * distance.corner
-
-
-@kernel
-def _furthest(distance: Distance, states: NDArray[np.int64]) -> float:
-    furthest = 0.0
-    for state in states:
-        furthest = max(
-            furthest, length(distance, state // distance.stride, state % distance.stride)
-        )
-    return furthest

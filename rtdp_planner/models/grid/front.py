@@ -31,7 +31,7 @@ from rtdp_planner.jit.simd import (
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.models.grid.bounds import Distance, length
-from rtdp_planner.models.grid.tiles import Sheet, fetch, settle, spread
+from rtdp_planner.models.grid.tiles import ValueGrid, fetch, settle, spread
 from rtdp_planner.models.runs import ALL_LINES, LINE
 
 TILE = np.dtype(
@@ -57,7 +57,7 @@ class Front(NamedTuple):
     opened: NDArray[np.bool_]
     tiles: NDArray[Any]
     span: NDArray[np.int64]
-    """The first tile that has been woken, and one past the last: all that kernels look through."""
+    """The first scheduled tile, and one past the last: all that kernels look through."""
     width: int
 
     @classmethod
@@ -71,7 +71,7 @@ class Front(NamedTuple):
         """The least value in a pending tile."""
         return float(self.tiles["low"][self.opened & (self.keys < math.inf)].min(initial=math.inf))
 
-    def wake_opened(self) -> None:
+    def schedule_opened(self) -> None:
         """Have every line of every opened tile backed up."""
         tiles = np.flatnonzero(self.opened)
         self.keys[tiles] = self.tiles["entry"][tiles] = np.nan_to_num(self.tiles["low"][tiles])
@@ -80,45 +80,51 @@ class Front(NamedTuple):
 
 @kernel
 def advance(
-    sheet: Sheet, front: Front, heap: Heap, robot: Distance, watch: int, margin: float, fuel: int
+    grid: ValueGrid,
+    front: Front,
+    heap: Heap,
+    robot: Distance,
+    watch: int,
+    margin: float,
+    backup_budget: int,
 ) -> tuple[bool, int]:
     """Settle pending tiles by their keys, opening none that is `margin` beyond `watch`'s value.
 
-    Returns whether all opened tiles are at rest, and how many lines were backed up.
+    Returns whether all opened tiles have converged, and how many lines were backed up.
     """
-    for tile in woken(front):
+    for tile in scheduled(front):
         if front.keys[tile] < math.inf:
-            _queue(sheet, front, heap, tile)
+            _queue(grid, front, heap, tile)
     backups = 0
-    at_rest = True
+    converged = True
     while heap.items[0]:
         tile = pop(heap)
         key, record = front.keys[tile], front.tiles[tile]
-        if not front.opened[tile] and key >= sheet.values[watch] + margin:
+        if not front.opened[tile] and key >= grid.values[watch] + margin:
             continue
-        if backups >= fuel:
-            at_rest = False
+        if backups >= backup_budget:
+            converged = False
             continue
-        corner = corner_of(sheet, front, tile)
+        corner = corner_of(grid, front, tile)
         if not front.opened[tile]:
-            fetch(sheet, corner)
-        rows, columns, settled, made = settle(sheet, corner, record["rows"], record["columns"])
+            fetch(grid, corner)
+        rows, columns, settled, made = settle(grid, corner, record["rows"], record["columns"])
         backups += made
         front.opened[tile], front.keys[tile] = True, math.inf
         record["rows"] = record["columns"] = 0
         if not settled:
-            wake(front, tile, ALL_LINES, ALL_LINES, key, record["entry"])
-            _queue(sheet, front, heap, tile)
+            schedule(front, tile, ALL_LINES, ALL_LINES, key, record["entry"])
+            _queue(grid, front, heap, tile)
         if rows:
-            measure(sheet, corner, record)
-            _wake_neighbours(sheet, front, heap, robot, tile, rows, columns)
-    return at_rest, backups
+            measure(grid, corner, record)
+            _schedule_neighbours(grid, front, heap, robot, tile, rows, columns)
+    return converged, backups
 
 
 @kernel
-def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
+def rekey(grid: ValueGrid, front: Front, robot: Distance) -> None:
     """Key the pending tiles anew from their borders, and drop unopened ones that have none."""
-    for tile in woken(front):
+    for tile in scheduled(front):
         old = front.keys[tile]
         if old < math.inf:
             row, column = first_cell(front, tile)
@@ -129,19 +135,19 @@ def rekey(sheet: Sheet, front: Front, robot: Distance) -> None:
                     (row + side, column - 1),
                     (row + side, column + 1),
                 ):
-                    edge = _edge_key(sheet, robot, top, left, top == row, ALL_LINES)
+                    edge = _edge_key(grid, robot, top, left, top == row, ALL_LINES)
                     key, entry = min(key, edge[0]), min(entry, edge[1])
             if key < math.inf or not front.opened[tile]:
                 front.keys[tile], front.tiles[tile]["entry"] = key, entry
 
 
 @subroutine
-def measure(sheet: Sheet, corner: int, record: Any) -> None:
+def measure(grid: ValueGrid, corner: int, record: Any) -> None:
     """Bring a tile's record up to date."""
-    low = load(sheet.values, corner)
+    low = load(grid.values, corner)
     high, total = filled(0.0, low), 0
     for row in range(LINE):
-        line = load(sheet.values, corner + row * sheet.model.stride)
+        line = load(grid.values, corner + row * grid.model.stride)
         low, high = least(low, line), most(high, where(line < math.inf, line, 0.0))
         total += count(line < math.inf)
     record["low"], record["high"] = smallest(low), largest(high)
@@ -149,14 +155,14 @@ def measure(sheet: Sheet, corner: int, record: Any) -> None:
 
 
 @inline
-def woken(front: Front) -> range:
+def scheduled(front: Front) -> range:
     return range(front.span[0], front.span[1])
 
 
 @inline
 def clear(front: Front) -> None:
     """Leave no tile opened or pending."""
-    for tile in woken(front):
+    for tile in scheduled(front):
         front.keys[tile], front.opened[tile] = math.inf, False
         front.tiles[tile]["rows"] = front.tiles[tile]["columns"] = 0
     front.span[0], front.span[1] = len(front.keys), 0
@@ -170,9 +176,9 @@ def first_cell(front: Front, tile: int) -> tuple[int, int]:
 
 
 @inline
-def corner_of(sheet: Sheet, front: Front, tile: int) -> int:
+def corner_of(grid: ValueGrid, front: Front, tile: int) -> int:
     row, column = first_cell(front, tile)
-    return row * sheet.model.stride + column
+    return row * grid.model.stride + column
 
 
 @inline
@@ -184,7 +190,7 @@ def neighbour(front: Any, tile: int, up: int, right: int) -> int:
 
 
 @inline
-def wake(front: Front, tile: int, rows: int, columns: int, key: float, entry: float) -> None:
+def schedule(front: Front, tile: int, rows: int, columns: int, key: float, entry: float) -> None:
     record = front.tiles[tile]
     record["rows"] |= rows
     record["columns"] |= columns
@@ -194,17 +200,17 @@ def wake(front: Front, tile: int, rows: int, columns: int, key: float, entry: fl
 
 
 @inline
-def _queue(sheet: Sheet, front: Front, heap: Heap, tile: int) -> None:
+def _queue(grid: ValueGrid, front: Front, heap: Heap, tile: int) -> None:
     """By bands of keys that are one tile wide, and within a band by value."""
-    band, entry = front.keys[tile] / (LINE * sheet.model.resolution), front.tiles[tile]["entry"]
+    band, entry = front.keys[tile] / (LINE * grid.model.resolution), front.tiles[tile]["entry"]
     push(heap, tile, np.floor(band) + entry / (entry + 1.0))
 
 
 @inline
-def _wake_neighbours(
-    sheet: Sheet, front: Front, heap: Heap, robot: Distance, tile: int, rows: int, columns: int
+def _schedule_neighbours(
+    grid: ValueGrid, front: Front, heap: Heap, robot: Distance, tile: int, rows: int, columns: int
 ) -> None:
-    """Wake each tile beside an edge or a corner on which values may have moved."""
+    """Schedule each tile beside an edge or a corner on which values may have moved."""
     (first_row, first_column), last = first_cell(front, tile), LINE - 1
     for up, right in STEPS:
         row, column = last * (up > 0), last * (right > 0)
@@ -214,15 +220,15 @@ def _wake_neighbours(
         if other < 0:
             continue
         if up:
-            key, entry = _edge_key(sheet, robot, first_row + row, first_column, False, edge_columns)
+            key, entry = _edge_key(grid, robot, first_row + row, first_column, False, edge_columns)
         else:
-            key, entry = _edge_key(sheet, robot, first_row, first_column + column, True, edge_rows)
+            key, entry = _edge_key(grid, robot, first_row, first_column + column, True, edge_rows)
         if key < math.inf:
             if not front.opened[other] and front.keys[other] == math.inf:
                 # Once now, to bring it from memory, and again at its turn, into the first cache.
-                fetch(sheet, corner_of(sheet, front, other))
-            wake(front, other, facing(up, edge_rows), facing(right, edge_columns), key, entry)
-            _queue(sheet, front, heap, other)
+                fetch(grid, corner_of(grid, front, other))
+            schedule(front, other, facing(up, edge_rows), facing(right, edge_columns), key, entry)
+            _queue(grid, front, heap, other)
 
 
 @inline
@@ -240,14 +246,14 @@ def keys_along(values: Vector, robot: Distance, row: Any, column: Any) -> Vector
 
 @subroutine
 def _edge_key(
-    sheet: Sheet, robot: Distance, row: int, column: int, upward: bool, chosen: int
+    grid: ValueGrid, robot: Distance, row: int, column: int, upward: bool, chosen: int
 ) -> tuple[float, float]:
     """The least key and value of the chosen cells in a line that runs north or east."""
-    stride, among = sheet.model.stride, flags_of(chosen)
+    stride, among = grid.model.stride, flags_of(chosen)
     if upward:
-        values = where(among, gather(sheet.values, row * stride + column, stride), math.inf)
+        values = where(among, gather(grid.values, row * stride + column, stride), math.inf)
         keys = keys_along(values, robot, row + counting(), column)
     else:
-        values = where(among, load(sheet.values, row * stride + column), math.inf)
+        values = where(among, load(grid.values, row * stride + column), math.inf)
         keys = keys_along(values, robot, row, column + counting())
     return smallest(keys), np.float64(smallest(values))

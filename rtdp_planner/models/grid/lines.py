@@ -165,7 +165,7 @@ def _way(words: Vector, direction: int, across: bool, values: Vector) -> Way:
 
 @inline
 def _guess(moves: Moves, ways: tuple[Way, ...], diagonals: bool) -> Vector:
-    """A first value: about what the cheapest move would cost on open floor."""
+    """A first value: about what the cheapest move would cost in the open."""
     beside = least(ways[0][0], ways[4][0], ways[2][0], ways[6][0])
     if not diagonals:
         # A slip to the side makes no headway.

@@ -38,7 +38,7 @@ def flood(model: GridModel, goals: States, queue: States, turn: int) -> int:
 
 
 @kernel
-def fence(model: GridModel, values: NDArray[Any]) -> tuple[int, int]:
+def block_dead_ends(model: GridModel, values: NDArray[Any]) -> tuple[int, int]:
     """Block each outcome from a state with a finite value into one without.
 
     Returns the first row of the map that changed, and one past the last.

@@ -18,7 +18,7 @@ from rtdp_planner.models.grid.model import (
     WEIGHT_SHIFT,
     GridModel,
 )
-from rtdp_planner.models.grid.reach import fence, flood
+from rtdp_planner.models.grid.reach import block_dead_ends, flood
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import States
@@ -57,7 +57,7 @@ class GridSpace:
         """These two are at least each state's weight and slip."""
         self.goals = _NO_STATES
         self._connected: States | None = None
-        self._fenced: Box | None = None
+        self._dead_end_box: Box | None = None
         self.refresh(terrain.grid.box)
 
     def by_state(self, dtype: Any) -> NDArray[Any]:
@@ -86,28 +86,30 @@ class GridSpace:
         return np.add.outer(rows * self.tile_shape[1], columns)
 
     def refresh(self, changed: Box) -> Box:
-        """Take in a change to the terrain, and lift the fence. Returns the box that it affects."""
+        """Take in a change to the terrain, and unblock dead ends. Returns the box affected."""
         box = self._around(changed)
         self._unmark_goals()
         self._pack(box)
         self._mark_goals()
         return box
 
-    def aim(self, goals: States) -> None:
-        """Make these states, and no others, end the trip, and lift the fence."""
+    def set_goal(self, goals: States) -> None:
+        """Make these states, and no others, end the trip, and unblock dead ends."""
         self._unmark_goals()
         self.goals = goals
         self._mark_goals()
 
-    def fence(self, values: NDArray[np.float64]) -> None:
-        """Block the outcomes into traps. `values` are finite in just the connected states.
+    def block_dead_ends(self, values: NDArray[np.float64]) -> None:
+        """Block the outcomes into dead ends. `values` are finite in just the connected states.
 
-        Only lanes can make a trap: a state that the robot can enter, with no way to the goal.
+        Only lanes can make a dead end: a state that the robot can enter, with no way to the goal.
         """
-        first, beyond = fence(self.model, values)
+        first, beyond = block_dead_ends(self.model, values)
         if beyond:
-            self._fenced = Box(first, beyond, 0, self._terrain.grid.width).union(self._fenced)
-            self._mark_even(self._fenced)
+            self._dead_end_box = Box(first, beyond, 0, self._terrain.grid.width).union(
+                self._dead_end_box
+            )
+            self._mark_even(self._dead_end_box)
 
     def connected(self) -> States:
         """The states with a way to the goal, nearest first."""
@@ -129,12 +131,12 @@ class GridSpace:
 
     def _unmark_goals(self) -> None:
         self.model.cells[self.goals] &= ~np.uint32(GOAL)
-        if self._fenced:
-            self._pack(self._fenced)
+        if self._dead_end_box:
+            self._pack(self._dead_end_box)
 
     def _mark_goals(self) -> None:
         self.model.cells[self.goals] |= GOAL
-        self._connected, self._fenced = None, None
+        self._connected, self._dead_end_box = None, None
 
     def _around(self, box: Box) -> Box:
         return box.grown(1).overlap(self._terrain.grid.box) or box

@@ -2,7 +2,7 @@
 
 A line is dirty until it has been backed up, without moving, since its neighbours last moved. Each
 sweep goes by rows or by columns, whichever has fewer dirty lines, and back the way it last came.
-Value that enters by one edge so crosses the tile in one sweep, and a second finds it at rest.
+Value that enters by one edge so crosses the tile in one sweep, and a second changes nothing.
 """
 
 import math
@@ -20,7 +20,7 @@ from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at
 _VISIT_SWEEPS = 32
 
 
-class Sheet(NamedTuple):
+class ValueGrid(NamedTuple):
     """The wave's values, indexed as the model's cells are, and what backs them up."""
 
     model: GridModel
@@ -36,19 +36,19 @@ def spread(lines: int) -> int:
 
 
 @subroutine
-def settle(sheet: Sheet, corner: int, rows: int, columns: int) -> tuple[int, int, bool, int]:
+def settle(grid: ValueGrid, corner: int, rows: int, columns: int) -> tuple[int, int, bool, int]:
     """Back up a tile, starting where the dirty rows cross the dirty columns.
 
-    Returns the rows and the columns in which values moved, whether the tile is at rest, and
+    Returns the rows and the columns in which values moved, whether the tile has converged, and
     how many lines were backed up.
     """
-    across, east, north = _flow(sheet, corner)
+    across, east, north = _flow(grid, corner)
     moved_rows = moved_columns = backups = copied = 0
     for _ in range(_VISIT_SWEEPS):
         spared = count(flags_of(rows)) - count(flags_of(columns))
         across = spared > 0 if spared else across
         dirty, step = (columns, east) if across else (rows, north)
-        left, lines, places, copied, made = _sweep(sheet, corner, across, step, dirty, copied)
+        left, lines, places, copied, made = _sweep(grid, corner, across, step, dirty, copied)
         backups += made
         rows, columns = (spread(places), left) if across else (left, spread(places))
         moved_rows |= places if across else lines
@@ -60,9 +60,9 @@ def settle(sheet: Sheet, corner: int, rows: int, columns: int) -> tuple[int, int
 
 
 @inline
-def _flow(sheet: Sheet, corner: int) -> tuple[bool, int, int]:
+def _flow(grid: ValueGrid, corner: int) -> tuple[bool, int, int]:
     """Whether value enters mostly along the rows, and its sign to the east and to the north."""
-    values, stride = sheet.values, sheet.model.stride
+    values, stride = grid.values, grid.model.stride
     south, south_slope = _edge(Run(values, corner - stride), 1)
     north, north_slope = _edge(Run(values, corner + LINE * stride), 1)
     west, west_slope = _edge(Run(values, corner - 1), stride)
@@ -82,30 +82,30 @@ def _edge(edge: Run, step: int) -> tuple[float, float]:
 
 @inline
 def _sweep(
-    sheet: Sheet, corner: int, across: bool, step: int, dirty: int, copied: int
+    grid: ValueGrid, corner: int, across: bool, step: int, dirty: int, copied: int
 ) -> tuple[int, int, int, int, int]:
     """Back up the dirty lines in turn. `copied` says which strips of columns are at hand.
 
     Returns the lines left dirty, the lines that moved, the places along them that moved, the
     strips now at hand, and how many lines were backed up.
     """
-    model, values, stride = sheet.model, sheet.values, sheet.model.stride
-    lines = lines_of(sheet.columns, model, values, corner, across)
+    model, values, stride = grid.model, grid.values, grid.model.stride
+    lines = lines_of(grid.columns, model, values, corner, across)
     moved_lines = places = backups = 0
     while dirty:
         index = lowest_bit(dirty) if step > 0 else highest_bit(dirty)
         dirty ^= 1 << index
         if across and strips_around(index) & ~copied:
-            copy_out(sheet.columns, model, values, corner, strips_around(index) & ~copied)
+            copy_out(grid.columns, model, values, corner, strips_around(index) & ~copied)
             copied |= strips_around(index)
         backups += 1
-        moved = _back_up(sheet, lines, index)
+        moved = _back_up(grid, lines, index)
         if moved:
             places |= moved
             moved_lines |= 1 << index
             dirty |= 2 << index & ALL_LINES if step > 0 else 1 << index >> 1
     if moved_lines and across:
-        copy_back(sheet.columns, values, stride, corner, moved_lines, places)
+        copy_back(grid.columns, values, stride, corner, moved_lines, places)
     elif moved_lines:
         copied = 0
     left = (moved_lines | (moved_lines >> 1 if step > 0 else moved_lines << 1)) & ALL_LINES
@@ -113,25 +113,25 @@ def _sweep(
 
 
 @inline
-def _back_up(sheet: Sheet, lines: Lines, index: int) -> int:
+def _back_up(grid: ValueGrid, lines: Lines, index: int) -> int:
     plain = not bits(words_of(lines, index) & OPEN != OPEN) and not len(lines.slips)
     # Constant flags let the compiler drop what each case does not need.
-    if sheet.model.turn == 1:
+    if grid.model.turn == 1:
         if plain:
-            return back_up_line(sheet.terms, lines, index, True, True)
-        return back_up_line(sheet.terms, lines, index, True, False)
+            return back_up_line(grid.terms, lines, index, True, True)
+        return back_up_line(grid.terms, lines, index, True, False)
     if plain:
-        return back_up_line(sheet.terms, lines, index, False, True)
-    return back_up_line(sheet.terms, lines, index, False, False)
+        return back_up_line(grid.terms, lines, index, False, True)
+    return back_up_line(grid.terms, lines, index, False, False)
 
 
 @inline
-def fetch(sheet: Sheet, corner: int) -> None:
+def fetch(grid: ValueGrid, corner: int) -> None:
     """Start reading a tile, so that its cache misses overlap."""
-    model = sheet.model
+    model = grid.model
     for row in range(-1, LINE + 1):
         for column in (-1, 0, LINE // 2, LINE):
-            prefetch(sheet.values, corner + row * model.stride + column)
+            prefetch(grid.values, corner + row * model.stride + column)
     for row in range(1 if is_even(model, corner) else LINE):
         for column in (0, LINE // 2):
             prefetch(model.cells, corner + row * model.stride + column)

@@ -28,10 +28,10 @@ class Circle(NamedTuple):
     step: float
 
 
-class Ceiling(NamedTuple):
+class Cutoff(NamedTuple):
     """`level`, less a lower bound on the cost of getting to a cell from where the robot was.
 
-    A state whose cost to go is above its cell's ceiling is on no trip that costs under `level`.
+    A state whose cost to go is above its cell's cutoff is on no trip that costs under `level`.
     """
 
     level: float
@@ -45,26 +45,26 @@ class HeadingBounds(NamedTuple):
 
     stride: int
     goal: Circle
-    ceiling: Ceiling
+    cutoff: Cutoff
     uppers: NDArray[np.int32] = _NO_PAGES
     lowers: NDArray[np.int32] = _NO_PAGES
-    """The pages of the easier problem in which the robot may stop anywhere for its ceiling."""
+    """The pages of the easier problem in which the robot may stop anywhere for its cutoff."""
     single: NDArray[np.float32] = np.empty(0, np.float32)
     double: NDArray[np.float64] = np.empty(0)
-    shrink: float = 1.0
-    stretch: float = 1.0
+    lower_scale: float = 1.0
+    upper_scale: float = 1.0
 
     def lower(self, state: int) -> float:
         line, column = divmod(state, self.stride)
         row = line // HEADINGS
         bound = straight_line(self.goal, row, column)
         if len(self.lowers):
-            value = min(paged(self, self.lowers, state), ceiling_at(self.ceiling, row, column))
-            return max(bound, value * self.shrink)
+            value = min(paged(self, self.lowers, state), cutoff_at(self.cutoff, row, column))
+            return max(bound, value * self.lower_scale)
         return bound
 
     def upper(self, state: int) -> float:
-        return paged(self, self.uppers, state) * self.stretch if len(self.uppers) else math.inf
+        return paged(self, self.uppers, state) * self.upper_scale if len(self.uppers) else math.inf
 
 
 @inline
@@ -81,15 +81,17 @@ def straight_line(circle: Circle, row: int, column: int) -> float:
 
 
 @inline
-def from_robot(ceiling: Ceiling, row: int, column: int) -> float:
+def from_robot(cutoff: Cutoff, row: int, column: int) -> float:
     """No move makes this grow by more than the move costs."""
-    plane = ceiling.plane
-    around = least(wave_value(plane, (row + 1) * plane.goal.stride + column + 1), plane.floor)
-    return most(around * (plane.shrink / _OCTILE), straight_line(ceiling.robot, row, column))
+    plane = cutoff.plane
+    around = least(
+        wave_value(plane, (row + 1) * plane.goal.stride + column + 1), plane.lower_threshold
+    )
+    return most(around * (plane.lower_scale / _OCTILE), straight_line(cutoff.robot, row, column))
 
 
 @inline
-def ceiling_at(ceiling: Ceiling, row: int, column: int) -> float:
-    if ceiling.level == math.inf:
+def cutoff_at(cutoff: Cutoff, row: int, column: int) -> float:
+    if cutoff.level == math.inf:
         return math.inf
-    return most(ceiling.level - from_robot(ceiling, row, column), 0.0)
+    return most(cutoff.level - from_robot(cutoff, row, column), 0.0)

@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from rtdp_planner.errors import StartOccupiedError
+from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.heading.lattice import MOVES, REVERSE, STAND, YAWS, wrapped
+from rtdp_planner.models.endpoints import Cell, Endpoint, window
+from rtdp_planner.models.heading.lattice import MOVES, REVERSE, STAND, YAWS
 from rtdp_planner.models.heading.space import HeadingSpace
-from rtdp_planner.models.places import Cell, Pose, window
 
 Place = tuple[int, int, int]
 """Row, heading and column."""
@@ -20,7 +21,7 @@ _BETWEEN_HEADINGS = math.atan(0.5)
 
 
 def way_in(
-    space: HeadingSpace, terrain: Terrain, start: Pose, cell: Cell
+    space: HeadingSpace, terrain: Terrain, start: Endpoint, cell: Cell
 ) -> tuple[list[Place], list[int], float]:
     """The cheapest safe slow moves to a state: their poses, the moves, and what they cost.
 

@@ -11,7 +11,7 @@ from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.models.grid.front import neighbour
-from rtdp_planner.models.heading.bounds import Ceiling, ceiling_at
+from rtdp_planner.models.heading.bounds import Cutoff, cutoff_at
 from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, MOVES
 from rtdp_planner.models.heading.model import HeadingModel, slip_at
 from rtdp_planner.models.heading.window import (
@@ -26,7 +26,7 @@ from rtdp_planner.models.heading.window import (
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put
 
 GROW, CAP, RISE = range(3)
-"""What the wave does: lower values; the same with unknowns at their ceiling; or withdraw them."""
+"""What the wave does: lower values; the same with unknowns at their cutoff; or withdraw them."""
 
 _EDGE = (1 << LONGEST) - 1
 
@@ -48,10 +48,10 @@ class Front(NamedTuple):
     dirty: NDArray[np.int64]
     """By tile and heading, the rows to back up."""
     flows: NDArray[np.int64]
-    """The heading toward the neighbour that woke the tile with the least value."""
+    """The heading toward the neighbour that scheduled the tile with the least value."""
     opened: NDArray[np.bool_]
     pruned: NDArray[np.int64]
-    """By tile and heading, the rows in which a ceiling has kept a value out."""
+    """By tile and heading, the rows in which a cutoff has kept a value out."""
     width: int
 
     @classmethod
@@ -61,7 +61,7 @@ class Front(NamedTuple):
         flows, opened = np.zeros(count, np.int64), np.zeros(count, bool)
         return cls(np.full(count, math.inf), dirty, flows, opened, pruned, width)
 
-    def wake(self, which: NDArray[Any], keys: float | NDArray[np.float64]) -> None:
+    def schedule(self, which: NDArray[Any], keys: float | NDArray[np.float64]) -> None:
         """Have every line of some tiles backed up."""
         self.keys[which], self.dirty[which] = keys, ALL_LINES
 
@@ -71,8 +71,8 @@ class Front(NamedTuple):
         self.pruned[self.opened] = 0
         self.opened.fill(False)
 
-    def wake_pruned(self, keys: NDArray[np.float64]) -> None:
-        """Have just the lines that met a ceiling backed up."""
+    def schedule_pruned(self, keys: NDArray[np.float64]) -> None:
+        """Have just the lines that met a cutoff backed up."""
         tiles = np.flatnonzero(self.opened)
         tiles = tiles[self.pruned[tiles].any(axis=1)]
         self.dirty[tiles] |= self.pruned[tiles]
@@ -84,30 +84,30 @@ def advance(
     model: HeadingModel,
     window: Window,
     pages: Pages,
-    ceiling: Ceiling,
+    cutoff: Cutoff,
     front: Front,
     heap: Heap,
     lows: NDArray[np.float64],
     task: int,
-    fuel: int,
+    backup_budget: int,
 ) -> tuple[bool, int]:
     """Settle pending tiles in order of value, noting in `lows` the least key that each has had.
 
-    Returns whether all are at rest, and how many lines were backed up.
+    Returns whether all have converged, and how many lines were backed up.
     """
     for tile, key in enumerate(front.keys):
         if key < math.inf:
             push(heap, tile, key)
-    backups, at_rest = 0, True
+    backups, converged = 0, True
     while heap.items[0]:
         tile = pop(heap)
-        if backups >= fuel:
-            at_rest = False
+        if backups >= backup_budget:
+            converged = False
             continue
         top, left = tile // front.width * LINE, tile % front.width * LINE
         rows, corner = min(len(model.weights) - top, LINE), top * HEADINGS * model.stride + left
         key, dirty = front.keys[tile], front.dirty[tile]
-        _load_cells(model, window, ceiling, top, left, LONGEST if task == CAP else 0)
+        _load_cells(model, window, cutoff, top, left, LONGEST if task == CAP else 0)
         _load_values(model, window, pages, top, left, task == CAP)
         pruned, flow = front.pruned[tile], front.flows[tile]
         columns, made = settle(model, window, dirty, pruned, corner, rows, flow, task == RISE)
@@ -120,20 +120,20 @@ def advance(
                 push(heap, tile, key)
         if columns:
             _store(model, window, pages, corner)
-            _wake_neighbours(model, window, front, heap, tile, columns, key)
-    return at_rest, backups
+            _schedule_neighbours(model, window, front, heap, tile, columns, key)
+    return converged, backups
 
 
 @inline
 def _load_cells(
-    model: HeadingModel, window: Window, ceiling: Ceiling, top: int, left: int, border: int
+    model: HeadingModel, window: Window, cutoff: Cutoff, top: int, left: int, border: int
 ) -> None:
     height, width = model.weights.shape
     first, last = max(left - border, 0), min(left + LINE + border, width)
     for row in range(max(top - border, 0), min(top + LINE + border, height)):
-        ceilings = Run(window.ceilings, (row - top + LONGEST) * SIDE + first - left + LONGEST)
+        cutoffs = Run(window.cutoffs, (row - top + LONGEST) * SIDE + first - left + LONGEST)
         for x in range(last - first):
-            put(ceilings, x, simd.least(ceiling_at(ceiling, row, first + x), LARGEST))
+            put(cutoffs, x, simd.least(cutoff_at(cutoff, row, first + x), LARGEST))
     for y in range(min(height - top, LINE)):
         weights, slips = Run(window.weights, y * LINE), Run(window.slips, y * LINE)
         for x in range(min(width - left, LINE)):
@@ -164,8 +164,8 @@ def _load_values(
             simd.store(window.values, first, simd.load(pages.pool, at(entries, 0) * LINE))
         for index in range(0, SIDE * SIDE if capped else 0, LINE):
             first = heading * SIDE * SIDE + index
-            values, ceilings = simd.load(window.values, first), simd.load(window.ceilings, index)
-            simd.store(window.values, first, simd.least(values, ceilings))
+            values, cutoffs = simd.load(window.values, first), simd.load(window.cutoffs, index)
+            simd.store(window.values, first, simd.least(values, cutoffs))
 
 
 @inline
@@ -190,7 +190,7 @@ def _store(model: HeadingModel, window: Window, pages: Pages, corner: int) -> No
 
 
 @subroutine
-def _wake_neighbours(
+def _schedule_neighbours(
     model: HeadingModel,
     window: Window,
     front: Front,
@@ -205,15 +205,15 @@ def _wake_neighbours(
         other = neighbour(front, tile, up, right)
         if other < 0 or (right and not columns & _EDGE << (LINE - LONGEST) * (right > 0)):
             continue
-        woken = 0
+        scheduled = 0
         for heading in range(HEADINGS):
             for move in range(MOVES):
                 if right == 0 or steps[heading, move, 1] * right < 0:
                     moved = window.moved[steps[heading, move, 2]]
                     rows = shifted(moved, -steps[heading, move, 0] - up * LINE)
                     front.dirty[other, heading] |= rows
-                    woken |= rows
-        if woken:
+                    scheduled |= rows
+        if scheduled:
             nearest = _least_beside(window, up, right)
             nearest = nearest if nearest < LARGEST else key
             if nearest < front.keys[other]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import SettingsError
+from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.models.footprint import swept_gaps
 from rtdp_planner.settings import Settings
@@ -62,11 +63,6 @@ class Lattice(NamedTuple):
         lengths = np.abs(ends) * resolution
         slow = np.maximum(lengths / settings.slow_speed, turning)
         return cls(steps, np.maximum(lengths, turning), slow)
-
-
-def wrapped(angle: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The same angles, from -pi to pi."""
-    return (angle + math.pi) % math.tau - math.pi
 
 
 def _ends(heading: int, cells: int) -> list[complex]:

@@ -39,7 +39,7 @@ VALID = 1 << STAND
 GOAL = VALID << 1
 SEEN = VALID << 2
 ALIVE = VALID << 3
-"""The state has a way to the goal. It is set in all such only while `fenced`."""
+"""The state has a way to the goal. It is set in all such only while `dead_ends_blocked`."""
 
 _SLIPS = (
     (AHEAD, ARC_LEFT, ARC_RIGHT, VEER_LEFT, VEER_RIGHT),
@@ -60,7 +60,7 @@ class HeadingModel(NamedTuple):
     slips: NDArray[np.float32]
     """Each cell's own slip, or empty where `slip` holds everywhere."""
     lattice: Lattice
-    fenced: NDArray[np.bool_]
+    dead_ends_blocked: NDArray[np.bool_]
     """One flag: actions that may end in a state that is not `ALIVE` are not offered."""
     stride: int
     slip: float
@@ -82,7 +82,7 @@ class HeadingModel(NamedTuple):
         for index in range(_count(action, slip)):
             move, chance = outcome_move(action, index, slip)
             is_open = word >> move & 1
-            if is_open and _is_fenced(self, successor(self, state, heading, move)):
+            if is_open and _is_dead_end(self, successor(self, state, heading, move)):
                 return math.inf
             lengths = self.lattice.fast if action < FAST else self.lattice.slow
             cost += chance * _price(self, weight * lengths[heading, move], is_open)
@@ -111,7 +111,7 @@ class HeadingModel(NamedTuple):
         for move in range(MOVES):
             is_open = word >> move & 1
             end = successor(self, state, heading, move) if is_open else state
-            to_go = math.inf if is_open and _is_fenced(self, end) else value(values, end)
+            to_go = math.inf if is_open and _is_dead_end(self, end) else value(values, end)
             cost = weight * self.lattice.slow[heading, move] + to_go
             if is_open and cost < best:
                 best, choice = cost, FAST + move
@@ -145,8 +145,8 @@ def _price(model: HeadingModel, travel: float, is_open: int) -> float:
 
 
 @inline
-def _is_fenced(model: HeadingModel, state: int) -> bool:
-    return model.fenced[0] and not _word(model, state) & ALIVE
+def _is_dead_end(model: HeadingModel, state: int) -> bool:
+    return model.dead_ends_blocked[0] and not _word(model, state) & ALIVE
 
 
 @inline

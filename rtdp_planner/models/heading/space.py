@@ -39,7 +39,7 @@ MAX_CELLS = 30_000_000
 
 _STRIP_CELLS = 1 << 14
 _TRAP_STATES = 20_000
-_FUEL = 32_768
+_BACKUPS_PER_CALL = 32_768
 
 
 class HeadingSpace:
@@ -62,7 +62,7 @@ class HeadingSpace:
             weights=terrain.weight,
             slips=np.empty((0, 0), np.float32) if terrain.slip is None else terrain.slip,
             lattice=lattice,
-            fenced=np.zeros(1, bool),
+            dead_ends_blocked=np.zeros(1, bool),
             stride=stride,
             slip=settings.slip,
             bump_cost=settings.bump_cost,
@@ -87,40 +87,40 @@ class HeadingSpace:
             spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * self.sweeps.reach), np.uint8)
             first = self.state(strip.row0, 0, strip.column0)
             _open_moves(self.model, self._layers(strip), self.sweeps.spans, first, spare)
-        self.aim(self.goals)
+        self.set_goal(self.goals)
         return box
 
-    def aim(self, goals: States) -> None:
+    def set_goal(self, goals: States) -> None:
         """Make these states, and no others, end the trip."""
         words = self.model.words
         words[self.goals] &= ~np.uint16(GOAL)
         words[goals] |= GOAL
         found = self._queue[: self._count]
         words[slice(None) if 32 * len(found) > len(words) else found] &= ~np.uint16(ALIVE)
-        self.goals, self._head, self._count, self.model.fenced[0] = goals, 0, 0, False
+        self.goals, self._head, self._count, self.model.dead_ends_blocked[0] = goals, 0, 0, False
 
     def connect(self, budget: Budget, most: float = math.inf) -> bool:
         """Go on with the search from the goal, unless it has found more than `most` states.
 
-        True once it has found all that have a way to the goal, and fenced off the others.
+        True once it has found all that have a way to the goal, and blocked the dead ends.
         """
         model = self.model
-        while not model.fenced[0] and self._count <= most and not budget.spent():
+        while not model.dead_ends_blocked[0] and self._count <= most and not budget.spent():
             if not self._count:
-                # A solver may still hold the last one. Only the part that is filled is ever lent.
+                # A solver may still hold the last one. Only the filled part takes up memory.
                 self._queue = np.empty(len(model.words) + MOVES, np.int64)
                 self._count = len(self.goals)
                 self._queue[: self._count] = self.goals
                 model.words[self.goals] |= ALIVE
-            last = int(min(self._head + _FUEL, most + 1))
+            last = int(min(self._head + _BACKUPS_PER_CALL, most + 1))
             head, self._count = _flood(model, self._queue, self._head, self._count, last, ALIVE)
             budget.backups -= head - self._head
             self._head = head
-            model.fenced[0] = self._head == self._count
-        return bool(model.fenced[0])
+            model.dead_ends_blocked[0] = self._head == self._count
+        return bool(model.dead_ends_blocked[0])
 
     def connected(self) -> States:
-        """The states with a way to the goal, nearest first. It fences off the others."""
+        """The states with a way to the goal, nearest first. It blocks the dead ends."""
         self.connect(Budget())
         return self._queue[: self._count]
 

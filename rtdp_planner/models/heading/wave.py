@@ -20,7 +20,7 @@ from rtdp_planner.mdp.heap import Heap
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import Wave
-from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds, from_robot
+from rtdp_planner.models.heading.bounds import Circle, Cutoff, HeadingBounds, from_robot
 from rtdp_planner.models.heading.front import CAP, GROW, RISE, Front, Pages, advance
 from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, TURN_LEFT
 from rtdp_planner.models.heading.model import place
@@ -29,14 +29,14 @@ from rtdp_planner.models.heading.window import LARGEST, UNKNOWN, Window
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
-_FUEL = 65_536
+_LINES_PER_CALL = 65_536
 _TIGHTEST = 1e-6
 # Shares of the tolerance: for falls too small to be made, and for rounding on either side.
 _FALL, _ROUNDING = 0.55, 0.18
 # The first level is the 2-D bound, this much more, and a quarter turn. Its excess then grows,
 # faster each time, so that a goal with no way to it is soon told.
 _FIRST_EXCESS = 0.04
-_GROWTH, _HASTE = 1.2, 1.04
+_GROWTH, _GROWTH_FACTOR = 1.2, 1.04
 
 
 class HeadingWave:
@@ -48,7 +48,7 @@ class HeadingWave:
         self._reverses = terrain.settings.allow_reverse
         self._plane = GridSpace(terrain, bare=True)
         self._plane_wave = Wave(self._plane, 0.01, steered=False)
-        self._front, self._trial = (
+        self._front, self._scratch = (
             Front.of(*self._plane.tile_shape),
             Front.of(*self._plane.tile_shape),
         )
@@ -56,8 +56,8 @@ class HeadingWave:
         self._lows = np.full(len(self._front.keys), math.inf)
         self._directory = np.zeros(len(self._model.words) // LINE, np.int32)
         self._blank = self.bounds = blank
-        self._ceiling = blank.ceiling
-        self._aimed_from = self._plane_from = -1
+        self._cutoff = blank.cutoff
+        self._start_cell = self._plane_from = -1
         self._goal_bound = self._margin = self._growth = 0.0
         self._lines = self.touched = 0
         self._use(np.float32)
@@ -72,12 +72,12 @@ class HeadingWave:
         for real in (np.float32, np.float64) if thorough else (np.float32,):
             pages = self._pages._replace(pool=np.empty(0, real))
             window, front = Window.of(real, self._model, 0.0, False), Front.of(0, 1)
-            advance(self._model, window, pages, self._ceiling, front, self._heap, self._lows, 0, 0)
+            advance(self._model, window, pages, self._cutoff, front, self._heap, self._lows, 0, 0)
 
     def restart(self, blank: HeadingBounds) -> None:
         """Forget everything, and start from the space's goal."""
         self._blank = self.bounds = blank
-        self._aimed_from = -1
+        self._start_cell = -1
         self._directory.fill(0)
         self._front.clear()
         self._lows.fill(math.inf)
@@ -89,30 +89,30 @@ class HeadingWave:
         pool[self._directory[goals // LINE].astype(np.int64) * LINE + goals % LINE] = 0.0
         rows, _, columns = place(self._model, goals)
         around = Box(rows.min(), rows.max() + 1, columns.min(), columns.max() + 1).grown(LONGEST)
-        self._front.wake(self._plane.tiles_in(around).ravel(), 0.0)
+        self._front.schedule(self._plane.tiles_in(around).ravel(), 0.0)
 
     def repair(self, changed: Box, box: Box) -> None:
-        """Withdraw the values that rested on the model as it was within `box`, and no others."""
+        """Withdraw the values that depended on the model as it was within `box`, and no others."""
         self._plane.refresh(changed)
-        self.bounds, self._aimed_from, self._plane_from = self._blank, -1, -1
-        tiles, trial = self._plane.tiles_in(box).ravel(), self._trial
+        self.bounds, self._start_cell, self._plane_from = self._blank, -1, -1
+        tiles, scratch = self._plane.tiles_in(box).ravel(), self._scratch
         tiles = tiles[self._front.opened[tiles]]
-        trial.clear()
-        trial.flows[:] = self._front.flows
-        trial.wake(tiles, self._lows[tiles])
-        self._run(trial, self._main_pages(), RISE, Budget())
-        tiles = np.flatnonzero(trial.opened & self._front.opened)
-        self._front.wake(tiles, self._lows[tiles])
+        scratch.clear()
+        scratch.flows[:] = self._front.flows
+        scratch.schedule(tiles, self._lows[tiles])
+        self._run(scratch, self._main_pages(), RISE, Budget())
+        tiles = np.flatnonzero(scratch.opened & self._front.opened)
+        self._front.schedule(tiles, self._lows[tiles])
         # A move that has opened may start in a tile that has not, but only beside one that has.
         tiles = self._plane.tiles_in(box).ravel()
-        self._front.wake(tiles, np.minimum(self._lows[tiles], LARGEST))
+        self._front.schedule(tiles, np.minimum(self._lows[tiles], LARGEST))
 
     def covers(self, state: int | None) -> bool:
         """Whether the bounds at a state, or at all, meet, or it is known to have no way."""
         if not len(self.bounds.lowers):
             return False
-        if self.bounds.ceiling.level == math.inf or state is None:
-            return self.bounds.ceiling.level == math.inf
+        if self.bounds.cutoff.level == math.inf or state is None:
+            return self.bounds.cutoff.level == math.inf
         return self.bounds.upper(state) <= (1.0 + 0.999 * self._tolerance) * self.bounds.lower(
             state
         )
@@ -120,37 +120,37 @@ class HeadingWave:
     def grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
         """Work until `state` is covered or the budget is spent. False if it has no way at all."""
         self.bounds = self._blank
-        hopeful = self._grow(state, budget, on_round)
+        reachable = self._grow(state, budget, on_round)
         if self.bounds is self._blank:
             # The values are upper bounds at any time, so a robot need not wait for the proof.
-            self.bounds = self._bounds(self._blank.lowers, self._blank.ceiling)
-        return hopeful
+            self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
+        return reachable
 
     def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
         if state is None:
-            self._aimed_from, self._goal_bound = -1, 0.0
-            self._ceiling = self._blank.ceiling
+            self._start_cell, self._goal_bound = -1, 0.0
+            self._cutoff = self._blank.cutoff
             self._set_level(self._highest())
-        elif not self._aim_from(state, budget):
-            return self._aimed_from < 0
+        elif not self._set_start(state, budget):
+            return self._start_cell < 0
         while self._run(self._front, self._main_pages(), GROW, budget, on_round):
-            found = self._bounds(self._directory, self._ceiling)
-            if not self._front.pruned.any() or self._ceiling.level >= self._highest(np.float64):
-                self.bounds = found._replace(ceiling=self._ceiling._replace(level=math.inf))
+            found = self._bounds(self._directory, self._cutoff)
+            if not self._front.pruned.any() or self._cutoff.level >= self._highest(np.float64):
+                self.bounds = found._replace(cutoff=self._cutoff._replace(level=math.inf))
                 break
             if state is None:
                 self._set_level(self._highest(np.float64))
                 continue
             cost = found.upper(state)
-            if cost + self._margin > self._ceiling.level:
-                excess = (self._ceiling.level - self._goal_bound) * self._growth
-                self._growth *= _HASTE
+            if cost + self._margin > self._cutoff.level:
+                excess = (self._cutoff.level - self._goal_bound) * self._growth
+                self._growth *= _GROWTH_FACTOR
                 self._set_level(min(self._goal_bound + excess, cost + 1.5 * self._margin))
                 continue
             self._prove(budget)
             if self.covers(state) or budget.spent():
                 break
-            self.bounds, self._margin = self._blank, 2.0 * (self._ceiling.level - cost)
+            self.bounds, self._margin = self._blank, 2.0 * (self._cutoff.level - cost)
         return True
 
     def image(self, box: Box) -> NDArray[np.float32]:
@@ -173,16 +173,16 @@ class HeadingWave:
         values = self._pages.pool[pages * LINE + states % LINE]
         return np.where(values < LARGEST, values, math.inf)
 
-    def _aim_from(self, state: int, budget: Budget) -> bool:
-        """Hang the ceilings from the robot's cell. False if the budget, or any way, is lacking."""
+    def _set_start(self, state: int, budget: Budget) -> bool:
+        """Measure the cutoffs from the robot's cell. False without budget, or without a way."""
         row, _, column = place(self._model, state)
         cell, goal, plane = self._plane.state(row, column), self._blank.goal, self._plane_wave
-        if cell == self._aimed_from and self._goal_bound < math.inf:
+        if cell == self._start_cell and self._goal_bound < math.inf:
             return True
-        self._aimed_from = -1
+        self._start_cell = -1
         if cell != self._plane_from:
             self._plane_from = cell
-            self._plane.aim(np.array([cell]))
+            self._plane.set_goal(np.array([cell]))
             plane.restart()
         rows, _, columns = place(self._model, self._space.goals)
         goals = self._plane.state(rows, columns)
@@ -192,13 +192,13 @@ class HeadingWave:
             plane.grow(nearest, budget)
         if budget.spent():
             return False
-        self._aimed_from, self._goal_bound = cell, math.inf
+        self._start_cell, self._goal_bound = cell, math.inf
         if plane.values[nearest] == math.inf:
             return False
         robot = Circle(row, column, 0.0, self._plane.model.resolution)
         blank = GridBounds(Distance(self._plane.model.stride))
-        self._ceiling = Ceiling(0.0, robot, plane.bounds(blank))
-        self._goal_bound = from_robot(self._ceiling, *self._plane.cell(int(nearest)))
+        self._cutoff = Cutoff(0.0, robot, plane.bounds(blank))
+        self._goal_bound = from_robot(self._cutoff, *self._plane.cell(int(nearest)))
         quarter_turn = float(self._model.lattice.slow[: HEADINGS // 4, TURN_LEFT].sum())
         self._margin, self._growth = self._cheapest, _GROWTH
         first = self._goal_bound * (1.0 + _FIRST_EXCESS) + quarter_turn + goal.radius * robot.step
@@ -208,22 +208,22 @@ class HeadingWave:
 
     def _set_level(self, level: float) -> None:
         if level > self._highest() and self._pages.pool.dtype == np.float32:
-            aimed_from = self._aimed_from
+            start_cell = self._start_cell
             self._use(np.float64)
             self.restart(self._blank)
-            self._aimed_from = aimed_from
-        self._ceiling = self._ceiling._replace(level=min(level, self._highest()))
-        self._front.wake_pruned(self._lows)
+            self._start_cell = start_cell
+        self._cutoff = self._cutoff._replace(level=min(level, self._highest()))
+        self._front.schedule_pruned(self._lows)
 
     def _prove(self, budget: Budget) -> None:
         """Solve the easier problem, in pages of its own where it differs."""
-        trial, tiles = self._trial, np.flatnonzero(self._front.opened)
-        trial.clear()
-        trial.flows[:] = self._front.flows
-        trial.wake(tiles, self._lows[tiles])
+        scratch, tiles = self._scratch, np.flatnonzero(self._front.opened)
+        scratch.clear()
+        scratch.flows[:] = self._front.flows
+        scratch.schedule(tiles, self._lows[tiles])
         pages = self._main_pages()._replace(directory=self._directory.copy(), shared=self._kept)
-        if self._run(trial, pages, CAP, budget):
-            self.bounds = self._bounds(pages.directory, self._ceiling)
+        if self._run(scratch, pages, CAP, budget):
+            self.bounds = self._bounds(pages.directory, self._cutoff)
 
     def _run(
         self,
@@ -233,25 +233,25 @@ class HeadingWave:
         budget: Budget,
         on_round: Callable[[], None] | None = None,
     ) -> bool:
-        """Bring a front to rest. False if the budget ran out first."""
+        """Back up a front's tiles until they converge. False if the budget ran out first."""
         lows = self._lows if task == GROW else self._lows.copy()
         while not budget.spent():
-            at_rest, lines = advance(
+            converged, lines = advance(
                 self._model,
                 self._window,
                 pages,
-                self._ceiling,
+                self._cutoff,
                 front,
                 self._heap,
                 lows,
                 task,
-                max(int(min(_FUEL * LINE, budget.backups)) // LINE, 1),
+                max(int(min(_LINES_PER_CALL * LINE, budget.backups)) // LINE, 1),
             )
             self._lines += lines
             budget.backups -= lines * LINE
             if task != CAP:
                 self._kept, self.touched = pages.used.tolist()
-            if at_rest:
+            if converged:
                 return True
             if on_round:
                 on_round()
@@ -262,14 +262,14 @@ class HeadingWave:
         self._pages.used[:] = self._kept, self.touched
         return self._pages
 
-    def _bounds(self, lowers: NDArray[np.int32], ceiling: Ceiling) -> HeadingBounds:
+    def _bounds(self, lowers: NDArray[np.int32], cutoff: Cutoff) -> HeadingBounds:
         pool, tolerance = self._pages.pool, self._tolerance
         bounds = self._blank._replace(
-            ceiling=ceiling,
+            cutoff=cutoff,
             uppers=self._directory,
             lowers=lowers,
-            shrink=1.0 / (1.0 + (_FALL + _ROUNDING) * tolerance),
-            stretch=1.0 / (1.0 - _ROUNDING * tolerance / (1.0 + tolerance)),
+            lower_scale=1.0 / (1.0 + (_FALL + _ROUNDING) * tolerance),
+            upper_scale=1.0 / (1.0 - _ROUNDING * tolerance / (1.0 + tolerance)),
         )
         if pool.dtype == np.float32:
             return bounds._replace(single=pool)
@@ -287,7 +287,7 @@ class HeadingWave:
         return min(allowed / error, float(LARGEST) / 2.0)
 
     def _use(self, real: Any) -> None:
-        # Room for both bounds of every state, but only the pages that are filled are ever lent.
+        # Room for both bounds of every state, but only the pages that are filled take up memory.
         pool = aligned((2 * len(self._directory) + 1) * LINE, real)
         pool[:LINE] = UNKNOWN
         self._pages, self._kept = Pages(self._directory, pool, np.ones(2, np.int64), 1), 1

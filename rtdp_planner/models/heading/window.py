@@ -49,7 +49,7 @@ class Window(NamedTuple):
     """A tile's values by heading, row and column with a border, and all else that it needs."""
 
     values: NDArray[Any]
-    ceilings: NDArray[Any]
+    cutoffs: NDArray[Any]
     """By row and column with the border: no value is kept that is not below its cell's."""
     weights: NDArray[Any]
     slips: NDArray[Any]
@@ -67,7 +67,7 @@ class Window(NamedTuple):
     @classmethod
     def of(cls, real: Any, model: HeadingModel, fall: float, reverses: bool) -> "Window":
         values = aligned(HEADINGS * SIDE * SIDE, real, LONGEST)
-        ceilings = aligned(SIDE * SIDE, real, LONGEST)
+        cutoffs = aligned(SIDE * SIDE, real, LONGEST)
         weights, slips = aligned(LINE * LINE, real), aligned(LINE * LINE, real)
         others = np.tile([model.bump_cost, fall], (HEADINGS, 1))
         costs = np.hstack([model.lattice.fast, model.lattice.slow, others]).astype(real)
@@ -79,7 +79,7 @@ class Window(NamedTuple):
         borders = np.zeros((HEADINGS, 4), np.int64)
         np.maximum.at(borders, end[:, made], np.stack([-up, up, -right, right], axis=-1)[:, made])
         moved = np.zeros(HEADINGS, np.int64)
-        return cls(values, ceilings, weights, slips, costs, offsets, sources, borders, moved)
+        return cls(values, cutoffs, weights, slips, costs, offsets, sources, borders, moved)
 
 
 @inline
@@ -107,7 +107,7 @@ def settle(
     """Back up the dirty rows of each heading, those nearest the heading `flow` first.
 
     Values only fall; with `rising`, those that no action supports any more become unknown.
-    `corner` is the tile's first state, and `pruned` gets the rows in which a ceiling kept a value
+    `corner` is the tile's first state, and `pruned` gets the rows in which a cutoff kept a value
     out. Returns the columns in which values moved, and how many lines were backed up.
     """
     steps, columns, backups = model.lattice.steps, 0, 0
@@ -133,14 +133,16 @@ def settle(
                 pruned[heading] |= cut
                 if moved:
                     window.moved[heading] |= moved
-                    _disturb(steps, dirty, heading, moved)
+                    _mark_dirty(steps, dirty, heading, moved)
             if backups == before:
                 break
     return columns, backups
 
 
 @inline
-def _disturb(steps: NDArray[np.int64], dirty: NDArray[np.int64], heading: int, rows: int) -> None:
+def _mark_dirty(
+    steps: NDArray[np.int64], dirty: NDArray[np.int64], heading: int, rows: int
+) -> None:
     """Mark the rows of the neighbouring headings with a move into these."""
     for side, arc in ((-1, ARC_LEFT), (1, ARC_RIGHT)):
         source = (heading + side) % HEADINGS
@@ -201,6 +203,6 @@ def _back_up(
         return bits(lost), 0
     fall = window.costs[np.uint64(heading), 2 * MOVES + 1]
     better = (best + weight * fall < value) & (best < LARGEST)
-    falls = better & (best < load(window.ceilings, line_of(0, row)))
+    falls = better & (best < load(window.cutoffs, line_of(0, row)))
     store(window.values, first, where(falls, best, value))
     return bits(falls), int(bits(better) != bits(falls))

@@ -24,92 +24,92 @@ from rtdp_planner.models.grid.front import (
     keys_along,
     measure,
     neighbour,
-    wake,
-    woken,
+    schedule,
+    scheduled,
 )
-from rtdp_planner.models.grid.tiles import Sheet
+from rtdp_planner.models.grid.tiles import ValueGrid
 from rtdp_planner.models.runs import ALL_LINES, LINE
 
 
 @kernel
-def survey(front: Front) -> tuple[float, int, float]:
+def summary(front: Front) -> tuple[float, int, float]:
     """The largest value, how many values there are, and the least key of an unopened tile."""
-    highest, total, rim = 0.0, 0, math.inf
-    for tile in woken(front):
+    highest, total, frontier = 0.0, 0, math.inf
+    for tile in scheduled(front):
         if front.opened[tile]:
             record = front.tiles[tile]
             highest, total = max(highest, record["high"]), total + record["count"]
         else:
-            rim = min(rim, front.keys[tile])
-    return highest, total, rim
+            frontier = min(frontier, front.keys[tile])
+    return highest, total, frontier
 
 
 @kernel
-def rewind(sheet: Sheet, front: Front, level: float, goals: NDArray[np.int64]) -> None:
-    """Forget the values from `level` up, and wake the tiles from which they grow again.
+def forget_from(grid: ValueGrid, front: Front, level: float, goals: NDArray[np.int64]) -> None:
+    """Forget the values from `level` up, and schedule the tiles from which they grow again.
 
     Unless `level` is 0, the keys then need making anew.
     """
-    for tile in woken(front):
+    for tile in scheduled(front):
         record = front.tiles[tile]
         if front.opened[tile] and (not level or record["high"] >= level):
-            corner = corner_of(sheet, front, tile)
-            _erase(sheet, corner, level)
+            corner = corner_of(grid, front, tile)
+            _erase(grid, corner, level)
             front.opened[tile] = record["low"] < level
             record["low"], record["high"], record["count"] = math.inf, 0.0, 0
             if front.opened[tile]:
-                measure(sheet, corner, record)
+                measure(grid, corner, record)
             if level:
-                _wake_around(front, tile, level)
+                _schedule_around(front, tile, level)
     if not level:
         clear(front)
     for goal in goals:
-        sheet.values[goal] = 0.0
-        row, column = divmod(goal - sheet.model.stride - 1, sheet.model.stride)
+        grid.values[goal] = 0.0
+        row, column = divmod(goal - grid.model.stride - 1, grid.model.stride)
         for y in range(max(row - 1, 0) // LINE, (row + 1) // LINE + 1):
             for x in range(max(column - 1, 0) // LINE, min((column + 1) // LINE + 1, front.width)):
                 if y * front.width < len(front.keys):
                     # Opened now, so that it is erased even if the wave never runs.
                     tile = y * front.width + x
                     front.opened[tile] = True
-                    measure(sheet, corner_of(sheet, front, tile), front.tiles[tile])
-                    wake(front, tile, ALL_LINES, ALL_LINES, 0.0, 0.0)
+                    measure(grid, corner_of(grid, front, tile), front.tiles[tile])
+                    schedule(front, tile, ALL_LINES, ALL_LINES, 0.0, 0.0)
 
 
 @inline
-def _erase(sheet: Sheet, corner: int, level: float) -> None:
+def _erase(grid: ValueGrid, corner: int, level: float) -> None:
     for row in range(LINE):
-        first = corner + row * sheet.model.stride
-        line = load(sheet.values, first)
-        store(sheet.values, first, where(line < level, line, math.inf))
+        first = corner + row * grid.model.stride
+        line = load(grid.values, first)
+        store(grid.values, first, where(line < level, line, math.inf))
 
 
 @inline
-def _wake_around(front: Front, tile: int, key: float) -> None:
-    """Wake a tile, and the edges of its opened neighbours that face it."""
-    wake(front, tile, ALL_LINES, ALL_LINES, key, key)
+def _schedule_around(front: Front, tile: int, key: float) -> None:
+    """Schedule a tile, and the edges of its opened neighbours that face it."""
+    schedule(front, tile, ALL_LINES, ALL_LINES, key, key)
     for up, right in STEPS:
         other = neighbour(front, tile, up, right)
         if other >= 0 and front.opened[other]:
-            wake(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key, key)
+            schedule(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key, key)
 
 
 @kernel
 def draw(
-    sheet: Sheet,
+    grid: ValueGrid,
     front: Front,
     robot: Distance,
-    rim: float,
+    frontier: float,
     tiles: NDArray[np.int64],
     image: NDArray[np.float32],
 ) -> None:
-    """Copy the values within the rim, for rows of tiles. A shorter way may still reach others."""
+    """Copy the values within the frontier, for rows of tiles. The others may still fall."""
     height, width = tiles.shape
     for index in range(height * width):
         up, right = divmod(index, width)
         top, left = first_cell(front, tiles[up, right])
         for y in range(LINE if front.opened[tiles[up, right]] else 0):
             first = ((up * LINE + y) * width + right) * LINE
-            line = load(sheet.values, (top + y) * sheet.model.stride + left)
+            line = load(grid.values, (top + y) * grid.model.stride + left)
             blank, within = load(image, first), keys_along(line, robot, top + y, left + counting())
-            store(image, first, where(within <= rim, converted(line, blank), blank))
+            store(image, first, where(within <= frontier, converted(line, blank), blank))

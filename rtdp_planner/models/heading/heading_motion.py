@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import GoalOccupiedError, InputError, PoseError
+from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.models.endpoints import Endpoint, goal_cells, start_cell
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
-from rtdp_planner.models.heading.bounds import Ceiling, Circle, HeadingBounds
+from rtdp_planner.models.heading.bounds import Circle, Cutoff, HeadingBounds
 from rtdp_planner.models.heading.escape import way_in
-from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, wrapped
+from rtdp_planner.models.heading.lattice import HEADINGS, YAWS
 from rtdp_planner.models.heading.model import (
     ACTIONS,
     ALIVE,
@@ -24,14 +26,13 @@ from rtdp_planner.models.heading.model import (
 )
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.heading.wave import HeadingWave
-from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
-from rtdp_planner.models.places import Pose, goal_cells, start_cell
+from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 _NOWHERE = Circle(0, 0, 0.0, 0.0)
-_NO_CEILING = Ceiling(0.0, _NOWHERE, GridBounds(Distance(1)))
+_NO_CUTOFF = Cutoff(0.0, _NOWHERE, GridBounds(Distance(1)))
 
 
 class HeadingMotion:
@@ -41,10 +42,10 @@ class HeadingMotion:
         self._terrain, self._settings = terrain, terrain.settings
         self._space = HeadingSpace(terrain)
         self.model = self._space.model
-        self._blank = HeadingBounds(self.model.stride, _NOWHERE, _NO_CEILING)
+        self._blank = HeadingBounds(self.model.stride, _NOWHERE, _NO_CUTOFF)
         uses_wave = self._settings.heuristic == "wave"
         self._wave = HeadingWave(self._space, terrain, self._blank) if uses_wave else None
-        self._hopeless: int | None = None
+        self._unreachable: int | None = None
 
     @property
     def heuristic(self) -> HeadingBounds:
@@ -64,11 +65,11 @@ class HeadingMotion:
             self._wave.warm_up(thorough)
 
     def edit(self, box: Box) -> None:
-        changed, self._hopeless = self._space.refresh(box), None
+        changed, self._unreachable = self._space.refresh(box), None
         if self._wave:
             self._wave.repair(box, changed)
 
-    def aim(self, goal: Pose) -> bool:
+    def set_goal(self, goal: Endpoint) -> bool:
         space, settings = self._space, self._settings
         rows, columns = goal_cells(self._terrain, goal, settings.goal_tolerance)
         headings = np.arange(HEADINGS)
@@ -83,16 +84,16 @@ class HeadingMotion:
         goals = goals[space.valid(goals)]
         if np.array_equal(goals, space.goals):
             return False
-        space.aim(goals)
+        space.set_goal(goals)
         radius = float(np.hypot(rows - rows[0], columns - columns[0]).max())
         step = 0.0 if settings.heuristic == "zero" else self._terrain.grid.resolution
         self._blank = self._blank._replace(goal=Circle(int(rows[0]), int(columns[0]), radius, step))
-        self._hopeless = None
+        self._unreachable = None
         if self._wave:
             self._wave.restart(self._blank)
         return True
 
-    def enter(self, start: Pose) -> Entry:
+    def enter(self, start: Endpoint) -> Entry:
         cell = start_cell(self._terrain.grid, start)
         if len(start) < 3:
             raise PoseError(f"the start {start} has no yaw; motion heading needs x, y and yaw")
@@ -114,18 +115,18 @@ class HeadingMotion:
 
     def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
         wave = self._wave
-        if not wave or wave.covers(state) or (state is not None and state == self._hopeless):
+        if not wave or wave.covers(state) or (state is not None and state == self._unreachable):
             return True
         if (state is not None and self._space.trapped(state)) or not wave.grow(
             state, budget, on_round
         ):
-            self._hopeless = state
+            self._unreachable = state
             return True
         return wave.covers(state)
 
     def reaches(self, state: int) -> bool:
         if self._wave:
-            return state != self._hopeless and self.estimate(state) < math.inf
+            return state != self._unreachable and self.estimate(state) < math.inf
         self._space.connected()
         return bool(self.model.words[state] & ALIVE)
 
@@ -167,7 +168,7 @@ class HeadingMotion:
         backward = actions == ACTIONS.index("reverse")
         return wrapped(self.path(states)[:, 2] + math.pi * backward)
 
-    def meter(self) -> Meter:
+    def timing(self) -> Timing:
         model, lattice = self.model, self.model.lattice
         moves = np.array(
             [[outcome_move(a, k, 0.0)[0] for k in range(5)] for a in range(len(ACTIONS))]
@@ -177,7 +178,7 @@ class HeadingMotion:
         lengths, cells = np.ascontiguousarray(lengths), np.ascontiguousarray(cells)
         distances = cells * self._terrain.grid.resolution
         speed = self._settings.max_speed
-        return Meter(
+        return Timing(
             lengths,
             distances,
             self._terrain.speed_limits(),
@@ -187,7 +188,7 @@ class HeadingMotion:
             model.bump_cost,
         )
 
-    def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
+    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
         if action not in ACTIONS:
             raise InputError(f"the action is {action!r}; give one of {', '.join(ACTIONS)}")
         index, entry = ACTIONS.index(action), self.enter(pose)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.bellman import Values
 from rtdp_planner.mdp.model import Model
+from rtdp_planner.models.endpoints import Endpoint
 from rtdp_planner.models.motion import Entry, Motion
-from rtdp_planner.models.places import Pose
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class TripPolicy:
     """What evaluation and rollouts work on. It holds while `is_current()`."""
 
     planned: Model
@@ -19,7 +19,7 @@ class Course:
     """The policy is greedy on these in `planned`."""
     is_current: Callable[[], bool]
     entry: Entry
-    goal: Pose
+    goal: Endpoint
     world: Motion
     """How the robot really moves, and what that costs. Its states and goal are `planned`'s."""
     terrain: Terrain

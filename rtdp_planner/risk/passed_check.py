@@ -12,7 +12,7 @@ from rtdp_planner.risk.figures import Risk
 from rtdp_planner.settings.footprint import outer_radius
 
 
-class Permit:
+class PassedCheck:
     """A laser edits the terrain on nearly every scan, and most edits change no risk."""
 
     def __init__(self, terrain: Terrain, risk: Risk, slack: float) -> None:

@@ -20,7 +20,7 @@ from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
 
-Pose = tuple[float, ...]
+Endpoint = tuple[float, ...]
 """x, y and perhaps yaw, in the map frame."""
 Cell = tuple[int, int]
 
@@ -32,7 +32,7 @@ _OBSTRUCTIONS = {
 }
 
 
-def checked_pose(name: str, pose: Sequence[float]) -> Pose:
+def checked_pose(name: str, pose: Sequence[float]) -> Endpoint:
     """The pose as plain floats."""
     try:
         numbers = () if isinstance(pose, (str, bytes)) else tuple(map(float, pose))
@@ -43,11 +43,11 @@ def checked_pose(name: str, pose: Sequence[float]) -> Pose:
     return numbers
 
 
-def start_cell(grid: OccupancyMap, start: Pose) -> Cell:
+def start_cell(grid: OccupancyMap, start: Endpoint) -> Cell:
     return _cell(grid, "start", start, StartOutsideMapError)
 
 
-def goal_cell(terrain: Terrain, goal: Pose) -> Cell:
+def goal_cell(terrain: Terrain, goal: Endpoint) -> Cell:
     """The goal's cell, which must be free."""
     cell = _cell(terrain.grid, "goal", goal, GoalOutsideMapError)
     if kind := Kind(terrain.kind[cell]):
@@ -55,7 +55,7 @@ def goal_cell(terrain: Terrain, goal: Pose) -> Cell:
     return cell
 
 
-def goal_cells(terrain: Terrain, goal: Pose, tolerance: float) -> tuple[NDArray[np.int64], ...]:
+def goal_cells(terrain: Terrain, goal: Endpoint, tolerance: float) -> tuple[NDArray[np.int64], ...]:
     """The rows and columns of the goal's cell, then of the states near it and in sight of it."""
     grid, (row, column) = terrain.grid, goal_cell(terrain, goal)
     box = window(grid, (row, column), tolerance)
@@ -65,7 +65,7 @@ def goal_cells(terrain: Terrain, goal: Pose, tolerance: float) -> tuple[NDArray[
     return found[0, :count], found[1, :count]
 
 
-def way_out(terrain: Terrain, start: Pose, turn: int) -> list[Cell]:
+def way_out(terrain: Terrain, start: Endpoint, turn: int) -> list[Cell]:
     """The shortest safe way from the start's cell to a state, both included.
 
     Safe means never nearer to an obstacle than the cell before, unless clear of it by
@@ -125,7 +125,7 @@ def _search(terrain: Terrain, first: Cell, reach: float, turn: int) -> list[Cell
     return []
 
 
-def _cell(grid: OccupancyMap, name: str, pose: Pose, error: type[PoseError]) -> Cell:
+def _cell(grid: OccupancyMap, name: str, pose: Endpoint, error: type[PoseError]) -> Cell:
     if cell := grid.cell_at(pose[0], pose[1]):
         return cell
     x, y = grid.to_world(np.array([0, 1, 0, 1]) * grid.width, np.array([0, 0, 1, 1]) * grid.height)
@@ -141,7 +141,7 @@ def window(grid: OccupancyMap, cell: Cell, metres: float) -> Box:
     return own.grown(math.ceil(metres / grid.resolution) + 1).overlap(grid.box) or own
 
 
-def _text(pose: Pose) -> str:
+def _text(pose: Endpoint) -> str:
     return f"({pose[0]:g}, {pose[1]:g})"
 
 

@@ -39,7 +39,7 @@ _LINK = np.dtype([("chance", "f8"), ("target", "u8")])
 _SPREAD = 0x9E3779B97F4A7C15
 
 
-class Stretch(NamedTuple):
+class WorkingSet(NamedTuple):
     """Node 0 is not used, so that 0 can mark a free place in `by_state`."""
 
     nodes: NDArray[Any]
@@ -50,7 +50,7 @@ class Stretch(NamedTuple):
     """The round under way reads one row, and fills the other."""
 
     @classmethod
-    def of(cls, size: int) -> "Stretch":
+    def of(cls, size: int) -> "WorkingSet":
         """`size` is a power of two."""
         number = np.dtype(np.uint32)
         return cls(
@@ -62,15 +62,15 @@ class Stretch(NamedTuple):
 
 
 @inline
-def place_of(stretch: Stretch, state: int) -> Any:
+def place_of(working: WorkingSet, state: int) -> Any:
     """The place in `by_state` that holds a state's node, or is free for it."""
-    mask = np.uint64(len(stretch.by_state) - 1)
+    mask = np.uint64(len(working.by_state) - 1)
     place = np.uint64(state) * np.uint64(_SPREAD) >> np.uint64(32) & mask
-    while stretch.by_state[place] and stretch.nodes[stretch.by_state[place]]["state"] != state:
+    while working.by_state[place] and working.nodes[working.by_state[place]]["state"] != state:
         place = place + np.uint64(1) & mask
     return place
 
 
 def sparse_array(count: int, kind: "np.dtype[Any]") -> NDArray[Any]:
-    """Zeros, lent a small page at a time. Numpy asks for huge pages, each a millisecond's wait."""
+    """Zeros in small pages. Numpy asks for huge pages, each of which takes a millisecond."""
     return np.frombuffer(mmap.mmap(-1, count * kind.itemsize, access=mmap.ACCESS_COPY), kind)

@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import InputError
+from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.directions import NAMES, STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
+from rtdp_planner.models.endpoints import Endpoint, goal_cells, start_cell, way_out
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
-from rtdp_planner.models.grid.reach import fence
+from rtdp_planner.models.grid.reach import block_dead_ends
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import NOWHERE, Wave
-from rtdp_planner.models.meter import Meter
 from rtdp_planner.models.motion import Entry, Outcome, States
-from rtdp_planner.models.places import Pose, goal_cells, start_cell, way_out
+from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.budget import Budget
 
 _NO_POSES = np.empty((0, 2))
@@ -49,7 +50,7 @@ class GridMotion:
     def warm_up(self, thorough: bool) -> None:
         self._space.at_most(0)
         if thorough or not self._space.reversible:
-            fence(self.model, np.empty(0))
+            block_dead_ends(self.model, np.empty(0))
         if self._wave:
             self._wave.warm_up(thorough)
 
@@ -59,12 +60,12 @@ class GridMotion:
             self._wave.repair(box)
         self._forget()
 
-    def aim(self, goal: Pose) -> bool:
+    def set_goal(self, goal: Endpoint) -> bool:
         space = self._space
         goals = space.state(*goal_cells(self._terrain, goal, self._settings.goal_tolerance))
         if np.array_equal(goals, space.goals):
             return False
-        space.aim(goals)
+        space.set_goal(goals)
         if self._wave:
             self._wave.restart()
         if self._settings.heuristic != "zero":
@@ -72,7 +73,7 @@ class GridMotion:
         self._forget()
         return True
 
-    def enter(self, start: Pose) -> Entry:
+    def enter(self, start: Endpoint) -> Entry:
         way = way_out(self._terrain, start, self.model.turn)
         if len(way) == 1:
             return Entry(self._space.state(*way[0]), _NO_POSES)
@@ -94,7 +95,7 @@ class GridMotion:
         if not wave.covers(watch, margin):
             self._forget()
             wave.grow(watch, budget, on_round, margin)
-        if not self.heuristic.floor:
+        if not self.heuristic.lower_threshold:
             self.heuristic = wave.bounds(self._blank)
         return wave.covers(watch, margin)
 
@@ -131,16 +132,16 @@ class GridMotion:
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         return self._bearing(actions * self.model.turn)
 
-    def meter(self) -> Meter:
+    def timing(self) -> Timing:
         model = self.model
         steps = np.hypot(*np.transpose(STEPS[:: model.turn])) * model.resolution
         lengths = np.column_stack([steps, np.roll(steps, -1), np.roll(steps, 1)])[None]
         speed = self._settings.max_speed
-        return Meter(
+        return Timing(
             lengths, lengths, self._terrain.speed_limits(), model.stride, 1, speed, model.bump_cost
         )
 
-    def outcomes(self, pose: Pose, action: str) -> list[Outcome]:
+    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
         names, grid = NAMES[:: self.model.turn], self._terrain.grid
         if action not in names:
             raise InputError(f"the action is {action!r}; give one of {', '.join(names)}")
@@ -162,14 +163,13 @@ class GridMotion:
         ]
 
     def _bearing(self, direction: Any) -> Any:
-        yaw = self._terrain.grid.origin[2] + direction * (math.pi / 4)
-        return math.pi - (math.pi - yaw) % math.tau
+        return wrapped(self._terrain.grid.origin[2] + direction * (math.pi / 4))
 
     def _forget(self) -> None:
         self.heuristic, self._reached = self._blank, None
-        # A wave finds the traps as it grows. Without one, the model must be right at once.
+        # A wave finds the dead ends as it grows. Without one, the model must be right at once.
         if not (self._wave or self._space.reversible):
-            self._space.fence(self._reach())
+            self._space.block_dead_ends(self._reach())
 
     def _reach(self) -> NDArray[np.float64]:
         """Values that are finite in just the connected states."""

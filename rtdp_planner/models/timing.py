@@ -10,7 +10,7 @@ from rtdp_planner.jit.decorators import inline
 from rtdp_planner.mdp.model import Model, action_cost, outcome, outcome_count
 
 
-class Meter(NamedTuple):
+class Timing(NamedTuple):
     """A state is `((row + border) * headings + heading) * stride + column + border`."""
 
     lengths: NDArray[np.float64]
@@ -27,32 +27,36 @@ class Meter(NamedTuple):
 
 
 @inline
-def locate(meter: Meter, state: int) -> tuple[int, float]:
+def locate(timing: Timing, state: int) -> tuple[int, float]:
     """A state's heading, and the seconds that its speed limit allows for a metre."""
-    if len(meter.lengths) == 1 and not meter.limits.size:
+    if len(timing.lengths) == 1 and not timing.limits.size:
         return 0, 0.0
-    line, column = divmod(state, meter.stride)
-    row, heading = divmod(line, len(meter.lengths))
+    line, column = divmod(state, timing.stride)
+    row, heading = divmod(line, len(timing.lengths))
     limit = (
-        meter.limits[row - meter.border, column - meter.border] if meter.limits.size else math.inf
+        timing.limits[row - timing.border, column - timing.border]
+        if timing.limits.size
+        else math.inf
     )
     return heading, 1.0 / limit
 
 
 @inline
-def duration(meter: Meter, heading: int, action: int, index: int, pace: float) -> float:
-    unlimited = meter.lengths[heading, action, index] / meter.max_speed
-    return max(unlimited, meter.distances[heading, action, index] * pace)
+def duration(timing: Timing, heading: int, action: int, index: int, pace: float) -> float:
+    unlimited = timing.lengths[heading, action, index] / timing.max_speed
+    return max(unlimited, timing.distances[heading, action, index] * pace)
 
 
 @inline
-def means(model: Model, meter: Meter, state: int, action: int) -> tuple[float, float, float, float]:
+def means(
+    model: Model, timing: Timing, state: int, action: int
+) -> tuple[float, float, float, float]:
     """An action's cost without its bumps, its length, its seconds, and its chance of a bump."""
-    heading, pace = locate(meter, state)
+    heading, pace = locate(timing, state)
     length = seconds = bump = 0.0
     for index in range(outcome_count(model, state, action)):
         successor, probability = outcome(model, state, action, index)
-        length += probability * meter.lengths[heading, action, index]
-        seconds += probability * duration(meter, heading, action, index, pace)
+        length += probability * timing.lengths[heading, action, index]
+        seconds += probability * duration(timing, heading, action, index, pace)
         bump += probability * (successor == state)
-    return action_cost(model, state, action) - bump * meter.bump_cost, length, seconds, bump
+    return action_cost(model, state, action) - bump * timing.bump_cost, length, seconds, bump
