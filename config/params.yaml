@@ -44,6 +44,9 @@
     yaw_tolerance: 0.1
     # Cells this near the goal end the trip (a number from 0 to 5 m)
     goal_tolerance: 0.1
+    # A goal that is blocked or cut off moves to the nearest reachable place this near it (a number
+    # from 0 to 10 m)
+    goal_search_radius: 0.0
     # The longest way out of inflation or a keepout zone that the robot may take (a number from 0 to
     # 20 m)
     escape_distance: 2.0

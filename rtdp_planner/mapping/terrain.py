@@ -91,6 +91,11 @@ class Terrain:
         """The map as it was given: a read-only view that follows edits."""
         return self._map.given
 
+    @property
+    def costmap(self) -> OccupancyMap | None:
+        """A copy of the last costmap, which later edits leave alone."""
+        return self._sources.get("costmap")
+
     def fixed_kinds(self, box: Box) -> NDArray[np.uint8]:
         """Each `Kind` in a box of `given`, without inflation and sensed obstacles.
 

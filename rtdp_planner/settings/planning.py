@@ -76,6 +76,12 @@ class Settings(Group):
     goal_tolerance: float = parameter(
         0.1, "Cells this near the goal end the trip", unit="m", limits=(0.0, 5.0)
     )
+    goal_search_radius: float = parameter(
+        0.0,
+        "A goal that is blocked or cut off moves to the nearest reachable place this near it",
+        unit="m",
+        limits=(0.0, 10.0),
+    )
     escape_distance: float = parameter(
         2.0,
         "The longest way out of inflation or a keepout zone that the robot may take",
