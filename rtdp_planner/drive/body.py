@@ -1,75 +1,64 @@
-"""The robot's shape, and its distance from obstacles."""
+"""The robot's shape and its limits, in the form that kernels take."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from rtdp_planner.jit.decorators import kernel, subroutine
-from rtdp_planner.models.footprint import signed_distance
+from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.planning import Settings
 
 Floats = NDArray[np.float64]
 
-
-class Shape(NamedTuple):
-    """A `Body`, for kernels."""
-
-    corners: Floats
-    swing: float
-    radius: float
+PLANNED_BRAKING = 0.6
+"""The share of the brakes that a command may count on. The rest absorbs noise in the pose."""
+SPEED_PER_GAP = 2.5
+"""Metres a second above `creep_speed` for each metre between the body and an obstacle."""
 
 
-class Body:
+class Body(NamedTuple):
     """A polygon in the robot's frame, grown by a radius. A disc has one corner."""
 
-    def __init__(self, corners: ArrayLike, radius: float) -> None:
-        self.corners = np.array(corners, dtype=np.float64)
-        self.radius = radius
-        self.swing = float(np.hypot(*self.corners.T).max())
-        """How far a corner moves for each radian turned."""
-        self.reach = self.swing + self.radius
-        self.shape = Shape(self.corners, self.swing, float(radius))
-        self.gaps(np.zeros((1, 3)), np.zeros((0, 2)))
+    corners: Floats
+    radius: float
+    swing: float
+    """How far a corner moves for each radian turned."""
+    reach: float
+    """From the centre to the farthest point."""
 
     @classmethod
-    def real(cls, settings: Settings, padding: float = 0.0) -> "Body":
-        """The footprint, or else the disc, less `padding` metres all round."""
-        if settings.corners:
-            return cls(settings.corners, -padding)
-        return cls([(0, 0)], settings.robot_radius - padding)
-
-    @classmethod
-    def planned(cls, settings: Settings) -> "Body":
+    def of(cls, settings: Settings) -> "Body":
         """The shape that the planner makes room for."""
-        if settings.corners and settings.motion == "heading":
-            return cls(settings.corners, settings.footprint_padding)
-        return cls([(0, 0)], settings.blocked_radius)
-
-    def gaps(self, poses: ArrayLike, points: Floats) -> Floats:
-        """Metres from the body at each pose to the nearest point; negative when it covers one."""
-        rows = np.array(poses, dtype=np.float64, order="C").reshape(-1, 3)
-        gaps = np.empty(len(rows))
-        _gaps(self.shape, np.ascontiguousarray(points), rows, gaps)
-        return gaps
+        if not (settings.corners and settings.motion == "heading"):
+            return cls(np.zeros((1, 2)), settings.blocked_radius, 0.0, settings.blocked_radius)
+        swing, padding = max(math.hypot(*c) for c in settings.corners), settings.footprint_padding
+        return cls(np.array(settings.corners), padding, swing, swing + padding)
 
 
-@subroutine
-def gap_at(shape: Shape, points: Floats, x: float, y: float, yaw: float) -> float:
-    """One of `Body.gaps`."""
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    least = worth_a_look = math.inf
-    for index in range(len(points)):
-        east, north = points[index, 0] - x, points[index, 1] - y
-        if east * east + north * north < worth_a_look:
-            ahead, left = cos * east + sin * north, cos * north - sin * east
-            least = min(least, signed_distance(shape.corners, ahead, left))
-            worth_a_look = (max(least, 0.0) + shape.swing) ** 2
-    return least - shape.radius
+class Limits(NamedTuple):
+    """What the base can do, in metres, radians and seconds."""
 
+    speed: float
+    reverse_speed: float
+    """0 if it may not reverse."""
+    creep_speed: float
+    turn_rate: float
+    acceleration: float
+    deceleration: float
+    turn_acceleration: float
+    sideways: bool
 
-@kernel
-def _gaps(shape: Shape, points: Floats, poses: Floats, gaps: Floats) -> None:
-    for index in range(len(poses)):
-        gaps[index] = gap_at(shape, points, poses[index, 0], poses[index, 1], poses[index, 2])
+    @classmethod
+    def of(cls, drive: DriveSettings, settings: Settings) -> "Limits":
+        has_heading = settings.motion == "heading"
+        return cls(
+            settings.max_speed,
+            settings.max_speed * settings.slow_speed * (has_heading and settings.allow_reverse),
+            min(drive.creep_speed, settings.max_speed),
+            settings.max_turn_rate,
+            drive.max_acceleration,
+            drive.max_deceleration,
+            drive.max_turn_acceleration,
+            drive.kinematics == "omnidirectional" and not has_heading,
+        )

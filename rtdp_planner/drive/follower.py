@@ -1,20 +1,20 @@
-"""Plans in, velocities out."""
+"""The controller: RTDP or parking proposes a velocity, and the braking check has the last word."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rtdp_planner.drive.body import Body
-from rtdp_planner.drive.commitment import Commitment
-from rtdp_planner.drive.guard import PLANNED_BRAKING, guarded
-from rtdp_planner.drive.manoeuvre import Manoeuvre
-from rtdp_planner.drive.pursuit import Pursuit
-from rtdp_planner.drive.route import Route
-from rtdp_planner.drive.steering import ROOM, Steering
-from rtdp_planner.drive.surroundings import Surroundings
-from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.drive import collision_checker as checker
+from rtdp_planner.drive.body import PLANNED_BRAKING, Body, Floats, Limits
+from rtdp_planner.drive.collision_checker import NO_VIEWS, Surroundings, check_braking
+from rtdp_planner.drive.cost_to_go import CostToGo, make_cost_to_go, remaining
+from rtdp_planner.drive.deadband import Deadband
+from rtdp_planner.drive.local_map import LocalMapper, gap, with_points
+from rtdp_planner.drive.local_model import PARKING_DISTANCE, STEP, STEPS, LocalModel, Terms
+from rtdp_planner.drive.local_planner import MAX_TRACKS, Choice, LocalPlanner
+from rtdp_planner.drive.parking import Parking
+from rtdp_planner.drive.velocity import REST, Velocity, advanced, clamped, toward, turn_rate_for
 from rtdp_planner.errors import InputError, PoseError
 from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import OccupancyMap
@@ -25,133 +25,89 @@ from rtdp_planner.settings.planning import Settings
 
 __all__ = ["Follower", "Velocity"]
 
-_LOOKAHEAD_SECONDS = 1.2  # a fast robot looks this far ahead, if that is beyond `lookahead`
-_STRAY = 0.25  # metres off its route, or off the goal it has reached, before the robot starts anew
-_BARELY_TURNING = 0.1  # rad/s
-_NEAR_ENOUGH = 0.02  # metres; no base parks more exactly
+NO_TRACKS = np.empty((0, 8))
+
+_LEAST_GAP = 0.005  # metres
+_FARTHEST = 6.0  # metres that a trajectory may cover
+_STATIC_BACKUPS = 200  # enough where nothing moves
+_CONTACT_PRICE = 12.0  # seconds
+_IMPATIENCE = 4.0  # seconds of standing in which that price halves
+_ALTERNATIVES = 3  # first actions that are tried before the robot brakes
+_REASONS = {
+    checker.OBSTACLE: "an obstacle leaves no room to move along the route",
+    checker.MOVER: "someone or something that moves is in the way",
+    checker.UNSEEN: "the sensors do not see the way ahead",
+    checker.RULE: "a one-way lane or a costmap closes the way ahead",
+}
 
 
 class Follower:
-    """Follows a planner's policy within the base's limits. Call `command` on every cycle."""
+    """Chooses velocities within the base's limits, one for each cycle."""
 
     def __init__(self, drive: DriveSettings, settings: Settings) -> None:
-        self.drive = drive
-        self.settings = settings
-        self.done = False
-        """At the goal, facing as it asks, and at rest."""
+        self.velocity = REST
+        """The last command."""
         self.reason = ""
         """Why the robot is held still although it has a route; empty otherwise."""
-        self._body = Body.planned(settings)
-        self._velocity = REST
+        self.choice: Choice | None = None
+        """RTDP's answer in the last cycle, if it was asked."""
         self._goal: tuple[float, ...] = ()
-        self._commitment = Commitment(drive.route_hysteresis)
-        self._pursuit = Pursuit()
-        self._parked = self._held = False
-        _compile()
+        self._mapper, self._standing = LocalMapper(), 0.0
+        self._adopt(drive, settings)
+        self.is_reconfigured = False
+        """Whether it has been braking ever since its settings changed."""
+
+    def configure(self, drive: DriveSettings, settings: Settings) -> None:
+        """Change the settings. The robot keeps its velocity."""
+        if (drive, settings) != (self.drive, self.settings):
+            self._adopt(drive, settings)
+            self.is_reconfigured = True
+
+    def _adopt(self, drive: DriveSettings, settings: Settings) -> None:
+        self.drive, self.settings = drive, settings
+        self.body, self.limits = Body.of(settings), Limits.of(drive, settings)
+        self.local_planner = LocalPlanner(drive.control_backups)
+        self._deadband = Deadband(self.limits)
+        self._parking: Parking | None = None
+        self._horizon = min(settings.max_speed * STEP * STEPS, _FARTHEST)
+        braking = settings.max_speed**2 / (2 * PLANNED_BRAKING * drive.max_deceleration)
+        self.radius = min(max(self._horizon, braking), 2 * _FARTHEST) + self.body.reach + 1.0
+        """Metres round the robot that it must know."""
+
+    @property
+    def done(self) -> bool:
+        """At rest, within the tolerances of the goal."""
+        return self._parking is not None and self._parking.done
+
+    @property
+    def is_parking(self) -> bool:
+        return self._parking is not None
 
     def stop(self) -> Velocity:
         """Zero at once. The next command starts from rest."""
-        self._velocity = REST
-        self._start_anew()
+        self.velocity, self.choice, self.reason, self._parking = REST, None, "", None
         return REST
+
+    def brake(self, pose: Pose, around: Surroundings | None, dt: float) -> Velocity:
+        """Slow down within the limits, or stop at once if that would be too late."""
+        braking = toward(self.velocity, REST, self.limits, dt)
+        too_late = around and self._check(pose, around, braking, 0.0, 1.0) == checker.OBSTACLE
+        self.velocity, self.choice = REST if too_late else braking, None
+        return self.velocity
+
+    def face(self, pose: Pose, around: Surroundings, point: Floats, dt: float) -> None:
+        """Come to rest, and turn a round robot so that its sensors look at a point."""
+        bearing = wrapped(math.atan2(point[1] - pose[1], point[0] - pose[0]) - pose[2])
+        turns = not self.body.swing and abs(bearing) > (0.1 if self.velocity.turn else 0.4)
+        self.choice, self.reason = None, ""
+        self._obey(
+            pose, around, [Velocity(turn=turns * turn_rate_for(bearing, self.limits, 0.4))], dt
+        )
 
     def command(
         self, pose: Sequence[float], plan: Plan, goal: Sequence[float], terrain: Terrain, dt: float
     ) -> Velocity:
-        """The velocity for the next `dt` seconds. The plan may be a few cycles old."""
-        here = self._checked(pose, goal, dt)
-        if tuple(goal) != self._goal:
-            self._goal, self._commitment = tuple(goal), Commitment(self.drive.route_hysteresis)
-            self._start_anew()
-        if not plan.arrived and (plan.action == STOP or len(plan.path) == 0):
-            return self.stop()
-        if terrain.grid.cell_at(*here[:2]) is None:
-            self.stop()
-            self.reason = "the robot is off the map"
-            return REST
-
-        cell_size = terrain.grid.resolution
-        speed = self._velocity.speed + self.drive.max_acceleration * dt
-        lookahead = max(self.drive.lookahead, 2 * cell_size, _LOOKAHEAD_SECONDS * speed)
-        if self.settings.motion == "heading":
-            lookahead *= 2  # a long body needs early warning of a blocked route
-        braking = speed * speed / (2 * PLANNED_BRAKING * self.drive.max_deceleration)
-        reach = max(lookahead, braking + speed * (dt + self.drive.reaction_time)) + ROOM
-        around = Surroundings(terrain, self._body, here, reach)
-        steering = Steering(self.drive, self.settings, around, dt)
-        wanted = self._wanted(steering, plan, lookahead, dt)
-        self._velocity = guarded(self._velocity, wanted, around, self.drive, dt)
-
-        still = dt > 0 and self._velocity.speed == 0 and abs(self._velocity.turn) < _BARELY_TURNING
-        self._held = still and (wanted.speed > 0 or (wanted.turn != 0 and self._velocity == REST))
-        self.done = self._parked and self._velocity == REST and (wanted == REST or self._held)
-        if self._held:
-            self._pursuit.held_up()
-            if self._parked:
-                self._commitment.route = None
-            # The planner counts this as the goal, and what is left to do is not safe.
-            self._parked = plan.arrived
-            self.done &= plan.arrived
-        stuck = self._held and not self._parked
-        self.reason = "an obstacle leaves no room to move along the route" if stuck else ""
-        return self._velocity
-
-    def _wanted(self, steering: Steering, plan: Plan, lookahead: float, dt: float) -> Velocity:
-        around, kept = steering.around, self._commitment.route
-        distance = math.dist(around.pose[:2], self._goal[:2])
-        tolerance, turns = self.settings.goal_tolerance, self.settings.motion == "heading"
-        finished = isinstance(kept, Manoeuvre) and kept.finished
-        if distance > tolerance + around.cell_size + _STRAY:
-            self._parked = False
-            if plan.arrived:  # for another goal, or from before the robot was moved
-                return REST
-        elif plan.arrived:
-            can_do_no_better = turns and (kept is None or finished)
-            self._parked |= can_do_no_better or distance <= max(tolerance / 2, _NEAR_ENOUGH)
-        else:
-            self._parked |= finished and distance <= tolerance
-        if self._parked:
-            return self._face_goal(steering)
-        route = self._choose_route(plan, around, lookahead, dt)
-        if isinstance(route, Manoeuvre):
-            return route.velocity(steering)
-        return self._pursuit.velocity(steering, route, lookahead, self._velocity.speed * dt)
-
-    def _face_goal(self, steering: Steering) -> Velocity:
-        if len(self._goal) < 3 or not self.drive.final_heading:
-            return REST
-        error = wrapped(self._goal[2] - steering.around.pose[2])
-        # Aiming at half the tolerance keeps noise in the pose from starting the turn again.
-        allowed = self.settings.yaw_tolerance * (1.0 if self.done else 0.5)
-        return REST if abs(error) <= allowed else Velocity(turn=steering.turn(error))
-
-    def _choose_route(self, plan: Plan, around: Surroundings, lookahead: float, dt: float) -> Route:
-        terrain, kept, held = around.terrain, self._commitment.route, self._held
-        if kept is not None:
-            kept.advance(around.pose, lookahead)
-        if isinstance(kept, Manoeuvre):
-            if plan.arrived:
-                return kept
-            held |= kept.is_obstructed(around, lookahead)
-            spent = kept.finished or kept.offset > _STRAY
-        else:
-            spent = plan.escaping or (kept is not None and kept.offset > max(_STRAY, lookahead / 2))
-        if spent:
-            self._commitment.route = None
-        if self.settings.motion == "heading":
-            fresh: Route = Manoeuvre(plan.path, terrain)
-        else:
-            last_stretch = np.array([around.pose[:2], self._goal[:2]])
-            fresh = Route(last_stretch if plan.arrived else plan.path, terrain)
-        fresh.advance(around.pose, math.inf)
-        return self._commitment.choose(fresh, terrain, lookahead, held, dt)
-
-    def _start_anew(self) -> None:
-        self._pursuit = Pursuit()
-        self._parked = self._held = self.done = False
-        self.reason = ""
-
-    def _checked(self, pose: Sequence[float], goal: Sequence[float], dt: float) -> Pose:
+        """`steer` for a loop of your own, along a plan's route and without movers."""
         if len(pose) != 3 or len(goal) not in (2, 3) or not all(map(math.isfinite, (*pose, *goal))):
             self.stop()
             raise PoseError(
@@ -161,18 +117,148 @@ class Follower:
         if not 0 <= dt <= 10:
             self.stop()
             raise InputError(f"dt is {dt!r}; give the length of a cycle, from 0 to 10 s")
-        return float(pose[0]), float(pose[1]), float(pose[2])
+        if (plan.action == STOP and not plan.arrived) or not terrain.grid.cell_at(*pose[:2]):
+            return self.stop()
+        here = float(pose[0]), float(pose[1]), float(pose[2])
+        here = advanced(here, self.velocity, self.drive.reaction_time)
+        local = with_points(
+            self._mapper.cut(terrain, here, self.radius), self.body, terrain.obstacles
+        )
+        path = plan.path
+        if path.shape[1] == 2:  # the plan may be some cycles old
+            path = path[int(np.hypot(*(path - here[:2]).T).argmin()) :]
+        cost = make_cost_to_go(path, self.settings, self.drive.lookahead, self.radius)
+        around = Surroundings(local, NO_TRACKS, *NO_VIEWS)
+        return self.steer(here, around, cost, tuple(goal), dt, plan.escaping, self.velocity == REST)
+
+    def steer(
+        self,
+        pose: Pose,
+        around: Surroundings,
+        cost: CostToGo,
+        goal: tuple[float, ...],
+        dt: float,
+        creep: bool = False,
+        at_rest: bool = False,
+    ) -> Velocity:
+        """The velocity for the next `dt` seconds, from the pose at which it will take effect.
+
+        The robot parks at `goal`, unless that is empty. `at_rest` says that the pose was
+        measured after the base had stopped.
+        """
+        if goal != self._goal:
+            self._goal, self._parking, self._deadband = goal, None, Deadband(self.limits)
+        # The route's yaws go on counting past pi, from its first.
+        first_yaw = float(cost.route[0, 2])
+        pose = pose[0], pose[1], first_yaw + wrapped(pose[2] - first_yaw)
+        metres, heading_error = remaining(cost, *pose)
+        self._update_parking(max(metres, math.dist(pose[:2], cost.end)))
+        top_speed = self.limits.creep_speed if creep else self.limits.speed
+        self.choice, held, self.is_reconfigured = None, bool(self.reason), False
+        if self._parking:
+            wanted = [self._parking.velocity(pose, cost.end, at_rest, held, dt)]
+        else:
+            wanted = list(self._choose(pose, around, cost, top_speed, heading_error, dt))
+        self._deadband.observe(pose, self.velocity, dt)
+        found = self._obey(pose, around, [self._deadband.raised(each) for each in wanted], dt)
+        still = self.velocity.speed == 0 and abs(self.velocity.turn) < 0.05
+        self._standing = self._standing + dt if self.velocity.speed < 0.1 else 0.0
+        if still and not self._parking and found == checker.CLEAR:
+            found = checker.MOVER if len(around.tracks) else checker.OBSTACLE
+        self.reason = _REASONS.get(found, "") if still and dt else ""
+        return self.velocity
+
+    def _update_parking(self, metres: float) -> None:
+        settings = self.settings
+        near = max(
+            PARKING_DISTANCE if self.body.swing else 2 * PARKING_DISTANCE, settings.goal_tolerance
+        )
+        if not self._goal or metres > 2 * near:
+            self._parking = None
+        elif metres <= near and not self._parking:
+            goal = self._goal if self.drive.final_heading else self._goal[:2]
+            tolerances = settings.goal_tolerance, settings.yaw_tolerance
+            self._parking = Parking(goal, self.limits, tolerances, not self.body.swing)
+
+    def _choose(
+        self,
+        pose: Pose,
+        around: Surroundings,
+        cost: CostToGo,
+        top_speed: float,
+        heading_error: float,
+        dt: float,
+    ) -> Iterator[Velocity]:
+        """RTDP's best first actions."""
+        limits, now, tracks = self.limits, self.velocity, around.tracks
+        if len(tracks):
+            distances = np.hypot(tracks[:, 0] - pose[0], tracks[:, 1] - pose[1])
+            reach = self.radius + STEP * STEPS * np.hypot(tracks[:, 2], tracks[:, 3])
+            order = distances.argsort()
+            tracks = tracks[order[(distances < reach)[order]][:MAX_TRACKS]]
+        price = _CONTACT_PRICE * 0.5 ** min(self._standing / _IMPATIENCE, 4.0)
+        terms = Terms(top_speed, self._least_gap(pose, around), price, self._horizon + 0.1)
+        graph, backups = self.local_planner.graph, self.drive.control_backups
+        model = LocalModel(graph, around.local, cost, tracks, self.body, limits, terms)
+        backups = backups if len(tracks) else min(backups, _STATIC_BACKUPS)
+        # A base that moves sideways is modelled by its direction of travel.
+        course = math.atan2(now.left, now.forward) if now.speed > 0.02 else heading_error
+        start = (pose[0], pose[1], pose[2] + course) if limits.sideways else pose
+        speed, turn = (now.speed, 0.0) if limits.sideways else (now.forward, now.turn)
+        self.choice = self.local_planner.choose(model, start, speed, turn, backups)
+        for speed, turn in self.choice.actions[:_ALTERNATIVES]:
+            if not limits.sideways:
+                yield Velocity(speed, 0.0, turn)
+                continue
+            # It comes to face the way it goes, as its sensors do, but gently.
+            bearing = wrapped(course + turn * STEP)
+            facing = clamped(
+                turn_rate_for(bearing, limits, 0.5), limits.acceleration / (2 * speed + 1e-9)
+            )
+            yield Velocity(speed * math.cos(bearing), speed * math.sin(bearing), facing)
+
+    def _obey(self, pose: Pose, around: Surroundings, wanted: list[Velocity], dt: float) -> int:
+        """Take the first wanted velocity that is safe, eased if need be, or else brake.
+
+        Returns what the check found against the best.
+        """
+        braking, first = toward(self.velocity, REST, self.limits, dt), None
+        for each in wanted:
+            best = toward(self.velocity, each, self.limits, dt)
+            eased = Velocity((best[0] + braking[0]) / 2, (best[1] + braking[1]) / 2, best.turn)
+            for velocity in (best, eased, braking._replace(turn=best.turn)):
+                found = self._check(pose, around, velocity, dt, PLANNED_BRAKING)
+                first = found if first is None else first
+                if found == checker.CLEAR:
+                    self.velocity = velocity
+                    return first
+        choice = self.choice
+        self.brake(pose, around, dt)
+        self.choice = choice
+        return checker.OBSTACLE if first is None else first
+
+    def _check(
+        self, pose: Pose, around: Surroundings, velocity: Velocity, hold: float, effort: float
+    ) -> int:
+        if velocity == REST:
+            return checker.CLEAR
+        # Noise in the pose and the echoes alone is no reason to stop at once.
+        least = self._least_gap(pose, around) - (0.02 if effort == 1.0 else 0.0)
+        speeds = float(velocity.forward), float(velocity.left), float(velocity.turn)
+        return check_braking(around, self.body, self.limits, pose, speeds, hold, effort, least)
+
+    def _least_gap(self, pose: Pose, around: Surroundings) -> float:
+        """A robot that is too near an obstacle already may move, but no nearer."""
+        return min(_LEAST_GAP, gap(around.local, self.body, *pose) - 1e-6)
+
+    def trials(self) -> list[Floats]:
+        return self.local_planner.trials() if self.choice else []
 
 
-@cache
-def _compile() -> None:
-    """Use every kernel once, so that no command waits for the compiler."""
-    floor, drive = OccupancyMap(np.zeros((3, 3), np.int8), 1.0), DriveSettings()
-    terrain, pose = Terrain(floor, Settings()), (1.5, 1.5, 0.0)
-    terrain.set_mask("lane", floor)
-    route = Route(np.array([(1.5, 1.5), (2.5, 1.5)]), terrain)
-    route.advance(pose, 1.0)
-    route.cost(terrain)
-    around = Surroundings(terrain, Body.planned(terrain.settings), pose, 1.0)
-    wanted = Pursuit().velocity(Steering(drive, terrain.settings, around, 0.05), route, 1.0, 0.0)
-    guarded(REST, wanted, around, drive, 0.05)
+def warm_up() -> None:
+    """Compile every kernel that a `Follower` uses."""
+    terrain = Terrain(OccupancyMap(np.zeros((40, 40), np.int8), 0.1), Settings())
+    follower, pose = Follower(DriveSettings(), terrain.settings), (1.0, 1.0, 0.0)
+    local = with_points(LocalMapper().cut(terrain, pose, 2.0), follower.body, np.zeros((1, 2)))
+    cost = make_cost_to_go(np.array([(1.0, 1.0), (3.0, 1.0)]), terrain.settings, 1.0, 2.0)
+    follower.steer(pose, Surroundings(local, NO_TRACKS, *NO_VIEWS), cost, (3.0, 1.0), 0.05)

@@ -27,7 +27,10 @@ class DriveSettings(Group):
         0.1, "The delay from measuring a pose to the wheels obeying", unit="s", limits=(0.0, 2.0)
     )
     lookahead: float = parameter(
-        1.0, "How far along the route the robot aims, where it is clear", unit="m", limits=(0.05, 5)
+        1.0,
+        "Over how long a way the steering smooths the steps of the grid",
+        unit="m",
+        limits=(0.05, 5),
     )
     creep_speed: float = parameter(
         0.1,
@@ -37,8 +40,11 @@ class DriveSettings(Group):
     )
     route_hysteresis: float = parameter(
         0.5,
-        "The robot keeps a route that costs within this of the plan's; 0 keeps none",
+        "A longer detour round a sensed obstacle is weighed against waiting; 0 never waits",
         unit="m",
         limits=(0.0, 100.0),
+    )
+    control_backups: int = parameter(
+        4000, "The most backups that RTDP makes to choose one velocity", limits=(1, 100_000)
     )
     final_heading: bool = parameter(True, "Turn to the goal's yaw on arrival")

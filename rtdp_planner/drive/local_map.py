@@ -1,0 +1,211 @@
+"""A copy of the terrain round the robot, which control reads while the planner edits its own."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.drive.body import SPEED_PER_GAP, Body, Floats
+from rtdp_planner.geometry import Pose
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.mapping.distance import Kind, squared_distances
+from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.terrain import Terrain
+
+Singles = NDArray[np.float32]
+Frame = tuple[float, float, float, float, float]
+"""A window's corner as x and y, the cosine and sine of its yaw, and its cells per metre."""
+
+_SPACING = 0.05  # metres between the nodes of the distance field, at most
+_SNAP = 1.0  # metres; a window moves in such steps, so that most cycles can reuse it
+# Interpolation rounds off the distance to a point, which a thin outline could then pass through.
+_POINT_RADIUS = 0.015
+
+
+class LocalMap(NamedTuple):
+    """Two windows: a fine one for obstacles, and one of planning cells for the site's rules."""
+
+    frame: Frame
+    distances: Singles
+    """Metres from each corner of the fine cells to the nearest obstacle, up to `horizon`."""
+    horizon: float
+    inscribed: NDArray[np.bool_]
+    """The fine cells that a costmap closes to the robot's centre."""
+    rules_frame: Frame
+    surcharges: Singles
+    """What a metre costs in each planning cell, beyond the time that it takes."""
+    speed_limits: Singles
+    lanes: NDArray[np.uint8]
+
+
+def window(grid: OccupancyMap, pose: Pose, radius: float) -> Box:
+    """Cells that hold all within `radius` metres of a pose. They may leave the map."""
+    snap, half = math.ceil(_SNAP / grid.resolution), math.ceil(radius / grid.resolution) + 1
+    column, row = (int(at // snap) * snap for at in grid.to_grid(pose[0], pose[1]))
+    return Box(row, row + snap, column, column + snap).grown(half)
+
+
+def frame_of(grid: OccupancyMap, box: Box, spacing: float) -> Frame:
+    yaw = grid.origin[2]
+    x, y = grid.to_world(float(box.column0), float(box.row0))
+    return x, y, math.cos(yaw), math.sin(yaw), 1 / spacing
+
+
+class LocalMapper:
+    """Cuts local maps from a terrain, and keeps the last distance field while that still holds."""
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._fields: dict[Kind, Singles] = {}
+
+    def cut(self, terrain: Terrain, pose: Pose, radius: float) -> LocalMap:
+        """The terrain without its sensed obstacles, of which control has newer ones."""
+        settings, given, body = terrain.settings, terrain.given, Body.of(terrain.settings)
+        horizon = body.reach + min(max(settings.max_speed / SPEED_PER_GAP, 0.3), 0.8)
+        box = window(given, pose, radius)
+        kinds = terrain.fixed_kinds(box)
+        if (key := (given.geometry, box, horizon, kinds.tobytes())) != self._key:
+            self._key, self._fields = key, {}
+        split = math.ceil(given.resolution / _SPACING - 1e-6)
+        skip = max(int(_SPACING / given.resolution + 1e-6), 1)
+        cell = given.resolution / split
+        kinds = kinds.repeat(split, 0).repeat(split, 1) if split > 1 else kinds
+        frame = frame_of(given, box, cell * skip)
+        inscribed = np.ascontiguousarray(
+            kinds[skip // 2 :: skip, skip // 2 :: skip] == Kind.INFLATED
+        )
+        rules = _rules(terrain, pose, radius)
+        # A robot that overlaps a keepout zone must be able to drive through it to get out.
+        for solid in (Kind.KEEPOUT, Kind.UNKNOWN):
+            if solid not in self._fields:
+                field = _distances(kinds >= solid.value, cell, horizon)
+                self._fields[solid] = np.ascontiguousarray(field[::skip, ::skip])
+            local = LocalMap(frame, self._fields[solid], horizon, inscribed, *rules)
+            if gap(local, body, *pose) > -0.01:
+                break
+        return local
+
+
+def _rules(terrain: Terrain, pose: Pose, radius: float) -> tuple[Frame, Singles, Singles, Any]:
+    grid, settings = terrain.grid, terrain.settings
+    box = window(grid, pose, radius).overlap(grid.box) or Box(0, 1, 0, 1)
+    limits, weights = terrain.speed_limits(box), terrain.weight[box.slices]
+    slowdown = np.maximum(settings.max_speed / limits, 1) if limits.size else np.float32(1)
+    blocked = np.float32(settings.clearance_weight)
+    surcharges = np.where(weights < math.inf, weights - slowdown, blocked).astype(np.float32)
+    lanes = np.empty((0, 0), np.uint8) if terrain.lanes is None else terrain.lanes[box.slices]
+    return frame_of(grid, box, grid.resolution), surcharges, np.array(limits), lanes.copy()
+
+
+def _distances(solid: NDArray[np.bool_], cell: float, horizon: float) -> Singles:
+    """Exact at the cells' corners, since the nearest point of a square is then a corner too."""
+    reach, padded = math.ceil(horizon / cell), np.pad(solid, 1, constant_values=True)
+    corners = padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
+    squares = squared_distances(np.pad(corners, reach).view(np.uint8), reach)
+    return np.minimum(np.sqrt(squares, dtype=np.float32) * np.float32(cell), np.float32(horizon))
+
+
+def with_points(local: LocalMap, body: Body, points: Floats) -> LocalMap:
+    """The same map with more obstacles, given as rows of x and y."""
+    distances, radius = local.distances.copy(), _POINT_RADIUS * (body.swing > 0)
+    _add_points(local.frame, distances, local.horizon, np.ascontiguousarray(points), radius)
+    return local._replace(distances=distances)
+
+
+@kernel
+def _add_points(
+    frame: Frame, distances: Singles, horizon: float, points: Floats, radius: float
+) -> None:
+    (height, width), reach = distances.shape, horizon * frame[4]
+    spacing, less = np.float32(1 / frame[4]), np.float32(radius)
+    for index in range(len(points)):
+        u, v = to_cells(frame, points[index, 0], points[index, 1])
+        if -reach < u < width + reach and -reach < v < height + reach:
+            first = max(math.ceil(u - reach), 0)
+            left = np.float32(first - u)
+            for row in range(max(math.ceil(v - reach), 0), min(int(v + reach) + 1, height)):
+                line, up = distances[row, first : int(u + reach) + 1], np.float32((row - v) ** 2)
+                for column in range(len(line)):
+                    across = left + np.float32(np.int32(column))
+                    metres = np.sqrt(across * across + up) * spacing - less
+                    line[column] = metres if metres < line[column] else line[column]
+
+
+@inline
+def to_cells(frame: Frame, x: float, y: float) -> tuple[float, float]:
+    """A point's column and row, with fractions."""
+    left, bottom, cos, sin, scale = frame
+    dx, dy = x - left, y - bottom
+    return (cos * dx + sin * dy) * scale, (cos * dy - sin * dx) * scale
+
+
+@inline
+def cell_value(frame: Frame, cells: NDArray[Any], x: float, y: float, outside: float) -> float:
+    u, v = to_cells(frame, x, y)
+    if 0 <= u < cells.shape[1] and 0 <= v < cells.shape[0]:
+        return float(np.float64(cells[np.uint64(v), np.uint64(u)]))
+    return outside
+
+
+@inline
+def distance_at(frame: Frame, distances: Singles, x: float, y: float) -> float:
+    """Metres from a point to the nearest obstacle. All beyond the window is an obstacle."""
+    u, v = to_cells(frame, x, y)
+    if not (0 <= u < distances.shape[1] - 1 and 0 <= v < distances.shape[0] - 1):
+        return 0.0
+    column, row, one = np.uint64(u), np.uint64(v), np.uint64(1)
+    right, up = u - column, v - row
+    low = (1 - right) * distances[row, column] + right * distances[row, column + one]
+    high = (1 - right) * distances[row + one, column] + right * distances[row + one, column + one]
+    return float((1 - up) * low + up * high)
+
+
+@inline
+def gap_at(local: LocalMap, body: Body, x: float, y: float, yaw: float) -> float:
+    """Metres between the body and the nearest obstacle; negative where they overlap."""
+    centre = distance_at(local.frame, local.distances, x, y)
+    if body.swing == 0.0 or centre >= local.horizon - 1e-3:
+        return centre - body.reach
+    return _outline_distance(local.frame, local.distances, body.corners, x, y, yaw) - body.radius
+
+
+@subroutine
+def _outline_distance(
+    frame: Frame, distances: Singles, corners: Floats, x: float, y: float, yaw: float
+) -> float:
+    """Steps along each edge by as much as cannot hide a nearer obstacle."""
+    cos, sin, least = math.cos(yaw), math.sin(yaw), math.inf
+    for index in range(len(corners)):
+        ahead, left = corners[index - 1, 0], corners[index - 1, 1]
+        forward, across = corners[index, 0] - ahead, corners[index, 1] - left
+        length, share = math.sqrt(forward * forward + across * across) + 1e-9, 0.0
+        while share < 1.0:
+            a, b = ahead + share * forward, left + share * across
+            here = distance_at(frame, distances, x + cos * a - sin * b, y + sin * a + cos * b)
+            least = min(least, here)
+            share += max(here - 0.5 * least, 0.02) / length
+    return least
+
+
+@kernel
+def gap(local: LocalMap, body: Body, x: float, y: float, yaw: float) -> float:
+    return gap_at(local, body, x, y, yaw)
+
+
+@inline
+def is_forbidden(local: LocalMap, x: float, y: float, to_x: float, to_y: float) -> bool:
+    """Whether a short move enters a costmap's inscribed cells, or goes against a lane."""
+    entered = cell_value(local.frame, local.inscribed, to_x, to_y, 0.0)
+    if entered and not cell_value(local.frame, local.inscribed, x, y, 0.0):
+        return True
+    against = int(cell_value(local.rules_frame, local.lanes, to_x, to_y, 0.0))
+    if not against or (x == to_x and y == to_y):
+        return False
+    (u, v), (to_u, to_v) = to_cells(local.frame, x, y), to_cells(local.frame, to_x, to_y)
+    return against >> (round(math.atan2(to_v - v, to_u - u) * 4 / math.pi) & 7) & 1 != 0
+
+
+@inline
+def speed_limit_at(local: LocalMap, x: float, y: float) -> float:
+    return cell_value(local.rules_frame, local.speed_limits, x, y, math.inf)

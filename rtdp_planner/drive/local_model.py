@@ -1,0 +1,325 @@
+"""The model that RTDP solves on every cycle: the robot over the next few seconds.
+
+A state is a position, a heading, a speed and a step. An action is a speed and a turn to hold for
+one step. It costs its time, plus a price on the chance of contact. The planner's values give the
+heuristic, and the cost at the horizon. States are made as trials reach them, and two that are
+nearly alike share one.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.drive import contact
+from rtdp_planner.drive.body import PLANNED_BRAKING, SPEED_PER_GAP, Body, Floats, Limits
+from rtdp_planner.drive.cost_to_go import CostToGo, guidance_at
+from rtdp_planner.drive.local_map import LocalMap, cell_value, gap_at, is_forbidden, speed_limit_at
+from rtdp_planner.drive.velocity import approach_speed, clamped, turn_rate_for
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
+
+STEP, STEPS = 0.4, 10
+"""The seconds that an action lasts, and how many make the horizon."""
+END, START = 0, 1
+"""The state that follows the horizon, and the robot's own."""
+PARKING_DISTANCE = 0.3
+"""Metres before the goal at which trajectories end."""
+
+_TURNS = (0.0, 0.0, 0.3, -0.3, 1.0, -1.0)
+"""Shares of the top turning speed. The first stands for the turn that the values ask for."""
+_ACCELERATE, _HOLD, _BRAKE = range(3)
+ACTIONS = 3 * len(_TURNS)
+
+_MOVE_NOISE = 0.04  # metres: the standard deviation of where a step ends, for each m/s
+_SHARING = 3.0  # states share a value within 1 / this of a step at top speed
+_HEADING_BIN = 0.2
+_TURN_PRICE, _SWERVE_PRICE = 0.15, 0.03  # seconds for a radian, and for a change of 1 rad/s
+_SPEEDING_PRICE = 4.0  # seconds for a step at twice the speed that a place allows
+_STANDING_SHARE = 0.5  # of the price of contact, for a robot that stands still
+_SURCHARGE_SHARE = 0.7  # less than the planner's values expect, or waiting would seem cheaper
+_COLLISION = 200.0  # seconds, for braking that still ends in an obstacle
+
+STATE = np.dtype(
+    [
+        *((name, "f8") for name in ("x", "y", "yaw", "speed", "turn", "gap", "top_speed")),
+        *((name, "f8") for name in ("seconds", "heading_error", "gear")),
+        *((name, "i8") for name in ("key", "step", "first_edge")),
+    ]
+)
+EDGE = np.dtype(
+    [("successor", "i4"), ("cost", "f4"), ("chance", "f4"), ("speed", "f4"), ("turn", "f4")]
+)
+
+
+class Terms(NamedTuple):
+    """What changes from cycle to cycle, besides the surroundings."""
+
+    top_speed: float
+    least_gap: float
+    contact_price: float
+    """Seconds that a certain contact in one step costs."""
+    radius: float
+    """Metres from the start at which a trajectory ends, because the local map soon does."""
+
+
+class Graph(NamedTuple):
+    """The states and edges that have been made. Its buffers serve every cycle."""
+
+    states: NDArray[Any]
+    edges: NDArray[Any]
+    by_key: NDArray[np.int32]
+    """A hash table without chains: a clash only makes a second state for the same key."""
+    counts: NDArray[np.int64]
+    near: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, expansions: int, tracks: int) -> "Graph":
+        size = 2 + ACTIONS * expansions
+        table, counts = np.zeros(1 << 16, np.int32), np.zeros(2, np.int64)
+        return cls(
+            np.zeros(size, STATE), np.zeros(size, EDGE), table, counts, np.zeros(tracks, int)
+        )
+
+
+class LocalModel(NamedTuple):
+    graph: Graph
+    local: LocalMap
+    cost: CostToGo
+    tracks: Floats
+    body: Body
+    limits: Limits
+    terms: Terms
+    discount: float = 1.0
+
+    def state_count(self) -> int:
+        return len(self.graph.states)
+
+    def action_count(self, state: int) -> int:
+        record = self.graph.states[state]
+        if record["step"] >= STEPS:
+            return 0 if state == END else 1
+        if record["first_edge"] < 0:
+            _expand(self, state)
+        return ACTIONS
+
+    def action_cost(self, state: int, action: int) -> float:
+        record = self.graph.states[state]
+        if record["step"] >= STEPS:
+            return float(record["seconds"])
+        return float(np.float64(self.graph.edges[record["first_edge"] + action]["cost"]))
+
+    def outcome_count(self, state: int, action: int) -> int:
+        return 1
+
+    def outcome(self, state: int, action: int, index: int) -> tuple[int, float]:
+        record = self.graph.states[state]
+        if record["step"] >= STEPS:
+            return END, 1.0
+        return int(np.int64(self.graph.edges[record["first_edge"] + action]["successor"])), 1.0
+
+
+class LocalHeuristic(NamedTuple):
+    states: NDArray[Any]
+    optimism: float
+    """Seconds taken off for each step to go. The planner's values also count slips and bumps."""
+
+    def lower(self, state: int) -> float:
+        record = self.states[state]
+        return float(record["seconds"] - self.optimism * (STEPS - record["step"]))
+
+    def upper(self, state: int) -> float:
+        record = self.states[state]
+        return float(record["seconds"]) if record["step"] >= STEPS else math.inf
+
+
+@kernel
+def begin(model: LocalModel, pose: tuple[float, float, float], speed: float, turn: float) -> None:
+    """Empty the graph, and make the start."""
+    states, counts = model.graph.states, model.graph.counts
+    states[END]["step"], states[END]["seconds"] = STEPS, 0.0
+    gap = gap_at(model.local, model.body, pose[0], pose[1], pose[2])
+    _describe(model, states[START], pose[0], pose[1], pose[2], speed, turn, gap, 0)
+    states[START]["step"] = 0
+    counts[0], counts[1] = START + 1, 0
+
+
+@inline
+def _describe(
+    model: LocalModel,
+    record: Any,
+    x: float,
+    y: float,
+    yaw: float,
+    speed: float,
+    turn: float,
+    gap: float,
+    step: int,
+) -> None:
+    """Fill in a state, with the heuristic: the cost to go, and the time to turn and speed up."""
+    limits, terms, start = model.limits, model.terms, model.graph.states[START]
+    seconds, error, gear, metres = guidance_at(model.cost, x, y, yaw)
+    if gear:
+        turning = limits.turn_rate * (3.0 if limits.sideways else 1.0)
+        seconds += (math.sqrt(error * error + 0.16) - 0.4) / turning
+    useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
+    seconds += (limits.speed - useful) ** 2 / (2.0 * limits.acceleration * limits.speed)
+    braking = PLANNED_BRAKING * limits.deceleration
+    top = min(terms.top_speed, speed_limit_at(model.local, x, y))
+    if gap + model.body.reach < model.local.horizon - 1e-3:
+        top = min(top, limits.creep_speed + SPEED_PER_GAP * max(gap, 0.0))
+    top = min(top, max(approach_speed(metres, braking, 0.1), limits.creep_speed))
+    top = min(top, limits.creep_speed if not gear else limits.reverse_speed if gear < 0 else top)
+    record["x"], record["y"], record["yaw"] = x, y, yaw
+    record["speed"], record["turn"], record["gap"], record["top_speed"] = speed, turn, gap, top
+    record["seconds"], record["heading_error"], record["gear"] = seconds, error, gear
+    far = (x - start["x"]) ** 2 + (y - start["y"]) ** 2 > terms.radius**2
+    record["step"], record["first_edge"], record["key"] = STEPS if far else step, -1, -1
+
+
+@subroutine
+def _expand(model: LocalModel, state: int) -> None:
+    """Make a state's edges, and the states that they lead to."""
+    graph, limits, terms = model.graph, model.limits, model.terms
+    here = graph.states[state]
+    here["first_edge"] = first = graph.counts[1]
+    graph.counts[1] += ACTIONS
+    x, y, speed, began = here["x"], here["y"], here["speed"], here["step"] * STEP
+    near = _list_near_tracks(model, x, y, abs(speed) + limits.acceleration * STEP, began)
+    speeds = _speed_choices(here, limits)
+    for choice in range(len(_TURNS)):
+        wanted, turn, turned = _turn_choice(here, limits, choice)
+        yaw = here["yaw"] + turned
+        cos, sin = math.cos(yaw - turned / 2), math.sin(yaw - turned / 2)
+        for kind in range(3):
+            edge, end_speed = graph.edges[first + 3 * choice + kind], speeds[kind]
+            edge["successor"], edge["cost"] = END, math.inf
+            edge["speed"], edge["turn"] = end_speed, wanted
+            if kind == _HOLD and end_speed in (speeds[_ACCELERATE], speeds[_BRAKE]):
+                continue
+            length = (speed + end_speed) * STEP / 2
+            east, north = length * cos, length * sin
+            gap, least = _sweep(model, here, east, north, turned)
+            if least < terms.least_gap:
+                if kind == _BRAKE and choice == 1:  # so that every state has an action
+                    edge["cost"], edge["chance"] = here["seconds"] + _COLLISION, 1.0
+                continue
+            after = graph.states[graph.counts[0]]
+            _describe(
+                model, after, x + east, y + north, yaw, end_speed, turn, gap, here["step"] + 1
+            )
+
+            pace, chance, cost = abs(length) / STEP, 0.0, STEP
+            for index in range(near):
+                track = model.tracks[graph.near[index]]
+                move = x, y, yaw, east, north
+                chance += contact.contact_chance(model.body, track, move, began, STEP)
+            moving = min(pace / 0.3, 1.0)
+            cost += (
+                terms.contact_price * chance * (_STANDING_SHARE + (1 - _STANDING_SHARE) * moving)
+            )
+            if pace > limits.creep_speed:
+                noise = _MOVE_NOISE * (pace - limits.creep_speed)
+                scrape = contact.chance_within(least - min(terms.least_gap, 0.0), noise)
+                chance, cost = chance + scrape, cost + terms.contact_price * scrape
+            surcharge = cell_value(
+                model.local.rules_frame, model.local.surcharges, x + east / 2, y + north / 2, 0.0
+            )
+            cost += _SURCHARGE_SHARE * surcharge * abs(length) / limits.speed
+            cost += _SPEEDING_PRICE * max(abs(end_speed) - after["top_speed"], 0.0) / limits.speed
+            # These are small beside the progress of a step, however slow the place makes it.
+            effort = _TURN_PRICE * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
+            cost += effort * here["top_speed"] / limits.speed
+            edge["successor"] = successor = _share_or_add(model, after)
+            edge["cost"] = max(cost + after["seconds"] - graph.states[successor]["seconds"], 0.01)
+            edge["chance"] = min(chance, 1.0)
+
+
+@inline
+def _speed_choices(here: Any, limits: Limits) -> tuple[float, float, float]:
+    """The speeds at the end of a step. At rest, braking stands for creeping the other way."""
+    speed, top, gear = here["speed"], here["top_speed"], -1.0 if here["gear"] < 0 else 1.0
+    along, slowest = speed * gear, max(abs(speed) - limits.deceleration * STEP, 0.0)
+    braked = math.copysign(slowest, speed)
+    if along < 0.0:
+        return braked, speed, braked
+    if speed == 0.0 and limits.reverse_speed:
+        braked = -gear * min(limits.creep_speed, limits.acceleration * STEP)
+    faster = max(min(along + limits.acceleration * STEP, top), slowest)
+    return gear * faster, gear * min(along, faster), braked
+
+
+@inline
+def _turn_choice(here: Any, limits: Limits, choice: int) -> tuple[float, float, float]:
+    """The turning speed that is asked for, the one reached in a step, and the angle turned.
+
+    A base that moves sideways turns its direction of travel, as fast as it can accelerate.
+    """
+    error = here["heading_error"]
+    if limits.sideways:
+        fastest = 0.7 * limits.acceleration / max(abs(here["speed"]), 0.2 * limits.acceleration)
+        wanted = _TURNS[choice] * fastest if choice else clamped(error / (1.25 * STEP), fastest)
+        return wanted, wanted, wanted * STEP
+    guided = turn_rate_for(error, limits, 1.25 * STEP)
+    wanted = _TURNS[choice] * limits.turn_rate if choice else guided
+    change = clamped(wanted - here["turn"], limits.turn_acceleration * STEP)
+    turn = here["turn"] + change
+    return wanted, turn, turn * STEP - change * abs(change) / (2 * limits.turn_acceleration)
+
+
+@inline
+def _sweep(
+    model: LocalModel, here: Any, east: float, north: float, turned: float
+) -> tuple[float, float]:
+    """The gap at the end of a move, and the least on its way: -inf if a rule forbids it."""
+    x, y, body = here["x"], here["y"], model.body
+    if is_forbidden(model.local, x, y, x + east, y + north):
+        return 0.0, -math.inf
+    travel = math.sqrt(east * east + north * north) + abs(turned) * body.swing
+    count, gap, least = min(int(travel / max(here["gap"], 0.06)) + 1, 8), 0.0, math.inf
+    for index in range(1, count + 1):
+        share = index / count
+        yaw = here["yaw"] + share * turned
+        gap = gap_at(model.local, body, x + share * east, y + share * north, yaw)
+        least = min(least, gap)
+    return gap, least
+
+
+@inline
+def _list_near_tracks(model: LocalModel, x: float, y: float, speed: float, began: float) -> int:
+    """Note the tracks that any move from here could come near, and count them."""
+    count, time = 0, began + STEP / 2
+    for index in range(len(model.tracks)):
+        track = model.tracks[index]
+        vx, vy = track[contact.VX], track[contact.VY]
+        east, north = track[contact.X] + vx * time - x, track[contact.Y] + vy * time - y
+        reach = model.body.reach + track[contact.RADIUS] + 3.0 * contact.spread(track, time)
+        if east * east + north * north < (reach + STEP * (speed + abs(vx) + abs(vy))) ** 2:
+            model.graph.near[count] = index
+            count += 1
+    return count
+
+
+@inline
+def _share_or_add(model: LocalModel, after: Any) -> int:
+    """The number of a known state that is nearly the same, or else of this one, now kept."""
+    graph, top = model.graph, model.limits.speed
+    fresh = int(graph.counts[0])
+    # The first step decides the command, and beside an obstacle centimetres matter.
+    if after["step"] > 1 and after["gap"] > 0.1:
+        start, scale = graph.states[START], _SHARING / (top * STEP)
+        key = after["step"]
+        for number in (
+            (after["x"] - start["x"]) * scale,
+            (after["y"] - start["y"]) * scale,
+            after["yaw"] / _HEADING_BIN,
+            4.0 * after["speed"] / top,
+        ):
+            key = key << 10 | math.floor(number + 0.5) & 1023
+        slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(48)
+        known = int(np.int64(graph.by_key[slot]))
+        if START < known < fresh and graph.states[known]["key"] == key:
+            return known
+        graph.by_key[slot], after["key"] = fresh, key
+    graph.counts[0] += 1
+    return fresh

@@ -1,0 +1,97 @@
+"""Choosing a velocity: bounded RTDP on the local model, for a fixed number of backups."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.local_model import (
+    ACTIONS,
+    END,
+    START,
+    STEPS,
+    Graph,
+    LocalHeuristic,
+    LocalModel,
+    begin,
+)
+from rtdp_planner.geometry import Pose
+from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.mdp.bellman import Values, backup, q_value
+from rtdp_planner.solvers.base import Tolerance
+from rtdp_planner.solvers.brtdp import BoundedRtdp
+from rtdp_planner.solvers.budget import Budget
+
+MAX_TRACKS = 256
+"""The nearest so many are looked at."""
+
+_OPTIMISM = 0.08
+_TOLERANCE = Tolerance(absolute=0.02)
+
+
+class Choice(NamedTuple):
+    """What the best trajectories that were found begin with."""
+
+    actions: list[tuple[float, float]]
+    """Speeds and turning speeds for the first step, the best first."""
+    trajectory: Floats
+    contact_probability: float
+
+
+class LocalPlanner:
+    """Owns the buffers of the model and of its solver."""
+
+    def __init__(self, backups: int) -> None:
+        self.graph = Graph.of(backups + 2 * STEPS, MAX_TRACKS)
+        self.backups = 0
+        """Made in the last cycle."""
+        self._solver: BoundedRtdp | None = None
+
+    def choose(
+        self, model: LocalModel, pose: Pose, speed: float, turn: float, backups: int
+    ) -> Choice:
+        begin(model, pose, speed, turn)
+        heuristic = LocalHeuristic(self.graph.states, _OPTIMISM)
+        if self._solver is None:
+            self._solver = BoundedRtdp(model, heuristic, lambda: np.empty(0, np.int64))
+        self._solver.reset(model, heuristic)
+        budget = Budget(backups=max(backups, 2 * STEPS + 2))
+        self.backups = self._solver.run(START, _TOLERANCE, budget).backups
+        costs, poses = np.empty(ACTIONS), np.empty((STEPS + 1, 3))
+        count, chance = _read_policy(model, self._solver.policy_values(), costs, poses)
+        edges = self.graph.edges[costs.argsort(kind="stable")[: np.isfinite(costs).sum()]]
+        return Choice(edges[["speed", "turn"]].tolist(), poses[:count], chance)
+
+    def trials(self) -> list[Floats]:
+        """The steps that the last cycle's trials took, each as two rows of x and y."""
+        states = self.graph.states[: self.graph.counts[0]]
+        expanded = (states["first_edge"] >= 0) & (states["step"] < STEPS)
+        firsts = states["first_edge"][expanded]
+        successors = self.graph.edges["successor"][firsts[:, None] + np.arange(ACTIONS)]
+        rows, columns = np.nonzero(expanded[successors])
+        points = np.column_stack((states["x"], states["y"]))
+        return list(np.stack((points[expanded][rows], points[successors[rows, columns]]), axis=1))
+
+
+@kernel
+def _read_policy(
+    model: LocalModel, values: Values, costs: Floats, poses: NDArray[Any]
+) -> tuple[int, float]:
+    """Write the first actions' costs and the greedy trajectory. Gives its length and its risk."""
+    for action in range(ACTIONS):
+        costs[action] = q_value(model, values, START, action)
+    state, count, untouched = START, 0, 1.0
+    while state != END:
+        record = model.graph.states[state]
+        poses[count, 0], poses[count, 1], poses[count, 2] = record["x"], record["y"], record["yaw"]
+        count += 1
+        if record["first_edge"] < 0:
+            break
+        cost, action = backup(model, values, state)
+        if cost == math.inf:
+            break
+        edge = model.graph.edges[record["first_edge"] + action]
+        state, untouched = np.int64(edge["successor"]), untouched * (1.0 - edge["chance"])
+    return count, 1.0 - untouched
