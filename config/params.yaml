@@ -91,7 +91,7 @@
     # The least radius of a tracked mover, since a low laser sees only a person's legs (a number
     # from 0 to 2 m)
     mover_radius: 0.25
-    # Follow the policy by publishing cmd_vel
+    # Choose velocities, and publish them on cmd_vel
     drive: false
     # How often an action is published (a number from 0.1 to 1000 Hz)
     rate: 20.0
@@ -103,16 +103,19 @@
     # The robot stops after this long without a map or a patch; 0 is never (a number from 0 to 86400
     # s)
     map_timeout: 0.0
-    # The robot stops after this long without a costmap or a patch; 0 is never (a number from 0 to
-    # 86400 s)
+    # The robot stops after this long without a costmap or a patch; 0 goes by its usual rate (a
+    # number from 0 to 86400 s)
     costmap_timeout: 0.0
-    # The robot does not move before the first scan
-    require_scan: false
-    # How long an obstacle is remembered out of the laser's sight (a number from 0.1 to 86400 s)
+    # With drive, the robot moves only while a laser, a cloud or a costmap is live
+    require_scan: true
+    # An obstacle out of sight for this long no longer turns a new goal's route away (a number from
+    # 0.1 to 86400 s)
     obstacle_lifetime: 30.0
     # A goal fails after this long waiting for a route, a pose or a sensor; 0 is never (a number
     # from 0 to 86400 s)
     wait_timeout: 120.0
+    # The file that keeps where the site gets blocked, and for how long, between runs
+    blockage_file: ""
     # Learn slip, and where it is worse, from the robot's own moves
     adapt: false
     # With adapt, the map YAML that the slip mask is saved to
@@ -165,13 +168,15 @@
     max_turn_acceleration: 3.0
     # The delay from measuring a pose to the wheels obeying (a number from 0 to 2 s)
     reaction_time: 0.1
-    # How far along the route the robot aims, where it is clear (a number from 0.05 to 5 m)
+    # Over how long a way the steering smooths the steps of the grid (a number from 0.05 to 5 m)
     lookahead: 1.0
     # The speed right beside an obstacle, and when leaving inflation or a keepout zone (a number
     # from 0.01 to 10 m/s)
     creep_speed: 0.1
-    # The robot keeps a route that costs within this of the plan's; 0 keeps none (a number from 0 to
-    # 100 m)
+    # A longer detour round a sensed obstacle is weighed against waiting; 0 never waits (a number
+    # from 0 to 100 m)
     route_hysteresis: 0.5
+    # The most backups that RTDP makes to choose one velocity (a whole number from 1 to 100000)
+    control_backups: 4000
     # Turn to the goal's yaw on arrival
     final_heading: true

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rtdp_planner.mapping.files import load_map
     from rtdp_planner.mapping.occupancy import OccupancyMap
     from rtdp_planner.mdp.tabular import TabularMdp
+    from rtdp_planner.navigator import Navigator
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
     from rtdp_planner.risk.figures import Risk
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "Navigator",
     "OccupancyMap",
     "Plan",
     "Planner",
@@ -33,6 +35,7 @@ __all__ = [
 # Imported on first use, so that `--help` and launch files do not wait for numba.
 _HOMES = {
     "InputError": "errors",
+    "Navigator": "navigator",
     "OccupancyMap": "mapping.occupancy",
     "Plan": "plan",
     "Planner": "planner",

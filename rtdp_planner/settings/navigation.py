@@ -12,7 +12,7 @@ _SECONDS = (0.0, 86_400.0)
 class NavigationSettings(SensingSettings):
     """When the navigator plans, and when it stops the robot."""
 
-    drive: bool = parameter(False, "Follow the policy by publishing cmd_vel")
+    drive: bool = parameter(False, "Choose velocities, and publish them on cmd_vel")
     rate: float = parameter(20.0, "How often an action is published", unit="Hz", limits=(0.1, 1000))
     solve_time: float = parameter(
         0.025,
@@ -31,14 +31,16 @@ class NavigationSettings(SensingSettings):
     )
     costmap_timeout: float = parameter(
         0.0,
-        "The robot stops after this long without a costmap or a patch; 0 is never",
+        "The robot stops after this long without a costmap or a patch; 0 goes by its usual rate",
         unit="s",
         limits=_SECONDS,
     )
-    require_scan: bool = parameter(False, "The robot does not move before the first scan")
+    require_scan: bool = parameter(
+        True, "With drive, the robot moves only while a laser, a cloud or a costmap is live"
+    )
     obstacle_lifetime: float = parameter(
         30.0,
-        "How long an obstacle is remembered out of the laser's sight",
+        "An obstacle out of sight for this long no longer turns a new goal's route away",
         unit="s",
         limits=(0.1, 86_400.0),
     )
@@ -47,6 +49,9 @@ class NavigationSettings(SensingSettings):
         "A goal fails after this long waiting for a route, a pose or a sensor; 0 is never",
         unit="s",
         limits=_SECONDS,
+    )
+    blockage_file: str = parameter(
+        "", "The file that keeps where the site gets blocked, and for how long, between runs"
     )
     adapt: bool = parameter(False, "Learn slip, and where it is worse, from the robot's own moves")
     adapted_mask: str = parameter("", "With adapt, the map YAML that the slip mask is saved to")

@@ -1,0 +1,145 @@
+"""Driving toward one pose: the planner's results and the newest sensing go in, commands come out."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rtdp_planner.drive.collision_checker import Surroundings
+from rtdp_planner.drive.cost_to_go import METRES, NO_VALUES, CostToGo, make_cost_to_go
+from rtdp_planner.drive.follower import Follower
+from rtdp_planner.drive.local_map import LocalMap, with_points
+from rtdp_planner.drive.local_model import PARKING_DISTANCE
+from rtdp_planner.drive.velocity import REST
+from rtdp_planner.geometry import Pose
+from rtdp_planner.navigation.blockage import BlockageMonitor
+from rtdp_planner.navigation.command import Command
+from rtdp_planner.navigation.route_planner import AT_GOAL, PLANNING, Leg, Result
+from rtdp_planner.perception.perception import Perception
+from rtdp_planner.plan import STOP
+
+_OLD_PLAN = 0.5  # seconds after which the robot may have left the values that came with a plan
+_HELD_SECONDS = 2.0  # for which an obstacle may hold the robot before that way is ruled out
+_CRAWL_SECONDS = 15.0  # the same, for a robot that moves and gets no further
+
+
+class Driver:
+    """For one leg of a goal."""
+
+    def __init__(
+        self, leg: Leg, is_last: bool, follower: Follower, blockages: BlockageMonitor
+    ) -> None:
+        self._leg, self._is_last = leg, is_last
+        self._follower, self._blockages = follower, blockages
+        self._answer = PLANNING
+        """The last one with a route, or with the reason why there is none."""
+        self._cost: CostToGo | None = None
+        self._planned_at = self._ruled_out_at = -math.inf
+        self._held = 0.0
+
+    def take(self, time: float, pose: Pose, result: Result) -> None:
+        """Take in a new result, which the blockage monitor has seen."""
+        blockages, values = self._blockages, NO_VALUES
+        if result.command.state != "planning":
+            self._answer, self._planned_at = result.command, time
+            route = blockages.approach
+            if route is None and not result.command.error:
+                route, values = blockages.route, result.values or NO_VALUES
+        elif time - self._planned_at > _OLD_PLAN and self._cost and blockages.approach is None:
+            route = blockages.advance(pose)
+        else:
+            return
+        follower, stops = self._follower, self._is_last or blockages.approach is not None
+        self._cost = None
+        if route is not None:
+            lookahead, radius = follower.drive.lookahead, follower.radius
+            self._cost = make_cost_to_go(route, follower.settings, lookahead, radius, values, stops)
+
+    def drive(
+        self, time: float, pose: Pose, around: Surroundings, dt: float, at_rest: bool, moved: float
+    ) -> Command:
+        """`moved` is when the robot last got any further."""
+        follower, blockages, answer, cost = (
+            self._follower,
+            self._blockages,
+            self._answer,
+            self._cost,
+        )
+        note = blockages.reason(time)
+        if cost is None:
+            return replace(answer, velocity=follower.brake(pose, around, dt), action=STOP)
+        if blockages.blockage:
+            if math.dist(pose[:2], cost.end) > PARKING_DISTANCE < cost.route[0, METRES]:
+                follower.steer(pose, around, cost, (), dt)
+            else:
+                follower.face(pose, around, blockages.blockage.point, dt)
+            if follower.velocity == REST or follower.reason:
+                velocity = follower.velocity
+                return Command("waiting", note, answer.error, answer.plan, velocity=velocity)
+            return self._following(replace(answer, action=STOP, error=""), note)
+
+        escaping = bool(answer.plan and answer.plan.escaping)
+        goal = self._leg.target if self._is_last else ()
+        follower.steer(pose, around, cost, goal, dt, escaping, at_rest)
+        if follower.done:
+            return Command("arrived", AT_GOAL, plan=answer.plan)
+        self._check_way(time, pose, around, dt, moved)
+        if follower.reason:
+            velocity = follower.velocity
+            return Command(
+                "waiting", follower.reason, "NO_VALID_PATH", answer.plan, velocity=velocity
+            )
+        parking = follower.is_parking or answer.state == "arrived"
+        return self._following(answer, "parking at the goal" if parking else note or answer.reason)
+
+    def _following(self, answer: Command, reason: str) -> Command:
+        choice = self._follower.choice
+        return replace(
+            answer,
+            state="following",
+            reason=reason,
+            velocity=self._follower.velocity,
+            trajectory=choice.trajectory if choice else None,
+            contact_probability=choice.contact_probability if choice else 0.0,
+        )
+
+    def _check_way(
+        self, time: float, pose: Pose, around: Surroundings, dt: float, moved: float
+    ) -> None:
+        """Have the planner avoid a place that it takes for open, and that control cannot pass."""
+        follower, route = self._follower, self._blockages.route
+        self._held = self._held + dt if follower.reason else 0.0
+        allowed = _CRAWL_SECONDS + 0.5 / follower.limits.creep_speed
+        crawling = time - max(moved, self._ruled_out_at) > allowed
+        if route is None or follower.is_parking or not (crawling or self._held > _HELD_SECONDS):
+            return
+        if (np.hypot(*(around.tracks[:, :2] - pose[:2]).T) < follower.body.reach + 1.0).any():
+            return
+        self._held, self._ruled_out_at = 0.0, time
+        beyond = np.hypot(*(route[:, :2] - pose[:2]).T) > follower.body.reach + 0.15
+        if beyond.any():
+            self._blockages.rule_out(route[beyond.argmax(), :2])
+
+
+class SurroundingsKeeper:
+    """Joins the planner's local map with the newest sensing, again only when either is new."""
+
+    def __init__(self) -> None:
+        self.local: LocalMap | None = None
+        self._joined: LocalMap | None = None
+        self._key: tuple[object, object] = None, None
+
+    def surroundings(
+        self, time: float, perception: Perception, follower: Follower
+    ) -> Surroundings | None:
+        if (local := self.local) is None:
+            return None
+        counts = perception.scan_count, perception.marks_version
+        if self._joined is None or self._key[0] is not local.distances or self._key[1] != counts:
+            points = np.concatenate([perception.marks()[0], perception.echoes()])
+            self._joined, self._key = (
+                with_points(local, follower.body, points),
+                (local.distances, counts),
+            )
+        joined = local._replace(distances=self._joined.distances)
+        return Surroundings(joined, perception.tracks(time), *perception.views())

@@ -1,0 +1,220 @@
+"""The work on one goal: when to plan, what the answers mean, and when to give up."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.cost_to_go import lengths
+from rtdp_planner.drive.follower import Follower
+from rtdp_planner.drive.velocity import REST
+from rtdp_planner.geometry import Pose
+from rtdp_planner.navigation.blockage import BlockageMonitor
+from rtdp_planner.navigation.blockage_history import BlockageHistory
+from rtdp_planner.navigation.command import Command, Goal, place
+from rtdp_planner.navigation.driver import Driver, SurroundingsKeeper
+from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
+from rtdp_planner.navigation.planning import Planning
+from rtdp_planner.navigation.pose_history import PoseHistory
+from rtdp_planner.navigation.progress import ProgressChecker
+from rtdp_planner.navigation.route_planner import PLANNING, Leg, Request, Result
+from rtdp_planner.navigation.world import World
+from rtdp_planner.perception.perception import Perception
+from rtdp_planner.plan import STOP
+
+PATIENCE = 0.04
+"""Seconds that a robot without `drive` keeps its last action while an answer is awaited."""
+
+_REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obstacles changes
+_EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
+_VIA_RADIUS = 0.7  # metres of route before a via pose at which it counts as passed, as in Nav2
+_LEAST_STALL = 30.0  # seconds without progress before a goal fails, however short wait_timeout is
+
+
+class Parts(NamedTuple):
+    """What the navigator keeps from goal to goal."""
+
+    world: World
+    planning: Planning
+    poses: PoseHistory
+    perception: Perception
+    memory: ObstacleMemory
+    history: BlockageHistory
+    follower: Follower
+    keeper: SurroundingsKeeper
+
+    def obstacles(self) -> Floats:
+        """Bring the planner's sensed obstacles and delays up to date."""
+        latest = self.poses.latest
+        self.memory.update(*self.perception.marks(), latest and latest[1])
+        self.planning.update_layers(self.memory.obstacles, self.history.delays())
+        return self.memory.obstacles
+
+
+class Task:
+    def __init__(self, goal: Goal, parts: Parts) -> None:
+        self.goal, self._parts = goal, parts
+        self._progress: ProgressChecker | None = None
+        self._waiting_since: float | None = None
+        self._start_leg()
+
+    def _start_leg(self) -> None:
+        parts, via = self._parts, self.goal.via
+        self.leg = Leg(via[0] if via else self.goal.pose)
+        self._blockages = BlockageMonitor(parts.history, parts.memory)
+        self._driver = Driver(self.leg, not via, parts.follower, self._blockages)
+        self._request: Request | None = None
+        self._result: Result | None = None
+        self._key: object = None
+        self._metres = math.inf
+        self._unanswered: tuple[float, int] | None = None
+        """When the oldest edit that has no result yet was passed on, and its version."""
+
+    def has_news(self, pose: Pose) -> bool:
+        """Without `drive`: whether the robot is in a new cell, or a result is waiting."""
+        return self._new_result() is not None or self._key_for(pose) != self._key
+
+    def step(self, time: float, pose: Pose, dt: float) -> Command:
+        parts, driving = self._parts, self._parts.world.options.drive
+        self._ask_if_due(time, pose)
+        if result := self._new_result():
+            self._take(time, pose, result)
+        if self._result and self._result.command.state == "failed":
+            return self._result.command
+        if self.goal.via and self._has_passed_via():
+            self.leg.is_over, self.goal.via = True, self.goal.via[1:]
+            self._start_leg()
+            return self.step(time, pose, dt)
+        command = self._drive(time, dt) if driving else self._relay(time, pose, result is not None)
+        route, plan = self._blockages.route, command.plan
+        if route is None or plan is None:
+            return command
+        beyond = [self.leg.target, *self.goal.via[1:], self.goal.pose]
+        further = sum(math.dist(a[:2], b[:2]) for a, b in zip(beyond, beyond[1:], strict=False))
+        speed = parts.world.settings.max_speed
+        seconds = self.leg.risk.seconds_left(plan) or self._metres / speed
+        return replace(
+            command, metres_left=self._metres + further, seconds_left=seconds + further / speed
+        )
+
+    def supervise(self, time: float, pose: Pose | None, command: Command, dt: float) -> Command:
+        """The same command, or a failure if the goal has had its time."""
+        options = self._parts.world.options
+        timeout, progress = options.wait_timeout, self._progress or ProgressChecker(time)
+        self._progress = progress
+        if pose:
+            progress.observe(time, pose, command.velocity, dt)
+        if self._blockages.chose_to_wait or command.step:
+            progress.progressed_at, self._waiting_since = time, None
+        elif command.state == "following":
+            self._waiting_since = None
+        elif command.state == "waiting" and self._waiting_since is None:
+            self._waiting_since = time
+        where = f" at {place(pose)}" if pose else ""
+        if progress.is_jammed:
+            reason = (
+                f"the base does not move as it is told{where}; check its emergency stop, "
+                "and for something in its way that the sensors miss"
+            )
+            return Command("failed", reason, "TIMEOUT")
+        if command.state in ("arrived", "failed") or not timeout:
+            return command
+        starts = [t for t in (self._waiting_since, self._blockages.cut_off_at) if t is not None]
+        if command.state == "waiting" and time - min(starts, default=time) > timeout:
+            reason = f"gave up{where} after wait_timeout, {timeout:g} s: {command.reason}"
+        elif time - progress.progressed_at > (stall := max(timeout + 1, _LEAST_STALL)):
+            reason = f"gave up{where} after {stall:g} s without progress: {command.reason}"
+        else:
+            return command
+        return Command("failed", reason, command.error or "TIMEOUT")
+
+    def _key_for(self, pose: Pose) -> object:
+        """Equal for poses and worlds in which the policy's action is the same."""
+        world = self._parts.world
+        grid, settings = world.grids["map"], world.settings
+        scale = grid.resolution / (settings.resolution or grid.resolution)
+        cell = [math.floor(at * scale + 1e-7) for at in grid.to_grid(pose[0], pose[1])]
+        return cell, settings.motion == "heading" and round(10 * pose[2]), world.version
+
+    def _ask_if_due(self, time: float, pose: Pose) -> None:
+        parts, last, result = self._parts, self._request, self._result
+        planning, options = parts.planning, parts.world.options
+        key = self._key_for(pose)
+        edited = last is None or last.version != planning.version or last.options is not options
+        if edited or result is None or result.is_final:
+            if options.drive and last and not edited and time - last.time < _REPLAN_PERIOD - 1e-6:
+                return
+            obstacles = parts.obstacles() if edited or not planning.routes.edits else last.obstacles
+        else:
+            # New obstacles would undo the solve's work, so they wait until it is finished.
+            obstacles = last.obstacles
+        finished = result is not None and result.is_final
+        unchanged = last and not edited and key == self._key and obstacles is last.obstacles
+        if unchanged and not options.drive and (finished or planning.threaded):
+            return
+        if not self._unanswered and (edited or not options.drive):
+            self._unanswered = time, planning.version
+        radius = parts.follower.radius if options.drive else 0.0
+        self._key = key
+        self._request = Request(self.leg, pose, time, planning.version, obstacles, options, radius)
+        planning.ask(self._request)
+
+    def _new_result(self) -> Result | None:
+        result = self._parts.planning.routes.result
+        return (
+            result
+            if result and result is not self._result and result.request.leg is self.leg
+            else None
+        )
+
+    def _take(self, time: float, pose: Pose, result: Result) -> None:
+        parts, blockages, command = self._parts, self._blockages, result.command
+        self._result = result
+        if self._unanswered and result.request.version >= self._unanswered[1]:
+            late = result.request.version != parts.planning.version
+            self._unanswered = (time, parts.planning.version) if late else None
+        if blockages.route is None:
+            blockages.route = self.leg.map_route
+        if command.state not in ("planning", "failed"):
+            fresh = command.plan.cells if command.plan and not command.error else None
+            groups = parts.world.settings, parts.follower.drive, parts.world.options
+            blockages.review(time, pose, fresh, result.request.obstacles, groups)
+        self._metres = math.inf if blockages.route is None else float(lengths(blockages.route)[-1])
+        if result.local:
+            parts.keeper.local = result.local
+            self._driver.take(time, pose, result)
+
+    def _has_passed_via(self) -> bool:
+        result = self._result
+        if result is None or result.command.error:
+            return False
+        return result.command.state == "arrived" or self._metres <= _VIA_RADIUS
+
+    def _relay(self, time: float, pose: Pose, is_new: bool) -> Command:
+        """Without `drive`: the policy's action, if it is for this cell and this world."""
+        result, world = self._result, self._parts.world
+        if result and result.command.state == "planning":
+            return result.command
+        if result and result.request.version == world.version:
+            cell = world.settings.resolution or world.grids["map"].resolution
+            near = math.dist(result.request.pose[:2], pose[:2]) <= 0.75 * cell
+            if result.request is self._request or (is_new and near):
+                blocked = self._blockages.blockage
+                reason = self._blockages.reason(time) if blocked else result.command.reason
+                return replace(result.command, reason=reason)
+        self._unanswered = self._unanswered or (time, world.version)
+        return replace(PLANNING, pending=time - self._unanswered[0] < PATIENCE)
+
+    def _drive(self, time: float, dt: float) -> Command:
+        parts, result, follower = self._parts, self._result, self._parts.follower
+        pose = parts.poses.at(time + follower.drive.reaction_time)
+        around = parts.keeper.surroundings(time, parts.perception, follower)
+        late = self._unanswered and time - self._unanswered[0] > _EDIT_GRACE
+        if result is None or around is None or late or result.settings != follower.settings:
+            return replace(PLANNING, velocity=follower.brake(pose, around, dt))
+        if result.command.error and not self._blockages.blockage and not follower.is_reconfigured:
+            return replace(result.command, velocity=follower.stop())
+        at_rest = follower.velocity == REST and parts.poses.is_at_rest(0.15)
+        moved = self._progress.moved_at if self._progress else time
+        command = self._driver.drive(time, pose, around, dt, at_rest, moved)
+        return replace(command, step=result.command.step) if command.action == STOP else command

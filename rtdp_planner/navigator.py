@@ -1,0 +1,473 @@
+"""The robot's behaviour: from goals, poses and sensing to a command on every cycle."""
+
+import copy
+import logging
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import asdict
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.follower import Follower
+from rtdp_planner.drive.velocity import REST
+from rtdp_planner.errors import InputError, MapError
+from rtdp_planner.geometry import Pose
+from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.mapping.scans import check_scan
+from rtdp_planner.models.places import checked_pose
+from rtdp_planner.navigation.blockage_history import BlockageHistory
+from rtdp_planner.navigation.command import Command, FrameError, Goal, State, failure
+from rtdp_planner.navigation.driver import SurroundingsKeeper
+from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
+from rtdp_planner.navigation.planning import Planning
+from rtdp_planner.navigation.pose_history import PoseHistory
+from rtdp_planner.navigation.readings import Reading, Readings
+from rtdp_planner.navigation.slip_learner import SlipLearner
+from rtdp_planner.navigation.task import Parts, Task
+from rtdp_planner.navigation.worker import Worker
+from rtdp_planner.navigation.world import World
+from rtdp_planner.perception.perception import Perception
+from rtdp_planner.planner import Planner
+from rtdp_planner.risk.figures import Risk
+from rtdp_planner.settings.declare import refuse_unknown
+from rtdp_planner.settings.driving import DriveSettings
+from rtdp_planner.settings.files import PARAMETERS, pick
+from rtdp_planner.settings.node import NodeSettings
+from rtdp_planner.settings.planning import Settings
+
+T = TypeVar("T")
+
+NO_GOAL = Command("waiting", "there is no goal")
+_COMPILING = Command("waiting", "loading the map and compiling; the first run takes longest")
+_BLIND = Command(
+    "waiting", "there is no scan, cloud or costmap; start a sensor, or unset require_scan"
+)
+_PATH_PAUSE = 10.0  # seconds without a path request that end a trip which another node drives
+_LOG_PERIOD = 10.0
+_log = logging.getLogger(__name__)
+
+
+class Navigator:
+    """Owns the goal, the sensing and every rule for stopping. One thread at a time may use it.
+
+    Times are seconds on the caller's clock. Without a `worker` it plans within `step` and counts
+    its work in backups, so the same inputs give the same commands. It takes any parameter by
+    name, and `drive` is true unless it is given.
+    """
+
+    def __init__(
+        self, grid: OccupancyMap | Planner | None, worker: Worker | None = None, **parameters: Any
+    ) -> None:
+        """`grid` may also be a `Planner`, whose map and settings the navigator then takes over."""
+        planner = grid if isinstance(grid, Planner) else None
+        self._parameters = {"drive": True, **(asdict(planner.settings) if planner else {})}
+        settings, drive, options = self._checked(parameters)
+        self._parameters |= parameters
+        worker, world = worker or Worker(), World(settings, options)
+        if isinstance(grid, OccupancyMap) and not worker.threaded:
+            planner = Planner(grid, settings)
+        if planner:
+            planner.configure(settings)
+            world.adopt(planner.terrain.given)
+        self._world, self._planning = world, Planning(worker, world, planner)
+        self._poses, self._perception = PoseHistory(), Perception(options, settings)
+        self._follower, self._readings = Follower(drive, settings), Readings()
+        self._memory, self._history = ObstacleMemory(), BlockageHistory(options.blockage_file)
+        self._keeper, self._learner = SurroundingsKeeper(), SlipLearner()
+        self.command = NO_GOAL
+        """The last one."""
+        self.goal_count = 0
+        self._task: Task | None = None
+        self._outcome, self._faults = NO_GOAL, dict[str, Command]()
+        self._time, self._is_new_goal, self._sensed_map = -math.inf, False, -1
+        self._path_asked_at = self._passed_at = self._logged_at = -math.inf
+        if not planner and grid is not None:
+            self.set_grid(0.0, "map", grid)  # type: ignore[arg-type]
+
+    @property
+    def settings(self) -> Settings:
+        return self._world.settings
+
+    @property
+    def drive(self) -> DriveSettings:
+        return self._follower.drive
+
+    @property
+    def options(self) -> NodeSettings:
+        return self._world.options
+
+    @property
+    def planner(self) -> Planner:
+        """The one beneath. With a planning thread, use it only through `call`."""
+        return self._planning.routes.planner
+
+    @property
+    def path_planner(self) -> Planner:
+        """The one that answers `find_path`."""
+        return self._planning.routes.path_planner
+
+    @property
+    def world_version(self) -> int:
+        """Rises when a map, a mask, the costmap, a setting or a sensed obstacle changes."""
+        return self._world.version + self._perception.marks_version
+
+    @property
+    def pose(self) -> Pose | None:
+        """The last one, however old."""
+        latest = self._poses.latest
+        return latest and latest[1]
+
+    @property
+    def goal(self) -> Goal | None:
+        return self._task and self._task.goal
+
+    @property
+    def risk(self) -> Risk | None:
+        """Of the rest of the trip. A planning thread works it out in its spare time."""
+        return self._task and self._task.leg.risk.risk
+
+    @property
+    def needs_step(self) -> bool:
+        """Without `drive`, whether a step now would say something new."""
+        task, pose = self._task, self.pose
+        if not (task and pose) or self.options.drive or self._stop_rule(self._time):
+            return self._is_new_goal
+        return self._is_new_goal or task.has_news(pose)
+
+    def configure(self, **parameters: Any) -> None:
+        """Change parameters, all or none. The robot drives on, or brakes within its limits."""
+        settings, drive, options = self._checked(parameters)
+        old = self.options
+        changed = options.blockage_file != old.blockage_file
+        history = BlockageHistory(options.blockage_file) if changed else self._history
+        self._world.configure(settings, old if options == old else options)
+        self._parameters, self._history = self._parameters | parameters, history
+        self._perception.configure(options, settings)
+        self._follower.configure(drive, settings)
+        if not options.adapt:
+            self._learner = SlipLearner()
+        if self._task and options.map_frame != old.map_frame:
+            self._end(Command("failed", "map_frame changed; send the goal again", "TF_ERROR"))
+        elif self._task and (changed or options.drive != old.drive):
+            self._task.leg.is_over, self._task = True, Task(self._task.goal, self._parts())
+        self._planning.update_world()
+
+    def set_grid(self, time: float, name: str, grid: OccupancyMap | None) -> None:
+        """Replace or remove the `map`, the `costmap`, or a mask."""
+        if not (grid is None or isinstance(grid, OccupancyMap)):
+            raise MapError(f"the {name} is a {type(grid).__name__}; give an OccupancyMap")
+        self._world.set_grid(time, name, grid)
+        self._planning.update_world()
+
+    def patch_grid(self, time: float, name: str, row: int, column: int, data: ArrayLike) -> None:
+        """Overwrite a rectangle of the `map` or the `costmap`."""
+        self._world.patch(time, name, row, column, data)
+        self._planning.update_world()
+
+    def set_pose(self, time: float, pose: Sequence[float], stamp: float | None = None) -> None:
+        """Take in a pose that came at `time`, and was measured at `stamp` if that is known."""
+        self._check_clock(time)
+        self._poses.add(time, pose, stamp)
+        if self.options.adapt and (latest := self._poses.latest):
+            self._learner.poses.append(latest)
+
+    def observe(
+        self,
+        time: float,
+        sensor_pose: Sequence[float],
+        angles: ArrayLike,
+        ranges: ArrayLike,
+        range_min: float,
+        range_max: float,
+        source: str = "scan",
+        *,
+        stamp: float | None = None,
+        on_robot: bool = False,
+    ) -> None:
+        """Take in a scan. The sensor's pose is on the map or, with `on_robot`, on the base."""
+        scan = np.array(angles, np.float64), np.array(ranges, np.float64), range_min, range_max
+        check_scan(*scan)
+
+        def take(sensor: Pose, robot: Pose) -> None:
+            self._perception.observe(time, sensor, robot, *scan, source, stamp)
+
+        self._queue(time, stamp, sensor_pose, on_robot, take)
+
+    def observe_cloud(
+        self,
+        time: float,
+        sensor_pose: Sequence[float],
+        points: ArrayLike,
+        source: str = "cloud",
+        *,
+        height: float,
+        stamp: float | None = None,
+        on_robot: bool = False,
+    ) -> None:
+        """Take in rows of x and y from the sensor, and z above the floor, as is its `height`."""
+        cloud = np.array(points, np.float64)
+
+        def take(sensor: Pose, robot: Pose) -> None:
+            self._perception.observe_cloud(time, sensor, robot, cloud, source, stamp, height=height)
+
+        self._queue(time, stamp, sensor_pose, on_robot, take)
+
+    def observe_tracks(self, time: float, rows: ArrayLike, *, stamp: float | None = None) -> None:
+        """Take in another tracker's movers: rows of x, y, vx, vy and radius on the map."""
+        self._perception.observe_tracks(time, rows, stamp)
+
+    def expect_source(self, source: str) -> None:
+        """Count a sensor as dead until it is heard."""
+        self._perception.expect(source, self._time)
+
+    def forget_source(self, source: str) -> None:
+        self._perception.forget_source(source)
+
+    def clear_obstacles(
+        self,
+        centre: Sequence[float] | None = None,
+        distance: float = math.inf,
+        outside: bool = False,
+    ) -> None:
+        """Forget the marks within a distance of a point, or beyond it."""
+        self._perception.clear(centre, distance, outside)
+
+    def set_goal(self, goal: Sequence[float], via: Sequence[Sequence[float]] = ()) -> Goal:
+        """Replace the goal, which is x, y and perhaps yaw. The robot passes `via` on its way."""
+        try:
+            fresh = Goal(checked_pose("goal", goal), tuple(checked_pose("goal", p) for p in via))
+        except InputError as error:
+            self.fail(error)
+            raise
+        self._retire(Command("failed", "a new goal has replaced this one", "UNKNOWN"))
+        self._task, self._is_new_goal = Task(fresh, self._parts()), True
+        self.goal_count += 1
+        return fresh
+
+    def cancel(self, reason: str = "the goal was cancelled") -> bool:
+        """Drop the goal and stop. Says whether there was one."""
+        had_goal = self._task is not None
+        if had_goal:
+            self._end(Command("waiting", reason))
+        return had_goal
+
+    def fail(self, error: BaseException) -> None:
+        """A goal came that cannot be used. Its sender wants the last one no more, so it stops."""
+        self.goal_count += 1
+        self._end(failure(error))
+
+    def set_fault(self, key: str, reason: str, state: State = "waiting", error: str = "") -> None:
+        """Hold the robot for a reason that only the caller can know, until an empty one lifts it.
+
+        The key `pose` holds nothing, and explains why there is no fresh pose.
+        """
+        self._faults.pop(key, None)
+        if reason:
+            self._faults[key] = Command(state, reason, error or "UNKNOWN" * (state == "failed"))
+
+    def step(self, time: float, pose: Sequence[float] | None = None) -> Command:
+        """One cycle. A pose that cannot be used stops the robot and raises a `PoseError`."""
+        if pose is not None:
+            try:
+                self.set_pose(time, pose)
+            except InputError:
+                self._follower.stop()
+                raise
+        self._check_clock(time)
+        period = 1 / self.options.rate
+        dt = min(max(time - self._time, 0.0), 2 * period, 1.0) if self._time > -math.inf else period
+        self._time = time
+        self._take_in()
+        task, command = self._task, self._stop_rule(time)
+        if task is None:
+            idle = command and (command.state == "failed" or self._outcome is NO_GOAL)
+            command = command if command and idle else self._outcome
+        else:
+            if self._is_new_goal:
+                self._memory.begin(time, self.options.obstacle_lifetime)
+            if command:
+                self._follower.stop()
+            command = command or task.step(time, self._poses.latest[1], dt)  # type: ignore[index]
+            if not self._planning.is_building:
+                command = task.supervise(time, self.pose, command, dt)
+            if command.state in ("arrived", "failed"):
+                self._end(command)
+        self._is_new_goal = False
+        self._poses.commanded(time + self.drive.reaction_time, command.velocity)
+        if not command.pending:
+            self.command = command
+            self._learn(time, command)
+            self._log_standstill(time, command, task is not None)
+        return command
+
+    def find_path(
+        self,
+        start: Sequence[float] | None,
+        goal: Sequence[float],
+        timeout: float,
+        cancel: Callable[[], bool] | None = None,
+        **options: Any,
+    ) -> "Future[Command]":
+        """Plan from a pose, or from the robot's, beside the trip. `options` go to `Planner.plan`."""
+        self._path_asked_at = self._time
+        self._update_planner()
+        refusal = next((f for f in self._faults.values() if f.state == "failed"), None)
+        refusal = refusal or (self._pose_rule(self._time) if start is None else None)
+        if refusal:
+            return Worker().submit(lambda: Command("failed", refusal.reason, refusal.error))
+        ends = start or self.pose, goal
+        job = partial(self._planning.routes.find_path, *ends, timeout, cancel, self.options)
+        return self._planning.submit(partial(job, **options))
+
+    def call(self, function: Callable[[Planner], T]) -> "Future[T]":
+        """Run a function on the planner, with all that the navigator knows by now."""
+        self._update_planner()
+        return self._planning.submit(partial(self._planning.routes.call, function))
+
+    def tracks(self, time: float) -> Floats:
+        """Movers: rows of x, y, vx, vy, radius, the sigmas of position and velocity, and an id."""
+        return self._perception.tracks(time)
+
+    def trials(self) -> list[Floats]:
+        """The steps that RTDP's trials took in the last cycle, each as rows of x and y."""
+        return self._follower.trials()
+
+    def figures(self) -> dict[str, object]:
+        """What the status says besides the last command's plan."""
+        task, plan, figures = self._task, self.command.plan, self._learner.figures()
+        if task and plan:
+            figures |= task.leg.risk.figures(self._time, plan)
+        if task and self.options.drive:
+            figures["contact_probability"] = self.command.contact_probability
+            figures["movers"] = len(set(self.tracks(self._time)[:, 7]))
+            figures["control_backups"] = self._follower.local_planner.backups
+        return figures
+
+    def _checked(self, changes: dict[str, Any]) -> tuple[Settings, DriveSettings, NodeSettings]:
+        refuse_unknown(changes, PARAMETERS)
+        values = self._parameters | changes
+        return pick(Settings, values), pick(DriveSettings, values), pick(NodeSettings, values)
+
+    def _parts(self) -> Parts:
+        sensing = self._poses, self._perception, self._memory, self._history
+        return Parts(self._world, self._planning, *sensing, self._follower, self._keeper)
+
+    def _queue(
+        self,
+        time: float,
+        stamp: float | None,
+        sensor_pose: Sequence[float],
+        on_robot: bool,
+        take: Callable[[Pose, Pose], None],
+    ) -> None:
+        if len(sensor_pose) != 3 or not all(map(math.isfinite, (time, *sensor_pose))):
+            raise MapError(
+                f"the sensor is at {tuple(sensor_pose)} at {time} s; give finite numbers"
+            )
+        x, y, yaw = map(float, sensor_pose)
+        measured = time if stamp is None else min(stamp, time)
+        self._readings.append(Reading(measured, (x, y, yaw), on_robot, take))
+
+    def _take_in(self) -> None:
+        world = self._world
+        self._planning.update_world()
+        if world.map_version != self._sensed_map and "map" in world.grids:
+            self._sensed_map = world.map_version
+            self._perception.set_map(world.grids["map"])
+        self._readings.take_in(self._poses, self.options.pose_timeout)
+        if self._task is None and self._time - self._path_asked_at > _PATH_PAUSE:
+            self._memory.begin(self._time, self.options.obstacle_lifetime)
+
+    def _update_planner(self) -> None:
+        self._planning.update_world(at_once=True)
+        if self._task is None or not self.options.drive:  # a trip passes them on at its own pace
+            self._readings.take_in(self._poses, self.options.pose_timeout)
+            self._parts().obstacles()
+
+    def _check_clock(self, time: float) -> None:
+        if not math.isfinite(time):
+            raise InputError(f"the time is {time}; give finite seconds")
+        if time < self._time - 1e-3:
+            reason = f"time jumped back by {self._time - time:.3g} s; send the goal again"
+            self._poses.clear()
+            self._world.restart_clock(time)
+            self._perception.restart_clock(time)
+            self._time = self._passed_at = self._logged_at = time
+            self._path_asked_at = -math.inf
+            if self._task:
+                self._end(Command("failed", reason, "TF_ERROR"))
+
+    def _stop_rule(self, time: float) -> Command | None:
+        """Why the robot must stand still, whatever its goal is."""
+        if fault := self._planning.fault:
+            return Command("failed", fault, "UNKNOWN")
+        if faults := [fault for key, fault in self._faults.items() if key != "pose"]:
+            return min(faults, key=lambda fault: fault.state != "failed")
+        if self._planning.is_building:
+            return _COMPILING
+        if missing := self._world.missing(time):
+            return Command("waiting", missing)
+        if no_pose := self._pose_rule(time):
+            return no_pose
+        if stale := self._perception.fault(time):
+            return Command("waiting", stale)
+        blind = not (self._perception.live(time) or self._world.has_live_costmap(time))
+        return _BLIND if blind and self.options.drive and self.options.require_scan else None
+
+    def _pose_rule(self, time: float) -> Command | None:
+        latest, timeout, cause = (
+            self._poses.latest,
+            self.options.pose_timeout,
+            self._faults.get("pose"),
+        )
+        if latest is None:
+            why = cause.reason if cause else "start the localiser, or change pose_source"
+            return failure(FrameError(f"there is no robot pose yet: {why}"), "waiting")
+        if time - latest[0] > timeout:
+            why = cause.reason if cause else "check the localiser, and use_sim_time on every node"
+            stale = f"the pose is stale: over pose_timeout, {timeout:g} s, old; {why}"
+            return failure(FrameError(stale), "waiting")
+        return None
+
+    def _end(self, outcome: Command) -> None:
+        """Stop the robot, and say why until the next goal."""
+        self._outcome = self.command = outcome
+        self._follower.stop()
+        self._retire(outcome)
+
+    def _retire(self, outcome: Command) -> None:
+        task, self._task = self._task, None
+        if task:
+            task.goal.outcome, task.leg.is_over = outcome, True
+            if self._history.path:
+                self._planning.submit(partial(_save, copy.deepcopy(self._history)))
+
+    def _learn(self, time: float, command: Command) -> None:
+        if self.pose and time - self._passed_at >= 1.0:
+            self._passed_at = time
+            self._history.passed(self.pose)
+        if self.options.adapt:
+            told = command.velocity if self.options.drive else command.action
+            self._learner.commands.append((time, told))
+            self._learner.update(time, self.options, self._world.grids.get("slip"), self.call)
+
+    def _log_standstill(self, time: float, command: Command, has_goal: bool) -> None:
+        """Say now and then why a robot with a goal has not moved for a while."""
+        standing = command.velocity == REST if self.options.drive else command.action == "stop"
+        if not (has_goal and standing) or self._logged_at == -math.inf:
+            self._logged_at = time - _LOG_PERIOD + 2.0
+        elif time - self._logged_at >= _LOG_PERIOD:
+            self._logged_at = time
+            _log.warning("the robot stands still, %s: %s", command.state, command.reason)
+
+
+def _save(history: BlockageHistory) -> None:
+    try:
+        history.save()
+    except InputError as error:
+        _log.warning("the blockage history was not saved: %s", error)
