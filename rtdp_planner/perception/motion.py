@@ -1,23 +1,23 @@
 """What a sensor's recent scans say about motion: space that has been filled, or vacated."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from rtdp_planner.mapping.scans import FREE, Flags, Floats, Scan
+from rtdp_planner.mapping.scans import Flags, Floats, Scan
+from rtdp_planner.perception.segments import Indices, Segments
 
-Indices = NDArray[np.int64]
+DEPTH, SIDE = 0.1, 0.05
+"""Metres by which rays must pass a point, beyond it and beside it, to show that it is free."""
 
 BACKGROUND, UNTRACKED = -1, 0
-"""The owners of rays that belong to no track: mapped, marked or without an echo; and the rest."""
+"""The owners of rays that belong to no track: mapped or marked echoes, and the rest."""
 
 _KEPT = 0.75  # Seconds.
 _INTERVAL = 0.045  # A fast sensor's scans are kept only this often.
 _STANDING = 0.19  # Seconds that an echo stays in place before it is a mark.
-_DEPTH, _SIDE = 0.1, 0.05  # Metres by which rays must pass a point for it to have been free.
 _JUMPED = 0.15  # With this share of the background seen through, it is the pose that moved.
 
 
@@ -50,20 +50,20 @@ class History:
         distances: Floats = cKDTree(np.concatenate(old)).query(points, 1, 0, 2, radius)[0]
         return distances <= radius
 
-    def changes(self, time: float, scan: Scan, rays: Indices) -> tuple[Flags, Indices]:
-        """Which of these rays end in space that was free, and the owners of echoes now gone.
+    def changes(
+        self, time: float, scan: Scan, segments: Segments
+    ) -> tuple[list[int], Counter[int]]:
+        """Counts of echoes: by segment, those in space that was free; by track, those now gone.
 
-        Something still that comes into view or is hidden does neither.
+        Something still that comes into view or is hidden has neither.
         """
-        filled, vacated = np.zeros(len(rays), bool), np.empty(0, np.int64)
+        filled, vacated = np.zeros(len(segments.rays), bool), Counter[int]()
         old = [past for past in self._scans if time - past.time >= _STANDING * 0.75]
-        ends = scan.rays[rays]
+        ends = scan.rays[segments.rays]
         for past in old[:1] + old[1:][-1:]:
-            gone = scan.gaps(past.scan.rays, _DEPTH, _SIDE)[:, 0] < np.inf
-            still = (past.owners == BACKGROUND) & ~np.isnan(past.scan.rays[:, 0])
-            still &= past.scan.rays[:, FREE] < 12.0
-            if np.count_nonzero(gone & still) <= max(_JUMPED * np.count_nonzero(still), 8):
-                filled |= past.scan.gaps(ends, _DEPTH, _SIDE)[:, 0] < np.inf
-                owners = past.owners[gone & (past.owners > UNTRACKED)]
-                vacated = max(vacated, owners, key=len)
-        return filled, vacated
+            gone = past.owners[scan.gaps(past.scan.rays, DEPTH, SIDE)[:, 0] < np.inf]
+            limit = max(_JUMPED * np.count_nonzero(past.owners == BACKGROUND), 8)
+            if np.count_nonzero(gone == BACKGROUND) <= limit:
+                filled |= past.scan.gaps(ends, DEPTH, SIDE)[:, 0] < np.inf
+                vacated |= Counter(gone[gone > UNTRACKED].tolist())
+        return np.bincount(segments.labels, filled).tolist(), vacated

@@ -27,14 +27,14 @@ from rtdp_planner.mapping.scans import (
 from rtdp_planner.perception.background import Body, on_walls, range_noise, wall_distances
 from rtdp_planner.perception.clouds import Cloud, check_cloud
 from rtdp_planner.perception.given import GivenTracks
-from rtdp_planner.perception.motion import BACKGROUND, UNTRACKED, Past
+from rtdp_planner.perception.motion import BACKGROUND, DEPTH, SIDE, UNTRACKED, Past
 from rtdp_planner.perception.segments import Segments
 from rtdp_planner.perception.sources import MARK_SIZE, Fan, Source, Sources
+from rtdp_planner.perception.tracker import Tracker
 from rtdp_planner.perception.views import free_by_degree
 from rtdp_planner.settings.planning import Settings
 from rtdp_planner.settings.sensing import SensingSettings
 
-_DEPTH, _SIDE = 0.1, 0.05  # Metres by which rays must pass a mark to count against it.
 _LOOKS = 3  # A mark goes after this many scans have seen through it.
 
 
@@ -49,7 +49,7 @@ class Perception:
         """Rises with each scan or cloud that is taken in."""
         self.marks_version = 0
         """Rises when marks come or go."""
-        self._sources, self._given = Sources(), GivenTracks()
+        self._sources, self._given, self._tracker = Sources(), GivenTracks(), Tracker()
         self._grid: OccupancyMap | None = None
         self._time = -math.inf
         self.configure(sensing, settings)
@@ -116,7 +116,7 @@ class Perception:
         points = points.compress(self._body.distances(robot_pose, points) > 0, axis=0)
         sensing = self._sensing
         band = sensing.min_obstacle_height, sensing.max_obstacle_height
-        cloud = Cloud(sensor_pose, height, points, band, 2 * _DEPTH)
+        cloud = Cloud(sensor_pose, height, points, band, 2 * DEPTH)
         # The lowest point stands for each square: rays to the floor behind can clear it.
         cells = np.floor(cloud.obstacles[:, :2] / (MARK_SIZE / 2)).astype(np.int64)
         squares, inverse = np.unique((cells[:, 0] << 32) + cells[:, 1], return_inverse=True)
@@ -149,7 +149,7 @@ class Perception:
             marks[:, SEEN] = np.minimum(marks[:, SEEN], time)
             return marks
 
-        self._time, self._given = time, GivenTracks()
+        self._time, self._given, self._tracker = time, GivenTracks(), Tracker()
         for source in self._sources:
             source.restart()
             source.layer.edit(redated)
@@ -199,7 +199,8 @@ class Perception:
 
     def tracks(self, time: float) -> Floats:
         """Rows of x, y, vx, vy, radius, position sigma, velocity sigma and id, at `time`."""
-        return self._given.rows(time)
+        own, given = self._tracker.rows(time), self._given.rows(time)
+        return np.concatenate([own, given]) if len(given) else own
 
     def _admit(
         self, time: float, stamp: float | None, pose: Pose, robot_pose: Pose, name: str, fan: Fan
@@ -225,7 +226,7 @@ class Perception:
 
         noise = range_noise(scan)
         walls = wall_distances(self._grid, rays, sensing.wall_tolerance + 3 * noise)
-        rays[:, SLACK] = 2 * _DEPTH * (walls <= sensing.wall_tolerance / 2)
+        rays[:, SLACK] = 2 * DEPTH * (walls <= sensing.wall_tolerance / 2)
         hit = ~np.isnan(rays[:, X])
         unmapped = hit & ~on_walls(walls, sensing.wall_tolerance, noise)
         reach = max(sensing.obstacle_range, sensing.tracking_range)
@@ -235,27 +236,36 @@ class Perception:
         echoes[:, WIDTH] = np.where(segments.counts > 2, 1, -1)[segments.labels]
         echoes[:, WIDTH] *= segments.widths[segments.labels]
 
-        layer.max_range = sensing.obstacle_range + 2 * _DEPTH
+        layer.max_range = sensing.obstacle_range + 2 * DEPTH
         layer.move_to(scan.origin)
         if len(layer.near):
-            misses = (cloud[0] if cloud else scan).misses(layer.near, _DEPTH, _SIDE)
+            misses = (cloud[0] if cloud else scan).misses(layer.near, DEPTH, SIDE)
             layer.near[:, MISSES] += misses * layer.in_range(scan.origin)
         radius = max(MARK_SIZE, 4 * noise)
         known = layer.refresh(echoes, radius)
 
-        owners = np.full(len(rays), BACKGROUND)
-        owners[segments.rays[~known]] = UNTRACKED
+        ids, moving, hidden = self._tracker.update(
+            time, scan, segments, known, source.history, sensing
+        )
+        owners = np.where(hit, BACKGROUND, UNTRACKED)
+        owners[segments.rays] = np.where(known & (ids == UNTRACKED), BACKGROUND, ids)
+        hit[segments.rays[hidden]] = False
         points = rays[hit, :2]
         if cloud:
             points, candidates = cloud[1][:, :2], cloud[1][~cloud[2]]
             echoes = np.column_stack([candidates, np.tile((time, 1, 0), (len(candidates), 1))])
             known = layer.refresh(echoes, radius)
+            moving = np.zeros(len(known), bool)
         fresh = echoes[~known]
         source.echoes = points[~self._given.covers(time, points)]
 
         layer.remove(layer.near[:, MISSES] > _LOOKS - 0.01)
         distances = np.hypot(fresh[:, X] - scan.origin[0], fresh[:, Y] - scan.origin[1])
-        new = fresh[(distances <= sensing.obstacle_range) & ~self._given.covers(time, fresh)]
+        new = fresh[
+            (distances <= sensing.obstacle_range)
+            & ~moving[~known]
+            & ~self._given.covers(time, fresh)
+        ]
         if len(new):
             new[:, WIDTH] = np.abs(new[:, WIDTH])
             layer.add(new[source.history.stood(time, new[:, :2], radius)])

@@ -37,6 +37,9 @@ class Segments:
         self.widths: Floats = np.abs(self.points[self.stops - 1] - self.points[self.starts]) + gaps
         """From end to end, with the gap between two rays."""
 
+    def points_of(self, segments: list[int]) -> NDArray[np.complex128]:
+        return np.concatenate([self.points[self.starts[k] : self.stops[k]] for k in segments])
+
 
 @kernel
 def _join(rays: Floats, chosen: Indices, spacing: float, noise: float, first: Flags) -> None:
