@@ -76,7 +76,7 @@ class Navigator:
             world.adopt(planner.terrain.given)
         self._world, self._planning = world, Planning(worker, world, planner)
         self._poses, self._perception = PoseHistory(), Perception(options, settings)
-        self._follower, self._readings = Follower(drive, settings), Readings()
+        self.follower, self._readings = Follower(drive, settings), Readings()
         self._memory, self._history = ObstacleMemory(), BlockageHistory(options.blockage_file)
         self._keeper, self._learner = SurroundingsKeeper(), SlipLearner()
         self.command = NO_GOAL
@@ -95,7 +95,7 @@ class Navigator:
 
     @property
     def drive(self) -> DriveSettings:
-        return self._follower.drive
+        return self.follower.drive
 
     @property
     def options(self) -> NodeSettings:
@@ -124,12 +124,12 @@ class Navigator:
 
     @property
     def goal(self) -> Goal | None:
-        return self._task and self._task.goal
+        return self._task.goal if self._task else None
 
     @property
     def risk(self) -> Risk | None:
         """Of the rest of the trip. A planning thread works it out in its spare time."""
-        return self._task and self._task.leg.risk.risk
+        return self._task.leg.risk.risk if self._task else None
 
     @property
     def needs_step(self) -> bool:
@@ -148,7 +148,7 @@ class Navigator:
         self._world.configure(settings, old if options == old else options)
         self._parameters, self._history = self._parameters | parameters, history
         self._perception.configure(options, settings)
-        self._follower.configure(drive, settings)
+        self.follower.configure(drive, settings)
         if not options.adapt:
             self._learner = SlipLearner()
         if self._task and options.map_frame != old.map_frame:
@@ -276,7 +276,7 @@ class Navigator:
             try:
                 self.set_pose(time, pose)
             except InputError:
-                self._follower.stop()
+                self.follower.stop()
                 raise
         self._check_clock(time)
         period = 1 / self.options.rate
@@ -291,7 +291,7 @@ class Navigator:
             if self._is_new_goal:
                 self._memory.begin(time, self.options.obstacle_lifetime)
             if command:
-                self._follower.stop()
+                self.follower.stop()
             command = command or task.step(time, self._poses.latest[1], dt)  # type: ignore[index]
             if not self._planning.is_building:
                 command = task.supervise(time, self.pose, command, dt)
@@ -313,14 +313,14 @@ class Navigator:
         cancel: Callable[[], bool] | None = None,
         **options: Any,
     ) -> "Future[Command]":
-        """Plan from a pose, or from the robot's, beside the trip. `options` go to `Planner.plan`."""
+        """Plan from a pose, or the robot's, beside the trip. `options` go to `Planner.plan`."""
         self._path_asked_at = self._time
         self._update_planner()
         refusal = next((f for f in self._faults.values() if f.state == "failed"), None)
         refusal = refusal or (self._pose_rule(self._time) if start is None else None)
         if refusal:
             return Worker().submit(lambda: Command("failed", refusal.reason, refusal.error))
-        ends = start or self.pose, goal
+        ends = (self.pose or ()) if start is None else start, goal
         job = partial(self._planning.routes.find_path, *ends, timeout, cancel, self.options)
         return self._planning.submit(partial(job, **options))
 
@@ -335,7 +335,7 @@ class Navigator:
 
     def trials(self) -> list[Floats]:
         """The steps that RTDP's trials took in the last cycle, each as rows of x and y."""
-        return self._follower.trials()
+        return self.follower.trials()
 
     def figures(self) -> dict[str, object]:
         """What the status says besides the last command's plan."""
@@ -345,7 +345,7 @@ class Navigator:
         if task and self.options.drive:
             figures["contact_probability"] = self.command.contact_probability
             figures["movers"] = len(set(self.tracks(self._time)[:, 7]))
-            figures["control_backups"] = self._follower.local_planner.backups
+            figures["control_backups"] = self.follower.local_planner.backups
         return figures
 
     def _checked(self, changes: dict[str, Any]) -> tuple[Settings, DriveSettings, NodeSettings]:
@@ -355,7 +355,7 @@ class Navigator:
 
     def _parts(self) -> Parts:
         sensing = self._poses, self._perception, self._memory, self._history
-        return Parts(self._world, self._planning, *sensing, self._follower, self._keeper)
+        return Parts(self._world, self._planning, *sensing, self.follower, self._keeper)
 
     def _queue(
         self,
@@ -437,7 +437,7 @@ class Navigator:
     def _end(self, outcome: Command) -> None:
         """Stop the robot, and say why until the next goal."""
         self._outcome = self.command = outcome
-        self._follower.stop()
+        self.follower.stop()
         self._retire(outcome)
 
     def _retire(self, outcome: Command) -> None:

@@ -95,7 +95,7 @@ class Follower:
         self.velocity, self.choice = REST if too_late else braking, None
         return self.velocity
 
-    def face(self, pose: Pose, around: Surroundings, point: Floats, dt: float) -> None:
+    def face(self, pose: Pose, around: Surroundings, point: Sequence[float], dt: float) -> None:
         """Come to rest, and turn a round robot so that its sensors look at a point."""
         bearing = wrapped(math.atan2(point[1] - pose[1], point[0] - pose[0]) - pose[2])
         turns = not self.body.swing and abs(bearing) > (0.1 if self.velocity.turn else 0.4)

@@ -180,59 +180,64 @@ def _describe(
 @subroutine
 def _expand(model: LocalModel, state: int) -> None:
     """Make a state's edges, and the states that they lead to."""
-    graph, limits, terms = model.graph, model.limits, model.terms
+    graph, limits = model.graph, model.limits
     here = graph.states[state]
     here["first_edge"] = first = graph.counts[1]
     graph.counts[1] += ACTIONS
-    x, y, speed, began = here["x"], here["y"], here["speed"], here["step"] * STEP
-    near = _list_near_tracks(model, x, y, abs(speed) + limits.acceleration * STEP, began)
-    speeds = _speed_choices(here, limits)
-    for choice in range(len(_TURNS)):
-        wanted, turn, turned = _turn_choice(here, limits, choice)
-        yaw = here["yaw"] + turned
-        cos, sin = math.cos(yaw - turned / 2), math.sin(yaw - turned / 2)
-        for kind in range(3):
-            edge, end_speed = graph.edges[first + 3 * choice + kind], speeds[kind]
-            edge["successor"], edge["cost"] = END, math.inf
-            edge["speed"], edge["turn"] = end_speed, wanted
-            if kind == _HOLD and end_speed in (speeds[_ACCELERATE], speeds[_BRAKE]):
-                continue
-            length = (speed + end_speed) * STEP / 2
-            east, north = length * cos, length * sin
-            gap, least = _sweep(model, here, east, north, turned)
-            if least < terms.least_gap:
-                if kind == _BRAKE and choice == 1:  # so that every state has an action
-                    edge["cost"], edge["chance"] = here["seconds"] + _COLLISION, 1.0
-                continue
-            after = graph.states[graph.counts[0]]
-            _describe(
-                model, after, x + east, y + north, yaw, end_speed, turn, gap, here["step"] + 1
-            )
-
-            pace, chance, cost = abs(length) / STEP, 0.0, STEP
-            for index in range(near):
-                track = model.tracks[graph.near[index]]
-                move = x, y, yaw, east, north
-                chance += contact.contact_chance(model.body, track, move, began, STEP)
-            moving = min(pace / 0.3, 1.0)
-            cost += (
-                terms.contact_price * chance * (_STANDING_SHARE + (1 - _STANDING_SHARE) * moving)
-            )
-            if pace > limits.creep_speed:
-                noise = _MOVE_NOISE * (pace - limits.creep_speed)
-                scrape = contact.chance_within(least - min(terms.least_gap, 0.0), noise)
-                chance, cost = chance + scrape, cost + terms.contact_price * scrape
-            surcharge = cell_value(
-                model.local.rules_frame, model.local.surcharges, x + east / 2, y + north / 2, 0.0
-            )
-            cost += _SURCHARGE_SHARE * surcharge * abs(length) / limits.speed
-            cost += _SPEEDING_PRICE * max(abs(end_speed) - after["top_speed"], 0.0) / limits.speed
-            # These are small beside the progress of a step, however slow the place makes it.
-            effort = _TURN_PRICE * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
-            cost += effort * here["top_speed"] / limits.speed
+    near, speeds = list_near_tracks(model, here), _speed_choices(here, limits)
+    for action in range(ACTIONS):
+        choice, kind = divmod(action, 3)
+        edge, after = graph.edges[first + action], graph.states[graph.counts[0]]
+        edge["successor"], edge["cost"] = END, math.inf
+        if kind == _HOLD and speeds[kind] in (speeds[_ACCELERATE], speeds[_BRAKE]):
+            continue
+        wanted = (
+            _TURNS[choice] * top_turn_rate(here, limits) if choice else guided_turn(here, limits)
+        )
+        cost, edge["chance"] = move(model, here, speeds[kind], wanted, near, after)
+        edge["speed"], edge["turn"] = speeds[kind], wanted
+        if cost < math.inf:
             edge["successor"] = successor = _share_or_add(model, after)
             edge["cost"] = max(cost + after["seconds"] - graph.states[successor]["seconds"], 0.01)
-            edge["chance"] = min(chance, 1.0)
+        elif kind == _BRAKE and choice == 1:  # so that every state has an action
+            edge["cost"] = here["seconds"] + _COLLISION
+
+
+@inline
+def move(
+    model: LocalModel, here: Any, speed: float, wanted_turn: float, near: int, after: Any
+) -> tuple[float, float]:
+    """One step that ends at `speed`, in the state `after`. Gives its cost and chance of contact."""
+    limits, terms, x, y = model.limits, model.terms, here["x"], here["y"]
+    turn, turned = wanted_turn, wanted_turn * STEP
+    if not limits.sideways:
+        change = clamped(wanted_turn - here["turn"], limits.turn_acceleration * STEP)
+        turn = here["turn"] + change
+        turned = turn * STEP - change * abs(change) / (2 * limits.turn_acceleration)
+    yaw, length = here["yaw"] + turned, (here["speed"] + speed) * STEP / 2
+    east, north = length * math.cos(yaw - turned / 2), length * math.sin(yaw - turned / 2)
+    gap, least = _sweep(model, here, east, north, turned)
+    if least < terms.least_gap:
+        return math.inf, 1.0
+    _describe(model, after, x + east, y + north, yaw, speed, turn, gap, here["step"] + 1)
+
+    pace, chance = abs(length) / STEP, 0.0
+    for index in range(near):
+        track, way = model.tracks[model.graph.near[index]], (x, y, yaw, east, north)
+        chance += contact.contact_chance(model.body, track, way, here["step"] * STEP, STEP)
+    share = _STANDING_SHARE + (1 - _STANDING_SHARE) * min(pace / 0.3, 1.0)
+    cost = STEP + terms.contact_price * chance * share
+    if pace > limits.creep_speed:
+        noise = _MOVE_NOISE * (pace - limits.creep_speed)
+        scrape = contact.chance_within(least - min(terms.least_gap, 0.0), noise)
+        chance, cost = chance + scrape, cost + terms.contact_price * scrape
+    local = model.local
+    surcharge = cell_value(local.rules_frame, local.surcharges, x + east / 2, y + north / 2, 0.0)
+    cost += _SURCHARGE_SHARE * surcharge * abs(length) / limits.speed
+    cost += _SPEEDING_PRICE * max(abs(speed) - after["top_speed"], 0.0) / limits.speed
+    # These are small beside the progress of a step, however slow the place makes it.
+    effort = _TURN_PRICE * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
+    return cost + effort * here["top_speed"] / limits.speed, min(chance, 1.0)
 
 
 @inline
@@ -250,21 +255,19 @@ def _speed_choices(here: Any, limits: Limits) -> tuple[float, float, float]:
 
 
 @inline
-def _turn_choice(here: Any, limits: Limits, choice: int) -> tuple[float, float, float]:
-    """The turning speed that is asked for, the one reached in a step, and the angle turned.
-
-    A base that moves sideways turns its direction of travel, as fast as it can accelerate.
-    """
-    error = here["heading_error"]
+def top_turn_rate(here: Any, limits: Limits) -> float:
+    """A base that moves sideways turns its direction of travel, as fast as it can accelerate."""
     if limits.sideways:
-        fastest = 0.7 * limits.acceleration / max(abs(here["speed"]), 0.2 * limits.acceleration)
-        wanted = _TURNS[choice] * fastest if choice else clamped(error / (1.25 * STEP), fastest)
-        return wanted, wanted, wanted * STEP
-    guided = turn_rate_for(error, limits, 1.25 * STEP)
-    wanted = _TURNS[choice] * limits.turn_rate if choice else guided
-    change = clamped(wanted - here["turn"], limits.turn_acceleration * STEP)
-    turn = here["turn"] + change
-    return wanted, turn, turn * STEP - change * abs(change) / (2 * limits.turn_acceleration)
+        return float(0.7 * limits.acceleration / max(abs(here["speed"]), 0.2 * limits.acceleration))
+    return limits.turn_rate
+
+
+@inline
+def guided_turn(here: Any, limits: Limits) -> float:
+    """The turning speed toward the way that the planner's values fall."""
+    if limits.sideways:
+        return clamped(here["heading_error"] / (1.25 * STEP), top_turn_rate(here, limits))
+    return turn_rate_for(here["heading_error"], limits, 1.25 * STEP)
 
 
 @inline
@@ -286,9 +289,10 @@ def _sweep(
 
 
 @inline
-def _list_near_tracks(model: LocalModel, x: float, y: float, speed: float, began: float) -> int:
+def list_near_tracks(model: LocalModel, here: Any) -> int:
     """Note the tracks that any move from here could come near, and count them."""
-    count, time = 0, began + STEP / 2
+    x, y, speed = here["x"], here["y"], abs(here["speed"]) + model.limits.acceleration * STEP
+    count, time = 0, (here["step"] + 0.5) * STEP
     for index in range(len(model.tracks)):
         track = model.tracks[index]
         vx, vy = track[contact.VX], track[contact.VY]

@@ -93,5 +93,5 @@ def _read_policy(
         if cost == math.inf:
             break
         edge = model.graph.edges[record["first_edge"] + action]
-        state, untouched = np.int64(edge["successor"]), untouched * (1.0 - edge["chance"])
+        state, untouched = int(np.int64(edge["successor"])), untouched * (1.0 - edge["chance"])
     return count, 1.0 - untouched

@@ -24,6 +24,7 @@ class Parking:
         """At rest within the tolerances."""
         self._goal, self._limits, self._round = goal, limits, round_
         self._tolerance, self._yaw_tolerance = max(tolerances[0], 0.02), tolerances[1]
+        self._held = 0.0
         self._enter("position")
 
     def velocity(

@@ -16,6 +16,8 @@ from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
 
+Point = tuple[float, float]
+
 _STANDOFF = 0.8  # metres left between a waiting robot and the blockage
 _SAME_PLACE = 1.5  # metres
 _NEXT_METRES = 4.0  # of a route, in which the robot's place on it is looked for
@@ -24,7 +26,7 @@ _NOTE_SECONDS = 10.0  # for which the status says why the robot goes round
 
 @dataclass
 class Blockage:
-    point: Floats
+    point: Point
     """The obstacle that the route meets first."""
     marks: Floats
     seen_at: float | None = None
@@ -61,10 +63,10 @@ class BlockageMonitor:
             self.route = self.route[int(np.hypot(*(soon[:, :2] - pose[:2]).T).argmin()) :]
         return self.route
 
-    def rule_out(self, point: Floats) -> None:
+    def rule_out(self, point: Point) -> None:
         """The robot cannot pass here, although nothing was seen that could go away."""
-        self._memory.pin(point[None])
-        self._known.append(Blockage(point, point[None], -math.inf))
+        self._memory.pin(np.array([point]))
+        self._known.append(Blockage(point, np.array([point]), -math.inf))
 
     def review(
         self,
@@ -125,7 +127,7 @@ class BlockageMonitor:
         self.approach = kept[: int(along.searchsorted(along[row] - _STANDOFF)) + 1]
 
     def _is_worth_waiting(
-        self, point: Floats, detour: float, waited: float, unseen: float, timeout: float
+        self, point: Point, detour: float, waited: float, unseen: float, timeout: float
     ) -> bool:
         if waited >= (0.8 * timeout or math.inf):  # a goal must not fail beside an open way round
             return False
@@ -144,7 +146,7 @@ class BlockageMonitor:
         )
         self.blockage = self.approach = None
 
-    def _blockage_at(self, point: Floats, obstacles: Floats) -> Blockage:
+    def _blockage_at(self, point: Point, obstacles: Floats) -> Blockage:
         marks = obstacles[np.hypot(*(obstacles - point).T) < _SAME_PLACE]
         for known in self._known:
             if math.dist(known.point, point) < _SAME_PLACE:
@@ -157,7 +159,7 @@ class BlockageMonitor:
         if blockage.seen_at not in (None, -math.inf) and not blockage.times_gone_round:
             low, high = blockage.marks.min(axis=0), blockage.marks.max(axis=0)
             radius, seconds = math.dist(low, high) / 2 + 0.3, time - (blockage.seen_at or 0.0)
-            self._history.record((low + high) / 2, radius, seconds, cleared, detour)
+            self._history.record(((low + high) / 2).tolist(), radius, seconds, cleared, detour)
 
     def _say(self, until: float, reason: str) -> None:
         self._reason, self._reason_until = reason, until
@@ -165,11 +167,11 @@ class BlockageMonitor:
 
 def _first_obstacle(
     route: Floats, obstacles: Floats, settings: Settings
-) -> tuple[int, Floats] | None:
+) -> tuple[int, Point] | None:
     """The first row of a route at which the body meets an obstacle, and that obstacle."""
     if not len(obstacles):
         return None
     reach = Body.of(settings).reach + max(settings.resolution, 0.1)
     distances, nearest = cKDTree(obstacles).query(route[:, :2], distance_upper_bound=reach)
     row = int(np.argmax(distances <= max(settings.blocked_radius, distances.min())))
-    return (row, obstacles[nearest[row]]) if distances[row] < math.inf else None
+    return (row, tuple(obstacles[nearest[row]].tolist())) if distances[row] < math.inf else None

@@ -1,4 +1,4 @@
-"""Driving toward one pose: the planner's results and the newest sensing go in, commands come out."""
+"""Driving toward one pose, on the planner's last result and the newest sensing."""
 
 import math
 from dataclasses import replace
@@ -118,7 +118,7 @@ class Driver:
         self._held, self._ruled_out_at = 0.0, time
         beyond = np.hypot(*(route[:, :2] - pose[:2]).T) > follower.body.reach + 0.15
         if beyond.any():
-            self._blockages.rule_out(route[beyond.argmax(), :2])
+            self._blockages.rule_out(tuple(route[beyond.argmax(), :2].tolist()))
 
 
 class SurroundingsKeeper:

@@ -55,11 +55,11 @@ class RiskMonitor:
 
     def update(self, time: float, planner: Planner, plan: Plan, wanted: Callable[[], bool]) -> None:
         """Go on until the figures are ready, or the thread is `wanted`."""
-        if self._job is None and (course := planner.course()):
-            self._job = Assessment(course), plan, time
+        if self._job is None and (policy := planner.trip_policy()):
+            self._job = Assessment(policy), plan, time
         if self._job:
             assessment, subject, began = self._job
             if risk := assessment.run(Budget(cancel=wanted)):
                 self._latest, self._assessed = (risk, subject.cost, began), subject
-            if risk or not assessment.course.is_current():
+            if risk or not assessment.trip_policy.is_current():
                 self._job = None

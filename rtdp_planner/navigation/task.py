@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from rtdp_planner.drive.body import Floats
@@ -90,7 +91,7 @@ class Task:
         if route is None or plan is None:
             return command
         beyond = [self.leg.target, *self.goal.via[1:], self.goal.pose]
-        further = sum(math.dist(a[:2], b[:2]) for a, b in zip(beyond, beyond[1:], strict=False))
+        further = sum(math.dist(a[:2], b[:2]) for a, b in pairwise(beyond))
         speed = parts.world.settings.max_speed
         seconds = self.leg.risk.seconds_left(plan) or self._metres / speed
         return replace(
@@ -141,17 +142,17 @@ class Task:
         planning, options = parts.planning, parts.world.options
         key = self._key_for(pose)
         edited = last is None or last.version != planning.version or last.options is not options
-        if edited or result is None or result.is_final:
-            if options.drive and last and not edited and time - last.time < _REPLAN_PERIOD - 1e-6:
+        solving = result is not None and not result.is_final
+        if last and not edited:
+            if options.drive and not solving and time - last.time < _REPLAN_PERIOD - 1e-6:
                 return
-            obstacles = parts.obstacles() if edited or not planning.routes.edits else last.obstacles
+            # New obstacles would undo a solve's work, so they wait until it is finished.
+            obstacles = last.obstacles if solving or planning.routes.edits else parts.obstacles()
+            unchanged = key == self._key and obstacles is last.obstacles and not options.drive
+            if unchanged and (planning.threaded or not solving):
+                return
         else:
-            # New obstacles would undo the solve's work, so they wait until it is finished.
-            obstacles = last.obstacles
-        finished = result is not None and result.is_final
-        unchanged = last and not edited and key == self._key and obstacles is last.obstacles
-        if unchanged and not options.drive and (finished or planning.threaded):
-            return
+            obstacles = parts.obstacles()
         if not self._unanswered and (edited or not options.drive):
             self._unanswered = time, planning.version
         radius = parts.follower.radius if options.drive else 0.0
