@@ -19,7 +19,7 @@ from rtdp_planner.errors import InputError, MapError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.scans import check_scan
-from rtdp_planner.models.places import checked_pose
+from rtdp_planner.models.endpoints import checked_pose
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import Command, FrameError, Goal, State, failure
 from rtdp_planner.navigation.driver import SurroundingsKeeper
