@@ -40,8 +40,13 @@ _COMMENTS: dict[str, tuple[int, Callable[[bytes], bytes]]] = {
 }
 
 
-def check_output(path: FilePath, inputs: Iterable[FilePath] = ()) -> Path:
-    """The path, if writing there would lose nothing; otherwise an `InputError`."""
+def check_output(
+    path: FilePath, inputs: Iterable[FilePath] = (), own: Callable[[Path], bool] = lambda _: False
+) -> Path:
+    """The path, if writing there would lose nothing; otherwise an `InputError`.
+
+    `own` recognises a file without a checksum that may be replaced all the same.
+    """
     file = Path(os.path.expanduser(path))
     if not os.path.isdir(file.parent):
         raise InputError(f"cannot write {file}; create the folder {file.parent} first")
@@ -56,7 +61,7 @@ def check_output(path: FilePath, inputs: Iterable[FilePath] = ()) -> Path:
         raise InputError(f"cannot write {file}, which is not a regular file; choose another path")
     if not os.access(file, os.W_OK):
         raise InputError(f"cannot write {file}, which is read-only; choose another path")
-    if file.stat().st_size and not is_own(file):
+    if file.stat().st_size and not (is_own(file) or own(file)):
         raise InputError(
             f"writing {file} would replace a file that has been edited, or that this version of "
             "rtdp_planner did not write; choose another path, or move the file away"
@@ -128,29 +133,3 @@ def _remove_partial_files(folder: Path) -> None:
     for name in filter(_PARTIAL.fullmatch, os.listdir(folder)):
         with suppress(OSError):  # In a shared folder it may be another user's.
             (folder / name).unlink()
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """A temporary path that takes the file's place once it is whole."""
-    partial = file.with_name(f".partial-{os.getpid()}{file.suffix}")
-    try:
-        yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(file)
-    except OSError as error:
-        raise InputError(f"cannot write {file} ({error.strerror}); choose another path") from error
-    finally:
-        if os.path.exists(partial):
-            partial.unlink()
-
-
-def refuse_input_as_output(output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
-    """Raise an `InputError` if writing `output` would replace an input, by any path or link."""
-    file = Path(output).expanduser()
-    for source in inputs:
-        if os.path.exists(file) and os.path.exists(source) and file.samefile(source):
-            raise InputError(
-                f"writing {file} would replace the input {source}; choose another path"
-            )

@@ -47,7 +47,7 @@ class Adapter:
         self._given = np.zeros(grid.data.shape, np.int8)
         if given is not None:
             self._given = percent(given) * (given != np.float32(settings.slip))
-            # A saved mask has the usual slip everywhere, which is not a place to hold on to.
+            # A saved mask has the usual slip everywhere, and that is the prior, not a patch.
             if self._given.all():
                 usual = int(np.bincount(self._given.ravel()).argmax())
                 self._prior, self._given = usual / 100, self._given * (self._given != usual)

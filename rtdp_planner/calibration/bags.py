@@ -1,4 +1,4 @@
-"""The commands and the localised poses in a rosbag2, MCAP or SQLite, read without ROS."""
+"""The commands and the localised poses in a rosbag2 or a ROS 1 bag, read without ROS."""
 
 import cmath
 import logging
@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rtdp_planner.calibration.observer import Timed
-from rtdp_planner.errors import InputError, MissingDependencyError, PlannerError
+from rtdp_planner.errors import InputError, MissingDependencyError, PlannerError, PoseError
+from rtdp_planner.geometry import quaternion_yaw
 
 try:
+    from rosbags.highlevel import AnyReader
     from rosbags.rosbag2 import Reader
     from rosbags.typesys import Stores, get_typestore
 except ImportError as error:
@@ -20,7 +22,7 @@ except ImportError as error:
     ) from error
 
 _VELOCITIES = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
-_ACTION, _TF = "std_msgs/msg/String", "tf2_msgs/msg/TFMessage"
+_ACTION, _TF = "std_msgs/msg/String", ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 _POSES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
@@ -64,29 +66,42 @@ def read_log(
     if not bag.exists():
         raise BagError(f"there is no bag {bag}; give the folder that 'ros2 bag record' made")
     try:
+        if bag.suffix == ".bag" and bag.is_file():
+            with AnyReader([bag]) as old:
+                return _Bag(old, old.deserialize, frames, on_message).log(commands, poses)
+        # These messages are the same in every distribution, and Humble's bags do not define them.
+        decode = get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
         with Reader(bag) as reader:
-            return _Bag(reader, frames, on_message).log(commands, poses)
+            return _Bag(reader, decode, frames, on_message).log(commands, poses)
     except PlannerError:
         raise
     except Exception as error:  # SQLite, the decompressors and CDR each have errors of their own.
         raise BagError(
-            f"{bag} is not a readable rosbag2 ({error}); give a bag's folder, or its .mcap or "
-            ".db3 file. After a crash, try 'ros2 bag reindex'"
+            f"{bag} is not a readable bag ({error}); give a rosbag2 folder, or an .mcap, .db3 or "
+            ".bag file. After a crash, try 'ros2 bag reindex' or 'rosbag reindex'"
         ) from error
 
 
 class _Bag:
-    def __init__(self, reader: Any, frames: Frames, on_message: Callable[[], object]) -> None:
-        self._reader, self._frames, self._on_message = reader, frames, on_message
-        # These messages are the same in every distribution, and Humble's bags do not define them.
-        self._types = get_typestore(Stores.ROS2_HUMBLE)
-        self._topics = {name: info for name, info in reader.topics.items() if info.msgcount}
+    def __init__(
+        self,
+        reader: Any,
+        decode: Callable[..., Any],
+        frames: Frames,
+        on_message: Callable[[], object],
+    ) -> None:
+        self._reader, self._decode, self._frames = reader, decode, frames
+        self._on_message = on_message
+        # A ROS 1 bag keeps a topic's name as it was typed, with or without the slash.
+        self._topics = {
+            "/" + name.lstrip("/"): info for name, info in reader.topics.items() if info.msgcount
+        }
 
     def log(self, command_topic: str, pose_topic: str) -> Log:
-        command_topic = self._named(command_topic, (*_VELOCITIES, _ACTION)) or self._commander()
+        command_topic = self._named(command_topic, (*_VELOCITIES, _ACTION)) or self._command_topic()
         commands = [(time, _command(item)) for time, item in self._read(command_topic)]
-        named = self._named(pose_topic, (*_POSES, _TF))
-        for topic in [named] if named else self._localisers(command_topic):
+        named = self._named(pose_topic, (*_POSES, *_TF))
+        for topic in [named] if named else self._pose_topics(command_topic):
             frame, poses = self._poses(topic)
             localised = frame in (self._frames.map, "")
             if poses and (localised or named):
@@ -112,7 +127,7 @@ class _Bag:
         names = [name for name, info in self._topics.items() if info.msgtype in kinds]
         return sorted(names, key=lambda name: -self._topics[name].msgcount)
 
-    def _commander(self) -> str:
+    def _command_topic(self) -> str:
         velocities = self._of_type(_VELOCITIES)
         found = (
             [name for name in velocities if name.endswith("/cmd_vel")]
@@ -125,20 +140,20 @@ class _Bag:
             raise BagError(f"commands are on {' and '.join(found)}; choose one with --commands")
         return "/cmd_vel" if len(found) > 1 else found[0]
 
-    def _localisers(self, command_topic: str) -> list[str]:
+    def _pose_topics(self, command_topic: str) -> list[str]:
         """TF, and then the pose topics, but none from beside another robot's commands."""
         others = {name.rpartition("/")[0] for name in self._of_type(_VELOCITIES)}
         others = {f"{name}/" for name in others if not command_topic.startswith(f"{name}/")}
         return [
             name
-            for name in (*self._of_type((_TF,)), *self._of_type(_POSES))
+            for name in (*self._of_type(_TF), *self._of_type(_POSES))
             if not name.endswith((*_NOT_THE_ROBOT, "_static"))
             and not name.startswith(tuple(others))
         ]
 
     def _poses(self, topic: str) -> tuple[str, list[Timed]]:
         """A topic's frame, and its poses."""
-        if self._topics[topic].msgtype == _TF:
+        if self._topics[topic].msgtype in _TF:
             return self._frames.map, list(self._transformed(topic))
         frame, poses = "", []
         for time, item in self._read(topic):
@@ -159,7 +174,7 @@ class _Bag:
                 links[child] = item.header.frame_id.lstrip("/"), complex(shift.x, shift.y), yaw
             return items
 
-        if f"{topic}_static" in self._of_type((_TF,)):
+        if f"{topic}_static" in self._of_type(_TF):
             for _, message in self._read(f"{topic}_static"):
                 take(message)
         for time, message in self._read(topic):
@@ -177,7 +192,7 @@ class _Bag:
     def _read(self, topic: str) -> Iterator[tuple[float, Any]]:
         for connection, time, data in self._reader.messages(self._topics[topic].connections):
             self._on_message()
-            yield time * 1e-9, self._types.deserialize_cdr(data, connection.msgtype)
+            yield time * 1e-9, self._decode(data, connection.msgtype)
 
     def _lacks(self, what: str, remedy: str) -> BagError:
         topics = ", ".join(sorted(self._topics)[:30]) or "no messages"
@@ -197,5 +212,9 @@ def _measured(recorded: float, header: Any) -> float:
     return stamp if stamp and abs(stamp - recorded) < _SAME_CLOCK else recorded
 
 
-def _yaw(q: Any) -> float:
-    return math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+def _yaw(quaternion: Any) -> float:
+    """NaN for an invalid quaternion, so that the pose is left out."""
+    try:
+        return quaternion_yaw(quaternion)
+    except PoseError:
+        return math.nan

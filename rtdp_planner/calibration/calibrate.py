@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +14,7 @@ from rtdp_planner.calibration.observer import Observer
 from rtdp_planner.calibration.survey import Estimate, Survey
 from rtdp_planner.errors import InputError
 from rtdp_planner.mapping.occupancy import OccupancyMap
-from rtdp_planner.saving import replacing
+from rtdp_planner.saving import FilePath, check_output, write_file
 
 if TYPE_CHECKING:
     from rtdp_planner.calibration.bags import Log
@@ -34,24 +35,25 @@ class Calibration(NamedTuple):
     metres: float
     jumps: int
 
-    def save(self, folder: str | os.PathLike[str]) -> tuple[Path, Path | None]:
-        """Write the parameter file and, if there are patches, the mask that it names."""
+    def save(self, folder: FilePath, inputs: Sequence[FilePath] = ()) -> tuple[Path, Path | None]:
+        """Write the parameter file and, if there are patches, the mask that it names.
+
+        If either would replace an input or a user's file, neither is written.
+        """
         place = Path(os.path.expanduser(folder)).absolute()
         try:
             place.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make {place} ({error.strerror}); choose another") from error
-        mask = save_mask(self.mask, place / "slip_mask.yaml") if self.mask else None
+        file = check_output(place / "slip.yaml", inputs)
+        mask = save_mask(self.mask, place / "slip_mask.yaml", inputs) if self.mask else None
         values = {"motion": self.motion, "slip": float(f"{self.estimate.slip:.3g}")}
         values |= {"slip_mask": str(mask)} if mask else {}
-        with replacing(place / "slip.yaml") as partial:
-            partial.write_text(
-                f"# Measured over {self.metres:.0f} m, for cells of {self.resolution:g} m. "
-                f"The standard error of slip is {self.estimate.error:.2g}.\n"
-                + yaml.safe_dump({"/**": {"ros__parameters": values}}, width=10_000),
-                encoding="utf-8",
-            )
-        return place / "slip.yaml", mask
+        text = (
+            f"# Measured over {self.metres:.0f} m, for cells of {self.resolution:g} m. "
+            f"The standard error of slip is {self.estimate.error:.2g}.\n"
+        ) + yaml.safe_dump({"/**": {"ros__parameters": values}}, width=10_000)
+        return write_file(file, text.encode(), "yaml"), mask
 
 
 def calibrate(log: "Log", frame: OccupancyMap, motion: str = "grid8") -> Calibration:

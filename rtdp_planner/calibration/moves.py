@@ -1,4 +1,4 @@
-"""The model's own moves on an open floor: the yardstick that a robot's are held against."""
+"""The model's own moves on an open floor, with which a robot's moves are compared."""
 
 import cmath
 import math

@@ -15,9 +15,9 @@ from rtdp_planner.calibration.survey import Survey
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.geometry import wrapped
 
-_SILENCE = 2.0  # seconds without a command or a pose, after which what the robot did is unknown
+_TIMEOUT = 2.0  # seconds without a command or a pose, after which what the robot did is unknown
 _JUMP = 2.5  # cells, for each move's square root: no slip of any model goes so far astray
-_HELD = 0.1  # of the way that it was told to go: a robot that makes less is being held still
+_STALLED = 0.1  # of the way that it was told to go: a robot that makes less is stalled
 _NEAR = 0.35  # cells within which a pose is at the end of a step
 _CELLS_PER_RADIAN = 2.0
 
@@ -35,8 +35,8 @@ class Observer:
         self.commanded = self.followed = 0.0
         """Metres, over the moves that were counted: as told, and as gone in that direction."""
         self._velocity, self._action = REST, ""
-        self._time = self._told_at = self._seen_at = -math.inf
-        self._anchor: complex | None = None
+        self._time = self._command_time = self._pose_time = -math.inf
+        self._start: complex | None = None
         self._last = self._intended = self._error = 0j
         self._yaw = 0.0
         self._under_way = False
@@ -55,66 +55,66 @@ class Observer:
 
     def _drive(self, time: float, velocity: Sequence[float]) -> None:
         self._advance(time)
-        self._velocity, self._action, self._told_at = Velocity(*velocity), "", time
+        self._velocity, self._action, self._command_time = Velocity(*velocity), "", time
         if not all(map(math.isfinite, velocity)):
-            self._velocity, self._anchor = REST, None
+            self._velocity, self._start = REST, None
 
     def _act(self, time: float, name: str) -> None:
         if not self._under_way:
             self._action = name
-        self._velocity, self._told_at = REST, time
+        self._velocity, self._command_time = REST, time
 
     def _pose(self, time: float, pose: Sequence[float]) -> None:
         self._advance(time)
         if not all(map(math.isfinite, pose)):
-            self._anchor = None
+            self._start = None
             return
         place, yaw = complex(pose[0], pose[1]), pose[2]
-        if self._anchor is None or (time - self._seen_at > _SILENCE and self._intended):
+        if self._start is None or (time - self._pose_time > _TIMEOUT and self._intended):
             self._error, done = 0j, True
         elif self._action:
-            done = self._step(self._anchor, place, yaw)
+            done = self._step(self._start, place, yaw)
         else:
-            done = self._stretch(self._anchor, place)
+            done = self._segment(self._start, place)
         if done:
-            self._anchor, self._intended, self._yaw, self._under_way = place, 0j, yaw, False
-        self._last, self._seen_at = place, time
+            self._start, self._intended, self._yaw, self._under_way = place, 0j, yaw, False
+        self._last, self._pose_time = place, time
 
     def _advance(self, time: float) -> None:
-        """Dead reckoning from the anchor, by the command in force."""
+        """Dead reckoning from the start of the move, by the command in force."""
         elapsed, self._time = time - self._time, time
-        if elapsed < 0.0 or (time - self._told_at > _SILENCE and self._velocity != REST):
-            self._anchor, self._velocity = None, REST
+        if elapsed < 0.0 or (time - self._command_time > _TIMEOUT and self._velocity != REST):
+            self._start, self._velocity = None, REST
         elif self._velocity != REST:
             forward, left, turn = self._velocity
             facing = cmath.rect(1.0, self._yaw + 0.5 * turn * elapsed)
             self._intended += complex(forward, left) * elapsed * facing
             self._yaw += turn * elapsed
 
-    def _stretch(self, anchor: complex, place: complex) -> bool:
-        """Count the way since the anchor, once it is a move long. Says whether to anchor anew."""
-        told, bearing = cmath.polar(self._intended)
-        if told < 0.99 * self._moves.shortest:
-            return told == 0.0
+    def _segment(self, start: complex, place: complex) -> bool:
+        """Count the way since `start`, once it is a move long. Says whether a new move begins."""
+        distance, bearing = cmath.polar(self._intended)
+        if distance < 0.99 * self._moves.shortest:
+            return distance == 0.0
         length, variance = self._moves.scatter(bearing)
-        along, count = cmath.rect(1.0, bearing), told / length
+        along, count = cmath.rect(1.0, bearing), distance / length
         before, self._error = self._error / along, 0j
-        error = (place - anchor - self._intended) / along
+        error = (place - start - self._intended) / along
         furthest = _JUMP * self._moves.cell_size * math.sqrt(max(count, 1.0))
-        if abs(error.imag) > furthest or abs(error.real) > furthest + 0.5 * told:
+        if abs(error.imag) > furthest or abs(error.real) > furthest + 0.5 * distance:
             self.jumps += 1
             return True
-        self.commanded += told
-        self.followed += told + error.real
-        if abs(place - anchor) >= _HELD * told:
-            # Noise in a pose adds to one stretch what it takes from the next, and this cancels it.
-            self.survey.add(anchor, error.imag * (error.imag + 2 * before.imag) / variance, count)
+        self.commanded += distance
+        self.followed += distance + error.real
+        if abs(place - start) >= _STALLED * distance:
+            # Noise in a pose adds to one segment what it takes from the next, and this cancels it.
+            self.survey.add(start, error.imag * (error.imag + 2 * before.imag) / variance, count)
             self._error = error * along
         return True
 
-    def _step(self, anchor: complex, place: complex, yaw: float) -> bool:
-        """Count a step, once the robot is at one of its ends. Says whether to anchor anew."""
-        cell, moved = self._moves.cell_size, place - anchor
+    def _step(self, start: complex, place: complex, yaw: float) -> bool:
+        """Count a step, once the robot is at one of its ends. Says whether a new move begins."""
+        cell, moved = self._moves.cell_size, place - start
         if abs(moved) < _NEAR * cell:
             self._yaw = yaw
             return False
@@ -128,11 +128,11 @@ class Observer:
 
         nearest = min(ends, key=miss)
         if miss(nearest) < _NEAR:
-            self.survey.add(anchor, float(nearest is not ends[0]), 1.0)
+            self.survey.add(start, float(nearest is not ends[0]), 1.0)
             self.commanded += abs(ends[0].shift)
             self.followed += abs(ends[0].shift)
             return True
-        gliding = abs(place - self._last) < 2.0 * _NEAR * cell
-        self._under_way = gliding and abs(moved) < max(abs(end.shift) for end in ends) + cell / 2
+        continuous = abs(place - self._last) < 2.0 * _NEAR * cell
+        self._under_way = continuous and abs(moved) < max(abs(end.shift) for end in ends) + cell / 2
         self.jumps += not self._under_way
         return not self._under_way

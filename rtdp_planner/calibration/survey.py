@@ -11,7 +11,7 @@ from rtdp_planner.mapping.occupancy import OccupancyMap
 
 _TILE = 0.5  # metres
 # A patch is this many standard errors, this many times and this much above the usual slip.
-_SURPRISE, _RATIO, _EXCESS = 4.0, 1.5, 0.03
+_SIGMAS, _RATIO, _EXCESS = 4.0, 1.5, 0.03
 _FEW_MOVES = 3.0
 # A tile's key is row * _SPAN + column, which numpy can sort and search.
 _SPAN = 1 << 31
@@ -61,13 +61,13 @@ class Survey:
         assumed = prior_moves * np.array([prior, 1.0, prior])
         usual, worse = np.ones(len(keys), bool), np.zeros(len(keys), bool)
         for _ in range(3):
-            worse = _stand_out(keys, counts, assumed + counts[usual].sum(axis=0))
+            worse = _significantly_worse(keys, counts, assumed + counts[usual].sum(axis=0))
             usual = _near(keys, keys[worse], np.ones((worse.sum(), 1)))[:, 0] == 0
             if not usual.any():
                 usual = ~worse
         slips, moves, squares = assumed + counts[usual].sum(axis=0)
         slip = slips / moves if moves else 0.0
-        # Moves in one place resemble each other, so tiles may tell of more doubt than moves do.
+        # Moves in one place resemble each other, so the variance between tiles may be the larger.
         by_tile = ((counts[usual, 0] - slip * counts[usual, 1]) ** 2).sum()
         error = math.sqrt(max(by_tile, squares - slip * slips, 0.0)) / moves if moves else math.inf
         # Floor beside a patch is taken to be as bad, until the robot has been there.
@@ -84,7 +84,7 @@ class Survey:
         )
 
 
-def _stand_out(keys: Keys, counts: Floats, totals: Floats) -> NDArray[np.bool_]:
+def _significantly_worse(keys: Keys, counts: Floats, totals: Floats) -> NDArray[np.bool_]:
     """A likelihood ratio test on each tile with its neighbours, scaled by the counts' spread."""
     if not len(keys):
         return np.zeros(0, bool)
@@ -93,7 +93,7 @@ def _stand_out(keys: Keys, counts: Floats, totals: Floats) -> NDArray[np.bool_]:
     slips, moves, _ = _near(keys, keys, counts).T
     rate = np.maximum(slips / moves, slip)
     deviance = 2.0 * moves * (rate * np.log(rate / slip) - (rate - slip)) / spread
-    high = (deviance >= _SURPRISE**2) & (rate >= max(_RATIO * slip, slip + _EXCESS))
+    high = (deviance >= _SIGMAS**2) & (rate >= max(_RATIO * slip, slip + _EXCESS))
     return high & (counts[:, 0] >= counts[:, 1] * (slip + rate) / 2.0)
 
 

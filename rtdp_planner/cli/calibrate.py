@@ -1,4 +1,4 @@
-"""Measure slip from a rosbag2 of commands and poses, and write it as parameters and a mask.
+"""Measure slip from a bag of commands and poses, and write it as parameters and a mask.
 
 examples:
   rtdp-planner calibrate shift_bag --map site.yaml
@@ -10,11 +10,12 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from rtdp_planner.cli import options
-from rtdp_planner.cli.output import SUCCESS, print_json, print_table, printable
+from rtdp_planner.cli.output import SUCCESS, print_json, print_table
 from rtdp_planner.cli.progress import progress_bar
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.files import pick
 from rtdp_planner.settings.node import NodeSettings
+from rtdp_planner.settings.text import printable
 
 if TYPE_CHECKING:
     from rtdp_planner.mapping.occupancy import OccupancyMap
@@ -24,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bag", metavar="BAG", help="a rosbag2 folder, or its .mcap or .db3 file")
+    parser.add_argument("bag", metavar="BAG", help="a rosbag2 folder or file, or a ROS 1 .bag")
     parser.add_argument("--map", metavar="MAP", help="the map, for its cell size and its axes")
     parser.add_argument("--commands", default="", metavar="TOPIC", help="velocities, or actions")
     parser.add_argument("--poses", default="", metavar="TOPIC", help="TF, poses or odometry")
@@ -48,7 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bar("reading", unit=" messages") as bar:
         log = read_log(arguments.bag, frames, arguments.commands, arguments.poses, bar.update)
     found = calibrate(log, frame, settings.motion)
-    (parameters, mask), estimate = found.save(arguments.output), found.estimate
+    parameters, mask = found.save(arguments.output, options.input_files(arguments, masks=False))
+    estimate = found.estimate
     side = found.mask.resolution if found.mask else 0.0
     report = {
         "slip": estimate.slip,

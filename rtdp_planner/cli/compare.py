@@ -47,19 +47,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from rtdp_planner.planner import Planner
 
-    entrants = _entrants(arguments)
+    solvers = _solver_settings(arguments)
     if arguments.png:
         from rtdp_planner.render.convergence import save_comparison
-        from rtdp_planner.render.figures import checked_output
         from rtdp_planner.render.recording import trace
-
-        checked_output(arguments.png)
     grid = options.read_map(arguments)
     results, curves = [], {}
-    with progress_bar("comparing", iterable=entrants.items(), unit="solver") as bar:
+    with progress_bar("comparing", iterable=solvers.items(), unit="solver") as bar:
         for label, settings in bar:
             bar.set_postfix_str(label, refresh=False)
-            results.append(_race(Planner(grid, settings), arguments))
+            results.append(_timed(Planner(grid, settings), arguments))
             if arguments.png:  # A second run, because watching each step slows a solver.
                 trip = arguments.start, arguments.goal
                 curves[label] = trace(Planner(grid, settings), *trip, arguments.deadline)
@@ -72,18 +69,21 @@ def run(arguments: argparse.Namespace) -> int:
     return SUCCESS if any(result["route"] for result in results) else NO_ROUTE
 
 
-def _entrants(arguments: argparse.Namespace) -> dict[str, Settings]:
+def _solver_settings(arguments: argparse.Namespace) -> dict[str, Settings]:
     given = options.parameters(arguments)
-    shared, rivals = pick(Settings, given), given.get("heuristic", "distance")
-    entrants = {}
-    for name in arguments.solvers or ["brtdp:wave", *(f"{name}:{rivals}" for name in SOLVERS)]:
+    shared, default_heuristic = pick(Settings, given), given.get("heuristic", "distance")
+    solvers = {}
+    for name in arguments.solvers or [
+        "brtdp:wave",
+        *(f"{name}:{default_heuristic}" for name in SOLVERS),
+    ]:
         solver, _, heuristic = name.partition(":")
         settings = shared.updated({"solver": solver, "heuristic": heuristic or shared.heuristic})
-        entrants[f"{solver}:{settings.heuristic}"] = settings
-    return entrants
+        solvers[f"{solver}:{settings.heuristic}"] = settings
+    return solvers
 
 
-def _race(planner: "Planner", arguments: argparse.Namespace) -> dict[str, Any]:
+def _timed(planner: "Planner", arguments: argparse.Namespace) -> dict[str, Any]:
     with compiling():
         planner.warm_up(thorough=False)
     plan = planner.plan(arguments.start, arguments.goal, deadline=arguments.deadline)

@@ -14,13 +14,14 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from rtdp_planner.cli import options
-from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table, printable
+from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table
 from rtdp_planner.cli.progress import compiling, progress_bar
 from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.files import pick
 from rtdp_planner.settings.node import NodeSettings
+from rtdp_planner.settings.text import printable
 
 if TYPE_CHECKING:
     from rtdp_planner.plan import Plan

@@ -15,7 +15,9 @@ from rtdp_planner.cli.output import SUCCESS, print_json, print_table
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_map(parser)
     options.add_parameters(parser)
-    parser.add_argument("--png", metavar="FILE", help="draw the map, its inflation and its zones")
+    parser.add_argument(
+        "--png", metavar="FILE", help="draw the map, its inflation, zones and lanes"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -26,13 +28,18 @@ def run(arguments: argparse.Namespace) -> int:
     counts = {name: int(np.count_nonzero(grid.data == value)) for name, value in names.items()}
     counts["graded"] = grid.data.size - sum(counts.values())
     x, y = grid.corners(grid.box)
+    for name, path in vars(settings).items():
+        if name.endswith("_mask") and path and not arguments.png:  # A picture loads them itself.
+            from rtdp_planner.mapping.mask_files import load_mask
+
+            load_mask(name.removesuffix("_mask"), path, settings, grid)
     if arguments.png:
         from rtdp_planner.mapping.terrain import Terrain
         from rtdp_planner.render.picture import save_picture
         from rtdp_planner.render.scene import Scene
 
         terrain = Terrain(grid, settings)
-        save_picture(arguments.png, Scene(terrain.grid, terrain.kind), Path(arguments.map).name)
+        save_picture(arguments.png, Scene.of_terrain(terrain), Path(arguments.map).name)
 
     if arguments.json:
         geometry = {"resolution": grid.resolution, "origin": grid.origin}

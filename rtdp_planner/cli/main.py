@@ -8,16 +8,30 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from rtdp_planner.cli import calibrate, compare, demo, inspect, plan, simulate, world
-from rtdp_planner.cli.options import check_outputs
-from rtdp_planner.cli.output import BAD_INPUT, print_json, printable
+from rtdp_planner.cli.options import check_pictures
+from rtdp_planner.cli.output import BAD_INPUT, print_json
 from rtdp_planner.errors import PlannerError
+from rtdp_planner.mapping.bundled import package_version
+from rtdp_planner.settings.text import printable
 
 # Each has add_arguments(parser) and run(arguments) -> exit status. Its docstring is its help.
 COMMANDS = (inspect, plan, simulate, calibrate, compare, demo, world)
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+class _Warnings(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"warning: {printable(record.getMessage())}"
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(parser.prog, package_version())
+        parser.exit()
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -26,6 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
         description=__doc__,
         epilog="The exit status is 0 for success, 1 for no route and 2 for bad input.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in COMMANDS:
         summary, _, examples = (module.__doc__ or "").partition("\n\n")
@@ -50,9 +65,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)
     # Otherwise the last collection, through all of numba, takes longer than most plans.
     atexit.register(gc.freeze)
-    logging.basicConfig(format="warning: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Warnings())
+    logging.basicConfig(handlers=[handler])
     try:
-        check_outputs(arguments)
+        check_pictures(arguments)
         status = int(arguments.run(arguments))
         sys.stdout.flush()
         return status

@@ -2,11 +2,12 @@
 
 import argparse
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.mapping.bundled import BUNDLED, bundled_map
-from rtdp_planner.saving import refuse_input_as_output
+from rtdp_planner.saving import check_output
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.files import parse_override, pick, read_params_file
 from rtdp_planner.settings.text import number
@@ -86,17 +87,24 @@ def read_map(arguments: argparse.Namespace) -> "OccupancyMap":
     return load_map(bundled_map(name) if name in BUNDLED and not os.path.isfile(name) else name)
 
 
-def check_outputs(arguments: argparse.Namespace) -> None:
-    """Refuse an output file that is one of the command's inputs."""
-    outputs = [path for name in ("png", "animate", "output") if (path := vars(arguments).get(name))]
-    if outputs:
-        from rtdp_planner.mapping.files import map_files
+def input_files(arguments: argparse.Namespace, masks: bool = True) -> list[Path]:
+    """The parameter files, the map and the masks that a command may read, with their images."""
+    from rtdp_planner.mapping.files import map_files
 
-        masks = [path for name, path in parameters(arguments).items() if name.endswith("_mask")]
-        name = vars(arguments).get("map", "")
-        inputs = map_files(name, *map(bundled_map, BUNDLED), *masks, *arguments.params_file)
-        for output in outputs:
-            refuse_input_as_output(output, inputs)
+    given = parameters(arguments) if masks else {}
+    paths = [path for name, path in given.items() if name.endswith("_mask")]
+    return map_files(vars(arguments).get("map") or "", *paths, *arguments.params_file)
+
+
+def check_pictures(arguments: argparse.Namespace) -> None:
+    """Refuse a picture or a film that cannot be written, before the work that it would show."""
+    picture, film = (vars(arguments).get(name) for name in ("png", "animate"))
+    if picture or film:
+        from rtdp_planner.render.figures import FILM_SUFFIXES, PICTURE_SUFFIXES, checked_output
+
+        for path, suffixes in ((picture, PICTURE_SUFFIXES), (film, FILM_SUFFIXES)):
+            if path:
+                checked_output(check_output(path, input_files(arguments)), suffixes)
 
 
 def real(text: str) -> float:

@@ -22,11 +22,6 @@ def print_table(rows: Iterable[Sequence[object]], align: str = "<<") -> None:
         print("  ".join(f"{cell:{side}{width}}" for cell, side, width in columns).rstrip())
 
 
-def printable(text: str) -> str:
-    """Text from a user's file, without the control characters that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
 def _finite(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}

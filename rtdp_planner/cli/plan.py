@@ -47,7 +47,6 @@ def run(arguments: argparse.Namespace) -> int:
     from rtdp_planner.risk.figures import risk_figures
 
     given = options.parameters(arguments)
-    _check_outputs(arguments)
     planner, seconds = _prepare(arguments, given)
     plan = _film(planner, arguments) if arguments.animate else _solve(planner, arguments)
     seconds["solve"] = plan.seconds
@@ -67,16 +66,6 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print_table(_summary(report, planner.settings))
     return SUCCESS if len(plan.path) else NO_ROUTE
-
-
-def _check_outputs(arguments: argparse.Namespace) -> None:
-    if arguments.png or arguments.animate:
-        from rtdp_planner.render.figures import FILM_SUFFIXES, checked_output
-
-        if arguments.png:
-            checked_output(arguments.png)
-        if arguments.animate:
-            checked_output(arguments.animate, FILM_SUFFIXES)
 
 
 def _prepare(
@@ -151,6 +140,7 @@ def _report(planner: "Planner", plan: "Plan", seconds: dict[str, float]) -> dict
     return {
         **vars(plan),
         "path": plan.path.round(9).tolist(),
+        "cells": plan.cells.round(9).tolist(),
         "states": planner.state_count(),
         "backups": plan.backups._asdict(),
         "seconds": seconds,

@@ -58,10 +58,6 @@ def run(arguments: argparse.Namespace) -> int:
     settings, episodes = options.settings(arguments), arguments.episodes
     slip = settings.slip if arguments.true_slip is None else arguments.true_slip
     check_episodes(episodes)
-    if arguments.png:
-        from rtdp_planner.render.figures import checked_output
-
-        checked_output(arguments.png)
     planner = Planner(options.read_map(arguments), settings)
     truth, planners = Truth(planner, slip=slip), {"policy": planner}
     if arguments.rival is not None:
@@ -70,10 +66,10 @@ def run(arguments: argparse.Namespace) -> int:
     with compiling():
         planner.warm_up(thorough=False)
     runs = {}
-    for name, entrant in planners.items():
+    for name, compared in planners.items():
         with progress_bar(name, total=episodes, unit=" episodes") as bar:
             runs[name] = simulate(
-                entrant,
+                compared,
                 arguments.start,
                 arguments.goal,
                 episodes,

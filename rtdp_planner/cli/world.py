@@ -9,8 +9,9 @@ import argparse
 from pathlib import Path
 
 from rtdp_planner.cli import options
-from rtdp_planner.cli.output import SUCCESS, print_json, printable
-from rtdp_planner.errors import InputError
+from rtdp_planner.cli.output import SUCCESS, print_json
+from rtdp_planner.saving import write_file
+from rtdp_planner.settings.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="FILE",
-        help="the file to write; without it, a new file here with the map's name and .sdf",
+        help="the file to write; without it, one here with the map's name and .sdf",
     )
     options.add_parameters(parser)
 
@@ -35,13 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     from rtdp_planner.sim.gazebo import world_text
 
     text = world_text(options.read_map(arguments), options.settings(arguments), arguments.start)
-    path = Path(arguments.output or f"{Path(arguments.map).stem}.sdf").expanduser()
-    try:
-        # A world that was not named may be one that the user has since furnished.
-        with path.open("w" if arguments.output else "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; name a file with -o") from error
+    path = arguments.output or f"{Path(arguments.map).stem}.sdf"
+    path = write_file(path, text.encode(), "xml", options.input_files(arguments))
     if arguments.json:
         print_json({"world": str(path)})
     else:

@@ -1,6 +1,7 @@
-"""The maps that come with the package."""
+"""The maps that come with the package, and its version."""
 
 from pathlib import Path
+from xml.etree import ElementTree
 
 from rtdp_planner.errors import MapError
 
@@ -13,15 +14,22 @@ DEMO_GOAL = (31.0, 29.0, 3.14)
 
 
 def bundled_map(name: str = "warehouse") -> Path:
-    """The YAML of `warehouse` or `small_warehouse`, in a checkout or under an install's prefix."""
+    """The YAML of `warehouse` or `small_warehouse`."""
+    if name not in BUNDLED:
+        raise MapError(f"there is no bundled map {name!r}; ask for {' or '.join(BUNDLED)}")
+    return _shared_file(f"maps/{name}.yaml")
+
+
+def package_version() -> str:
+    return ElementTree.parse(_shared_file("package.xml")).findtext("version", "")
+
+
+def _shared_file(name: str) -> Path:
+    """A file of the package's, in a checkout or under an install's prefix."""
     package = Path(__file__).resolve().parents[1]
     shares = [prefix / "share" / package.name for prefix in package.parents]
     checkout = [package.parent] if (package.parent / "package.xml").is_file() else []
     for folder in (*checkout, *shares):
-        path = folder / "maps" / f"{name}.yaml"
-        if path.is_file():
-            return path
-    raise MapError(
-        f"the bundled map {name!r} is in no share/{package.name}/maps above {package}; "
-        f"ask for {' or '.join(BUNDLED)}, or reinstall the package"
-    )
+        if (folder / name).is_file():
+            return folder / name
+    raise MapError(f"{name} is in no share/{package.name} above {package}; reinstall the package")

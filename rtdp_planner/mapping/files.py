@@ -5,13 +5,14 @@ import os
 import re
 import reprlib
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from rtdp_planner.errors import InputError, MapError
-from rtdp_planner.mapping.images import MODES, Shading, read_cells
+from rtdp_planner.mapping.images import MODES, Shading, read_cells, read_image
 from rtdp_planner.mapping.occupancy import MAX_CELLS, OccupancyMap, check_size
 from rtdp_planner.settings.text import flag, number, read_bytes, read_yaml
 
@@ -28,7 +29,7 @@ def load_map(path: str | os.PathLike[str]) -> OccupancyMap:
     try:
         if file.suffix.lower() in _IMAGE_SUFFIXES:
             raise MapError("this is an image; give the YAML file that names it")
-        return _load_movingai(file) if file.suffix.lower() == ".map" else _load_yaml(file)
+        return _load_movingai(file) if file.suffix.lower() == ".map" else read_map_yaml(file)[0]
     except InputError as error:
         raise MapError(f"{file}: {error}") from error
 
@@ -38,31 +39,41 @@ def map_files(*paths: str | os.PathLike[str]) -> list[Path]:
     files = [Path(os.path.expanduser(path)) for path in paths if path]
     for file in files.copy():
         with suppress(InputError):
-            files.append(file.parent / os.path.expanduser(str(read_yaml(file).get("image"))))
+            files.append(_image_paths(file, read_yaml(file).get("image"))[1])
     return files
 
 
-def _load_yaml(file: Path) -> OccupancyMap:
+def read_map_yaml(file: Path) -> tuple[OccupancyMap, Image.Image, Shading]:
+    """A map, with the image and the rules that it was made from."""
     keys = read_yaml(file)
+    keys.refuse_repeats((*_REQUIRED, "mode"))
     missing = [name for name in _REQUIRED if name not in keys]
     if missing:
         raise MapError(f"it lacks {', '.join(missing)}; a map YAML sets {', '.join(_REQUIRED)}")
     resolution, origin = number("resolution", keys["resolution"]), _origin(keys["origin"])
     shading = _shading(keys)
-    if not isinstance(keys["image"], str) or not keys["image"]:
-        raise MapError(f"image is {reprlib.repr(keys['image'])}; set it to the image's path")
-    image = file.parent / os.path.expanduser(keys["image"])
+    named, path = _image_paths(file, keys["image"])
+    if path != named:
+        _log.warning("%s: there is no image %s, so %s is used", file.name, keys["image"], path)
     try:
-        cells = read_cells(image, shading)
+        image = read_image(path)
     except InputError as error:
-        raise MapError(f"image {image}: {error}") from error
+        raise MapError(f"image {path}: {error}") from error
     if origin[2]:
         _log.warning(
-            "%s: the origin's yaw of %g rad is applied, but AMCL and Nav2's costmaps ignore it",
+            "%s: the origin has a yaw of %g rad, which AMCL and Nav2's costmaps ignore",
             file.name,
             origin[2],
         )
-    return OccupancyMap(cells, resolution, origin)
+    return OccupancyMap(read_cells(image, shading, path.name), resolution, origin), image, shading
+
+
+def _image_paths(file: Path, text: Any) -> tuple[Path, Path]:
+    """The image that a YAML names, and the one to read: if that is gone, its namesake beside it."""
+    if not isinstance(text, str) or not text:
+        raise MapError(f"image is {reprlib.repr(text)}; set it to the image's path")
+    named, beside = file.parent / os.path.expanduser(text), file.parent / PureWindowsPath(text).name
+    return named, beside if not os.path.exists(named) and os.path.isfile(beside) else named
 
 
 def _origin(items: Any) -> tuple[float, float, float]:

@@ -45,17 +45,16 @@ class Shading(NamedTuple):
         return table.astype(np.int8)
 
 
-def read_cells(path: Path, shading: Shading) -> NDArray[np.int8]:
-    """An image as occupancy values, with its bottom row first."""
-    check_file(path, MAX_IMAGE_BYTES)
-    grey, alpha = _read_channels(path)
+def read_cells(image: Image.Image, shading: Shading, name: str) -> NDArray[np.int8]:
+    """An image as occupancy values, with its bottom row first. Warnings call it `name`."""
+    grey, alpha = channels(image)
     pixels = bytearray(grey.tobytes("raw", "L", 0, -1))
     table = shading.table()
     if shading.mode == "trinary" and not shading.negate:
         if table[UNEXPLORED_GREY] == 0 and UNEXPLORED_GREY in pixels:
             _log.warning(
                 "%s: grey 205 (unexplored) is kept unknown, though free_thresh %g would free it",
-                path.name,
+                name,
                 shading.free_thresh,
             )
         table[UNEXPLORED_GREY] = -1
@@ -65,8 +64,8 @@ def read_cells(path: Path, shading: Shading) -> NDArray[np.int8]:
     return cells
 
 
-def _read_channels(path: Path) -> tuple[Image.Image, Image.Image | None]:
-    """The image's 8-bit grey, and its alpha if it has any."""
+def read_image(path: Path) -> Image.Image:
+    check_file(path, MAX_IMAGE_BYTES)
     try:
         with warnings.catch_warnings(), path.open("rb") as file:
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
@@ -86,6 +85,11 @@ def _read_channels(path: Path) -> tuple[Image.Image, Image.Image | None]:
         _log.warning("%s: JPEG blurs greys, so cells may be misread; prefer PNG", path.name)
     if image.mode in ("F", "LAB"):
         raise MapError(f"its pixels are of type {image.mode}; save it as 8-bit or 16-bit grey")
+    return image
+
+
+def channels(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+    """The image's 8-bit grey, and its alpha if it has any."""
     if image.mode.startswith("I"):
         deep = np.asarray(image)
         clear = image.info.get("transparency")

@@ -174,7 +174,7 @@ class BlockageHistory:
 
     def _survival(self, position: Sequence[float], waited: float) -> tuple[Array, Array]:
         """Times from `waited` on, and the chance of lasting until each, given that much."""
-        here, prior = self._nearest(position), _PRIOR / np.sum(_PRIOR)
+        here, prior = self._nearest(position), np.divide(_PRIOR, np.sum(_PRIOR))
         weights = _PRIOR_COUNT * prior
         for place in self._places:
             if place is not here:

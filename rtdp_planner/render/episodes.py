@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rtdp_planner.planner import Planner
 from rtdp_planner.render.figures import FilePath, literal, new_figure, save_figure, style_chart
 from rtdp_planner.render.picture import MapPanel, panel_inches
-from rtdp_planner.render.scene import Lens, Scene
+from rtdp_planner.render.scene import Scene, Viewport
 from rtdp_planner.risk.figures import Risk
 
 if TYPE_CHECKING:
@@ -36,14 +36,14 @@ def save_episodes(
         for (name, run), colour in zip(runs.items(), _COLOURS, strict=False)
         if run.risk and run.rollouts
     ]
-    scene = Scene(planner.grid, planner.terrain.kind, start=start, goal=goal)
+    scene = Scene.of_terrain(planner.terrain, start=start, goal=goal)
     trails = [trail[:, :2] for *_, rollouts in shown for trail in rollouts.trails]
-    lens = Lens(scene.view(np.concatenate(trails) if trails else ()), pixels=1080)
-    width, height = panel_inches(planner.grid, lens.view, 7.5)
+    viewport = Viewport(scene.view(np.concatenate(trails) if trails else ()), pixels=1080)
+    width, height = panel_inches(planner.grid, viewport.view, 7.5)
     width = max(width, 4.0) + 0.8
     figure = new_figure(width + 4.4, max(height, 4.6) + 1.4)
     layout = figure.add_gridspec(2, 2, width_ratios=(width, 4.4))
-    panel = MapPanel(figure.add_subplot(layout[:, 0]), scene, lens)
+    panel = MapPanel(figure.add_subplot(layout[:, 0]), scene, viewport)
     times, bumps = (figure.add_subplot(layout[row, 1]) for row in range(2))
     for name, colour, _, rollouts in shown:
         _draw_trails(panel.axes, name, colour, rollouts)
@@ -60,10 +60,10 @@ def _draw_trails(axes: Axes, name: str, colour: str, rollouts: "Rollouts") -> No
     lines = [trail[:, :2] for trail in rollouts.trails]
     axes.add_collection(LineCollection(lines, color=colour, linewidth=0.7, alpha=0.35, zorder=4))
     axes.plot([], [], color=colour, label=name)
-    knocks = [trail[1:][(trail[1:] == trail[:-1]).all(axis=1), :2] for trail in rollouts.trails]
-    if sum(map(len, knocks)):
+    bumps = [trail[1:][(trail[1:] == trail[:-1]).all(axis=1), :2] for trail in rollouts.trails]
+    if sum(map(len, bumps)):
         label = None if "bump" in axes.get_legend_handles_labels()[1] else "bump"
-        axes.plot(*np.concatenate(knocks).T, "x", color="#c4151c", ms=4, label=label, zorder=6)
+        axes.plot(*np.concatenate(bumps).T, "x", color="#c4151c", ms=4, label=label, zorder=6)
 
 
 def _draw_charts(times: Axes, bumps: Axes, shown: list[tuple[str, str, Risk, "Rollouts"]]) -> None:

@@ -1,5 +1,6 @@
 """The look that all figures share, and writing them to files."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,15 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from rtdp_planner.errors import InputError
-from rtdp_planner.saving import replacing
+from rtdp_planner.saving import FilePath, check_output, write_file
+from rtdp_planner.settings.text import printable
 
 INK = "#22262e"
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".svg": "xml", ".pdf": "pdf"}
+PICTURE_SUFFIXES = tuple(_FORMATS)
 FILM_SUFFIXES = (".gif",)
 
 _MARGIN = 0.15  # inches
-
-FilePath = str | os.PathLike[str]
 
 
 def new_figure(width: float, height: float, dpi: int = 130) -> Figure:
@@ -31,7 +32,7 @@ def new_figure(width: float, height: float, dpi: int = 130) -> Figure:
 
 def literal(text: str) -> str:
     """Text that matplotlib prints as it is, and does not typeset as mathematics."""
-    return text.replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def style_chart(axes: Axes, x_label: str, y_label: str) -> None:
@@ -47,17 +48,17 @@ def checked_output(path: FilePath, suffixes: tuple[str, ...] = PICTURE_SUFFIXES)
     file = Path(os.path.expanduser(path))
     if file.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {file}; end its name with {' or '.join(suffixes)}")
-    if not os.path.isdir(file.parent):
-        raise InputError(f"cannot write {file}; create the folder {file.parent} first")
-    return file
+    return check_output(file)
 
 
 def save_figure(figure: Figure, path: FilePath) -> None:
-    with replacing(checked_output(path)) as partial:
-        if partial.suffix.lower() == ".png" and (image := _cropped(figure)):
-            image.save(partial, dpi=(figure.dpi, figure.dpi), compress_level=3)
-        else:
-            figure.savefig(partial, bbox_inches="tight", pad_inches=_MARGIN)
+    file, content = checked_output(path), io.BytesIO()
+    suffix = file.suffix.lower()
+    if suffix == ".png" and (image := _cropped(figure)):
+        image.save(content, "PNG", dpi=(figure.dpi, figure.dpi), compress_level=3)
+    else:
+        figure.savefig(content, format=suffix[1:], bbox_inches="tight", pad_inches=_MARGIN)
+    write_file(file, content.getvalue(), _FORMATS[suffix])
 
 
 def _cropped(figure: Figure) -> Image.Image | None:

@@ -1,5 +1,6 @@
 """A film of a solve: values, trials and arrows on the map, beside the falling bound."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ from rtdp_planner.render.figures import (
 )
 from rtdp_planner.render.picture import ARROWS, ROUTE, MapPanel, panel_inches
 from rtdp_planner.render.recording import Frame, Point, Recording
-from rtdp_planner.saving import replacing
+from rtdp_planner.saving import write_file
 
 _MILLISECONDS, _LAST_MILLISECONDS = 6000, 2500
 _LEAST_SHOWN = 1e-6  # An exact solve ends on rounding error, which would squash the log axis.
@@ -32,11 +33,11 @@ def save_film(
 ) -> None:
     """Write a looping GIF. `on_frame` is called as each frame is done."""
     file, frames = checked_output(path, FILM_SUFFIXES), recording.frames
-    width, height = panel_inches(recording.scene.grid, recording.lens.view, 6.0)
+    width, height = panel_inches(recording.scene.grid, recording.viewport.view, 6.0)
     width = max(width, 4.0) + 1.6
     figure = new_figure(width + 4.2, max(height, 4.6) + 1.3, dpi=90)
     layout = figure.add_gridspec(3, 2, width_ratios=(width, 4.2))
-    panel = MapPanel(figure.add_subplot(layout[:, 0]), recording.scene, recording.lens)
+    panel = MapPanel(figure.add_subplot(layout[:, 0]), recording.scene, recording.viewport)
     charts = _Charts([figure.add_subplot(layout[row, 1]) for row in range(3)], recording)
     top = float(np.nan_to_num(frames[-1].values).max())
 
@@ -67,8 +68,9 @@ def save_film(
         on_frame()
     first, *rest = _in_one_palette(images)
     durations = [min(_MILLISECONDS // len(images), 700)] * (len(images) - 1) + [_LAST_MILLISECONDS]
-    with replacing(file) as partial:
-        first.save(partial, save_all=True, append_images=rest, duration=durations, loop=0)
+    content = io.BytesIO()
+    first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    write_file(file, content.getvalue(), "gif")
 
 
 def _in_one_palette(images: list[NDArray[np.uint8]]) -> list[Image.Image]:

@@ -18,7 +18,8 @@ from PIL import Image
 from rtdp_planner.mapping.distance import Kind
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap
 from rtdp_planner.render.figures import INK, FilePath, literal, new_figure, save_figure
-from rtdp_planner.render.scene import Lens, Scene, arrow_stride, rows
+from rtdp_planner.render.scene import Scene, Viewport, arrow_stride, rows
+from rtdp_planner.render.zones import LANE, SPEED, lane_arrows, speed_labels
 
 ROUTE, TRAIL, VISITED, ARROWS, BOXES = "#e8362d", INK, "#ff9d00", "#37404d", "#a0622d"
 PASSAGE = "#b5179e"
@@ -33,24 +34,24 @@ _KIND_COLOURS = {
     Kind.OCCUPIED: INK,
 }
 _KIND_PIXELS = (to_rgba_array(list(_KIND_COLOURS.values())) * 255).astype(np.uint8)
-_FLOOR, _VALUES, _TRIALS, _PASSAGE, _WALLS = range(5)
+_FLOOR, _VALUES, _TRIALS, _SPEED, _LANES, _PASSAGE, _WALLS = range(7)
 _OUTLINE = [patheffects.withStroke(linewidth=4, foreground="white")]
 
 
 def save_picture(path: FilePath, scene: Scene, title: str = "") -> None:
     """Write a PNG, JPEG, SVG or PDF, as the path's suffix says."""
-    lens = Lens(scene.view(), pixels=1080)
-    width, height = panel_inches(scene.grid, lens.view, 9.0)
+    viewport = Viewport(scene.view(), pixels=1080)
+    width, height = panel_inches(scene.grid, viewport.view, 9.0)
     figure = new_figure(max(width, 5.5) + 1.9, height + 1.4)
-    panel = MapPanel(figure.add_subplot(), scene, lens)
+    panel = MapPanel(figure.add_subplot(), scene, viewport)
     valued = 0 if scene.values is None else np.count_nonzero(np.isfinite(scene.values))
     if scene.values is not None and valued:
-        panel.show_values(lens.thin(scene.values), float(np.nanmax(scene.values)))
+        panel.show_values(viewport.thin(scene.values), float(np.nanmax(scene.values)))
     # Where only trials gave values, the colours already show where they went.
     if scene.visited is not None and (not valued or 2 * np.count_nonzero(scene.visited) < valued):
-        panel.show_visited(lens.pool(scene.visited))
+        panel.show_visited(viewport.pool(scene.visited))
     if scene.passage is not None:
-        panel.show_passage(lens.pool(scene.passage))
+        panel.show_passage(viewport.pool(scene.passage))
     panel.show_arrows(scene.arrows)
     panel.axes.set_title(literal(title), loc="left")
     panel.add_legend()
@@ -66,13 +67,18 @@ def panel_inches(grid: OccupancyMap, view: Box, longest: float) -> tuple[float, 
 class MapPanel:
     """Axes in metres that show a scene's map and trip. Its other layers can be redrawn."""
 
-    def __init__(self, axes: Axes, scene: Scene, lens: Lens) -> None:
-        self.axes, self._grid, self._view, self._stride = axes, scene.grid, lens.view, lens.stride
+    def __init__(self, axes: Axes, scene: Scene, viewport: Viewport) -> None:
+        self.axes, self._grid, self._view, self._stride = (
+            axes,
+            scene.grid,
+            viewport.view,
+            viewport.stride,
+        )
         self._top = 0.0
         self._arrows: Quiver | None = None
         self._keys: list[Any] = []
 
-        kind = lens.pool(_map_kinds(scene.grid) if scene.kind is None else scene.kind)
+        kind = viewport.pool(_map_kinds(scene.grid) if scene.kind is None else scene.kind)
         # Matplotlib takes far longer to draw an image than Pillow to blend one, so it gets one.
         floor, walls = _painted(_KIND_PIXELS, kind), _KIND_PIXELS.copy()
         walls[: Kind.INFLATED.value + 1, 3] = 0  # Walls stay on top of thinned values.
@@ -80,8 +86,9 @@ class MapPanel:
         self._image = self._placed(np.asarray(floor))
         if (kind == Kind.KEEPOUT.value).any():
             self._keys.append(Patch(color=_KIND_COLOURS[Kind.KEEPOUT], label="keepout"))
+        self._draw_zones(scene, viewport, kind)
         self._draw_trip(scene)
-        x, y = scene.grid.corners(lens.view)
+        x, y = scene.grid.corners(viewport.view)
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), xlabel="x (m)", ylabel="y (m)")
         axes.set_facecolor(_KIND_COLOURS[Kind.UNKNOWN])
 
@@ -145,15 +152,44 @@ class MapPanel:
                 loc="upper center",
                 bbox_to_anchor=(0.5, 0),
                 bbox_transform=self.axes.transAxes + ScaledTranslation(0, -0.42, below),
-                ncol=len(handles),
+                ncol=len(handles) if len(handles) < 7 else math.ceil(len(handles) / 2),
                 frameon=False,
                 columnspacing=1.2,
             )
 
+    def _draw_zones(self, scene: Scene, viewport: Viewport, kind: NDArray[np.uint8]) -> None:
+        """Speed zones are hatched and show their limits. Lanes are tinted and show their way."""
+
+        def to_world(row: Any, column: Any) -> Any:
+            step, view = viewport.stride, viewport.view
+            return scene.grid.centre(view.row0 + step * row, view.column0 + step * column)
+
+        floor = kind <= Kind.INFLATED.value
+        if scene.speed_limits is not None:
+            limits = np.where(floor, -viewport.pool(-scene.speed_limits), np.inf)
+            if (limited := np.isfinite(limits)).any():
+                hatched = np.add(*np.indices(limits.shape)) % 10 < 2
+                self._show(_SPEED, _tinted(SPEED, limited * (0.16 + 0.45 * hatched)))
+                self._keys.append(Patch(color=SPEED, alpha=0.4, label="speed limit"))
+            for row, column, limit in speed_labels(
+                np.where(kind == Kind.FREE.value, limits, np.inf)
+            ):
+                x, y = to_world(row, column)
+                text = self.axes.text(x, y, f"{limit:.2g} m/s", ha="center", va="center", size=8)
+                text.set(zorder=8, clip_on=True, path_effects=_OUTLINE)
+        if scene.lanes is not None and (lanes := viewport.pool(scene.lanes) * floor).any():
+            self._show(_LANES, _tinted(LANE, 0.22 * (lanes > 0)))
+            self._keys.append(Patch(color=LANE, alpha=0.4, label="one way"))
+            row, column, yaw = lane_arrows(lanes)
+            yaw = yaw + scene.grid.origin[2]
+            arrows = *to_world(row, column), np.cos(yaw), np.sin(yaw)
+            size: Any = {"units": "inches", "scale": 4.5, "width": 0.03, "headwidth": 3.5}
+            self.axes.quiver(*arrows, color=LANE, pivot="middle", zorder=4.5, **size)
+
     def _draw_trip(self, scene: Scene) -> None:
         route, trail = rows(scene.route, 2), rows(scene.trail, 2)
         style: dict[str, Any] = {"linewidth": 2.2, "path_effects": _OUTLINE, "zorder": 5}
-        label = "likeliest route" if len(route) else None
+        label = "route" if len(route) else None
         (self.route,) = self.axes.plot(*route.T, color=ROUTE, label=label, **style)
         for index, (x, y, width, height) in enumerate(rows(scene.boxes, 4)):
             corner, label = (x - width / 2, y - height / 2), None if index else "not on the map"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.plan import Plan
 from rtdp_planner.planner import Planner
-from rtdp_planner.render.scene import Lens, Scene, arrow_stride
+from rtdp_planner.render.scene import Scene, Viewport, arrow_stride
 from rtdp_planner.solvers.base import Step
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
@@ -37,7 +37,7 @@ class Point(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """What the planner held after a step, as seen through a lens."""
+    """What the planner held after a step, cropped to the viewport."""
 
     step: int
     values: NDArray[Any]
@@ -68,8 +68,8 @@ class Recording:
         self, planner: Planner, start: Sequence[float], goal: Sequence[float], whole_map: bool
     ) -> None:
         self._planner = planner
-        self.scene = Scene(planner.grid, planner.terrain.kind, start=start, goal=goal)
-        self.lens = Lens(self._scout(start, goal, whole_map).view(), pixels=480)
+        self.scene = Scene.of_terrain(planner.terrain, start=start, goal=goal)
+        self.viewport = Viewport(self._preview(start, goal, whole_map).view(), pixels=480)
         self._frames, self._points = Sampler[Frame](MAX_FRAMES), Sampler[Point](_MAX_POINTS)
         self.frames, self.points = self._frames.items, self._points.items
         self.has_trials = False
@@ -89,19 +89,21 @@ class Recording:
         self.scene = replace(self.scene, route=plan.path)
         self.has_trials = plan.solver in TRIAL_SOLVERS
 
-    def _scout(self, start: Sequence[float], goal: Sequence[float], whole_map: bool) -> Scene:
+    def _preview(self, start: Sequence[float], goal: Sequence[float], whole_map: bool) -> Scene:
         """The view is needed before the solve, so a quick one shows where it will work."""
         settings = self._planner.settings
         if whole_map or settings.solver not in ("auto", *TRIAL_SOLVERS):
             return self.scene
-        scout = Planner(self._planner.grid, replace(settings, solver="auto", heuristic="wave"))
-        path = scout.plan(start, goal).path
-        return replace(self.scene, values=scout.values(), route=path)
+        preview = Planner(self._planner.grid, replace(settings, solver="auto", heuristic="wave"))
+        path = preview.plan(start, goal).path
+        return replace(self.scene, values=preview.values(), route=path)
 
     def _frame(self, step: int) -> Frame:
-        planner, lens = self._planner, self.lens
-        arrows = planner.arrows(arrow_stride(lens.view))
-        return Frame(step, lens.thin(planner.values()), lens.pool(planner.visited()), arrows)
+        planner, viewport = self._planner, self.viewport
+        arrows = planner.arrows(arrow_stride(viewport.view))
+        return Frame(
+            step, viewport.thin(planner.values()), viewport.pool(planner.visited()), arrows
+        )
 
 
 def trace(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 if TYPE_CHECKING:
+    from rtdp_planner.mapping.terrain import Terrain
     from rtdp_planner.plan import Plan
     from rtdp_planner.planner import Planner
 
@@ -42,6 +43,17 @@ class Scene:
     """How likely the robot is to cross each cell."""
     footprint: ArrayLike = ()
     """The robot's corners, to draw along the trail or else the route, whose rows hold yaws."""
+    speed_limits: NDArray[np.float32] | None = None
+    """In m/s; infinite where there is none."""
+    lanes: NDArray[np.uint8] | None = None
+    """As a terrain has them."""
+
+    @classmethod
+    def of_terrain(cls, terrain: "Terrain", **more: Any) -> "Scene":
+        """A map with its inflation, zones and lanes."""
+        limits = terrain.speed_limits()
+        zones = {"speed_limits": limits if limits.size else None, "lanes": terrain.lanes}
+        return cls(terrain.grid, terrain.kind.copy(), **zones, **more)  # type: ignore[arg-type]
 
     @classmethod
     def of(
@@ -57,13 +69,16 @@ class Scene:
         if len(plan.path):
             start = plan.path[0] if start is None else start
             goal = plan.path[-1] if goal is None else goal
-        values = planner.values()
-        view = cls(planner.grid, values=values, route=plan.path, start=start, goal=goal).view()
-        arrows = planner.arrows(arrow_stride(view))
-        kind = planner.terrain.kind.copy()
-        visited = planner.visited() if plan.solver in TRIAL_SOLVERS else None
-        layers = kind, values, visited, arrows, plan.path, trail
-        return cls(planner.grid, *layers, start, goal, footprint=planner.settings.corners)
+        scene = cls.of_terrain(
+            planner.terrain,
+            values=planner.values(),
+            visited=planner.visited() if plan.solver in TRIAL_SOLVERS else None,
+            route=plan.path,
+            start=start,
+            goal=goal,
+            footprint=planner.settings.corners,
+        )
+        return replace(scene, arrows=planner.arrows(arrow_stride(scene.view())), trail=trail)
 
     def view(self, around: ArrayLike = ()) -> Box:
         """The cells that hold the values, the trip and some points, with a margin, on the map."""
@@ -84,7 +99,7 @@ class Scene:
         return (shown.grown(margin).overlap(limit) or shown).overlap(grid.box) or grid.box
 
 
-class Lens:
+class Viewport:
     """Crops arrays to a view, and shrinks them to about `pixels` along the longer side."""
 
     def __init__(self, view: Box, pixels: int) -> None:

@@ -20,7 +20,6 @@ from rtdp_planner.ros.trip import Report, failure
 from rtdp_planner.ros.turn import Turn
 from rtdp_planner.ros.worker import Worker
 from rtdp_planner.ros.world import World
-from rtdp_planner.saving import refuse_input_as_output
 
 _PERIOD = 1.0  # seconds between updates of the estimates
 _BACKLOG = 10_000
@@ -89,8 +88,7 @@ class Learning:
     def _save(self, mask: OccupancyMap, path: str) -> None:
         settings = self._world.settings
         masks = settings.keepout_mask, settings.speed_mask, settings.lane_mask
-        refuse_input_as_output(path, map_files(self._world.options.map, *masks))
-        save_mask(mask, path)
+        save_mask(mask, path, map_files(self._world.options.map, *masks))
 
     def _on_saved(self, future: "Future[Any]") -> None:
         self._trouble = ""

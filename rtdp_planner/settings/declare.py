@@ -23,6 +23,8 @@ class Parameter:
     unit: str = ""
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
+    magnitude: bool = False
+    """The sign is dropped, and the limits apply to what is left."""
 
     def check(self, name: str, value: object) -> Any:
         """The value as the parameter's own type, or a `SettingsError`."""
@@ -33,6 +35,7 @@ class Parameter:
         fits = isinstance(value, accepted) and isinstance(value, bool) == (kind is bool)
         low, high = self.limits or (-math.inf, math.inf)
         if fits and kind in (int, float):
+            value = abs(value) if self.magnitude else value  # type: ignore[arg-type]
             fits = low <= value <= high  # type: ignore[operator]
         if not fits or (self.choices and value not in self.choices):
             raise SettingsError(f"{name} is {value!r}; set it to {self.allowed}")
@@ -45,7 +48,9 @@ class Parameter:
             return "one of " + ", ".join(self.choices)
         noun = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
         span = f" from {self.limits[0]:g} to {self.limits[1]:g}" if self.limits else ""
-        return f"{noun[type(self.default)]}{span} {self.unit}".rstrip()
+        return f"{noun[type(self.default)]}{span} {self.unit}".rstrip() + (
+            ", of either sign" if self.magnitude else ""
+        )
 
 
 def parameter(
@@ -55,9 +60,10 @@ def parameter(
     unit: str = "",
     limits: tuple[float, float] | None = None,
     choices: tuple[str, ...] = (),
+    magnitude: bool = False,
 ) -> T:
     """Declare a field of a `Group`."""
-    facts = Parameter(default, help, unit, limits, choices)
+    facts = Parameter(default, help, unit, limits, choices, magnitude)
     return field(default=default, metadata={"parameter": facts})
 
 

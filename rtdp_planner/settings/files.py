@@ -14,7 +14,7 @@ from rtdp_planner.settings.declare import Group, refuse_unknown
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
-from rtdp_planner.settings.text import flag, number, read_yaml
+from rtdp_planner.settings.text import Section, flag, number, read_yaml
 
 G = TypeVar("G", bound=Group)
 
@@ -61,11 +61,11 @@ def pick(group: type[G], values: Mapping[str, Any]) -> G:
     return group(**{name: values[name] for name in group.parameters() if name in values})
 
 
-def _sections(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _sections(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, Section]]:
     """Each node's name or pattern, with its entries. Namespaces may be nested keys."""
     for key, value in tree.items():
-        if key == _SECTION and prefix and (value == "" or isinstance(value, dict)):
-            yield prefix, value or {}
+        if key == _SECTION and prefix and (value == "" or isinstance(value, Section)):
+            yield prefix, value or Section()
         elif isinstance(value, dict):
             yield from _sections(value, f"{prefix}/{key.strip('/')}")
         else:
@@ -102,8 +102,9 @@ def _matches(pattern: str, name: str) -> bool:
     return len(parts) in ends
 
 
-def _values(entries: dict[str, Any], shared: bool, file: Path) -> dict[str, Any]:
+def _values(entries: Section, shared: bool, file: Path) -> dict[str, Any]:
     """A wildcard section may hold other nodes' parameters, so only near misses are typos there."""
+    entries.refuse_repeats(PARAMETERS)
     values, foreign = {}, []
     for name, text in entries.items():
         if _ROS_OWN.fullmatch(name):

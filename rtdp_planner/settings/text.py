@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,32 @@ MAX_YAML_DEPTH = 32
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+class Section(dict[str, Any]):
+    """A YAML mapping as ROS reads it: a repeated key's last value wins, and sections merge."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.repeats: dict[str, int] = {}
+        """The line on which a key is given a second, different value."""
+
+    def put(self, key: str, value: Any) -> None:
+        old = self.get(key)
+        if isinstance(old, Section) and isinstance(value, Section):
+            old.repeats |= value.repeats
+            for entry in value.items():
+                old.put(*entry)
+        elif value != "" or not isinstance(old, Section):
+            self[key] = value
+
+    def refuse_repeats(self, keys: Iterable[str]) -> None:
+        """Raise an `InputError` if one of these keys is ambiguous."""
+        for key in keys:
+            if line := self.repeats.get(key):
+                raise InputError(f"line {line} sets {key!r} a second time; remove one of them")
+
+
 class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
-    """Bounds the nesting. Refuses aliases, as ROS does, and repeated keys, which are ambiguous."""
+    """Bounds the nesting, and refuses aliases, as ROS does."""
 
     def __init__(self, content: bytes) -> None:
         # libyaml parses, because it takes tabs where map_server does.
@@ -37,13 +62,16 @@ class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
         return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        mapping = super().construct_mapping(node, deep)
-        seen: dict[str, Any] = {}
-        for key, value in node.value:
-            if seen.setdefault(key.value, value) is not value:
-                line = key.start_mark.line + 1
-                raise yaml.YAMLError(f"line {line} sets {key.value!r} a second time")
-        return mapping
+        section = Section()
+        for key, item in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.YAMLError(f"line {line} has a list or a mapping where a name is needed")
+            value = self.construct_object(item, deep=True)
+            if section.get(key.value, value) != value:
+                section.repeats[key.value] = line
+            section.put(key.value, value)
+        return section
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -68,8 +96,8 @@ def check_file(path: Path, limit: int) -> None:
         raise InputError(f"the file has {size:,} bytes, and the limit is {limit:,}; check the path")
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """A YAML file's top-level mapping, as dictionaries, lists and strings."""
+def read_yaml(path: Path) -> Section:
+    """A YAML file's top-level mapping, as sections, lists and strings."""
     content = read_bytes(path, MAX_YAML_BYTES)
     try:
         document = yaml.load(content, _Loader)
@@ -86,7 +114,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         ) from error
     except yaml.YAMLError as error:
         raise InputError(f"{error}; correct the YAML") from error
-    if not isinstance(document, dict):
+    if not isinstance(document, Section):
         found = "nothing" if document is None else reprlib.repr(document)
         raise InputError(f"the file holds {found}; write lines of the form 'name: value'")
     return document
@@ -111,3 +139,8 @@ def flag(name: str, text: object) -> bool:
     if word not in (*_FLAGS, "0", "1", "0.0", "1.0"):
         raise InputError(f"{name} is {reprlib.repr(text)}; set it to true or false")
     return _FLAGS.get(word, word.startswith("1"))
+
+
+def printable(text: str) -> str:
+    """A user's text, with the control characters that a terminal obeys and XML forbids escaped."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,7 +1,6 @@
 """The command line, as its users call it."""
 
 import io
-import json
 import re
 import shlex
 import subprocess
@@ -14,29 +13,11 @@ from PIL import Image
 
 from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.cli import compare, progress
-from rtdp_planner.cli.main import COMMANDS, build_parser, main
+from rtdp_planner.cli.main import COMMANDS, build_parser
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.settings.planning import SOLVERS
 
 TRIP = "small_warehouse --start 0.5 8.5 --goal 11.5 0.5"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line in an empty folder, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        try:
-            status = main(shlex.split(line))
-        except SystemExit as stop:
-            status = stop.code
-        out, err = capsys.readouterr()
-        if "--json" in line and out:
-            out = json.loads(out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
-        return status, out, err
-
-    return run
 
 
 @pytest.fixture
@@ -263,20 +244,8 @@ def test_heading_with_a_footprint_plans_and_simulates(run):
     assert runs["expected_seconds"] == pytest.approx(plan["expected_seconds"])
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "inspect site.yaml --png site.png",
-        "inspect site.yaml --png link.png",
-        "inspect small_warehouse -p keepout_mask:=site.yaml --png site.png",
-        "world site.yaml --output site.yaml",
-    ],
-)
-def test_no_output_replaces_an_input(run, line):
-    Image.new("L", (40, 40), 254).save("site.png")
-    Path("site.yaml").write_text(bundled_map().read_text().replace("warehouse.png", "site.png"))
-    Path("link.png").symlink_to("site.png")
-    before = {path: path.read_bytes() for path in Path().iterdir()}
-    status, _, error = run(line)
-    assert status == 2 and "would replace the input" in error
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+def test_version_is_the_one_that_is_installed(run):
+    setup = (Path(__file__).parents[2] / "setup.py").read_text()
+    status, out, _ = run("--version")
+    assert status == 0 and re.fullmatch(r"rtdp-planner \d+\.\d+\.\d+\n", out)
+    assert f'"{out.split()[1]}"' in setup

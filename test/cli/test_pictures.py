@@ -4,19 +4,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rtdp_planner import InputError, OccupancyMap
+from rtdp_planner import InputError, OccupancyMap, Settings
 from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.render.figures import new_figure, save_figure
 from rtdp_planner.render.picture import VALUE_COLOURS, MapPanel, save_picture
 from rtdp_planner.render.recording import Sampler
-from rtdp_planner.render.scene import Lens, Scene
+from rtdp_planner.render.scene import Scene, Viewport
 
 
 @pytest.mark.parametrize("yaw", [0, 1.0, -2.5])
 def test_cells_are_drawn_at_their_place_in_the_map_frame(yaw):
     grid = OccupancyMap([[0, 0, 0], [0, 0, 100]], 0.5, (-3, 7, yaw))
     figure = new_figure(3, 3)
-    axes = MapPanel(figure.add_subplot(), Scene(grid), Lens(grid.box, 100)).axes
+    axes = MapPanel(figure.add_subplot(), Scene(grid), Viewport(grid.box, 100)).axes
     figure.canvas.draw()
     pixels = np.asarray(figure.canvas.buffer_rgba())[::-1]
     for (row, column), value in np.ndenumerate(grid.data):
@@ -26,7 +27,7 @@ def test_cells_are_drawn_at_their_place_in_the_map_frame(yaw):
 
 def test_layers_are_blended_with_the_walls_on_top():
     grid = OccupancyMap([[0, 0, 0, 0, 100]], 1.0)
-    panel = MapPanel(new_figure(3, 3).add_subplot(), Scene(grid), Lens(grid.box, 100))
+    panel = MapPanel(new_figure(3, 3).add_subplot(), Scene(grid), Viewport(grid.box, 100))
     panel.show_passage(np.array([[0, 0, 1, 0, 1]], np.float32))
     panel.show_values(np.array([[0, 8, 8, np.nan, 8]], np.float32), 8.0)
     low, high, passed, unsolved, wall = panel.axes.images[0].get_array()[0].tolist()
@@ -49,7 +50,7 @@ def test_a_png_has_all_of_the_figure_within_an_even_margin(tmp_path, title):
 def test_a_thin_wall_survives_shrinking():
     cells = np.zeros((101, 103), np.uint8)
     cells[100, :], cells[:, 37] = 4, 4
-    pooled = Lens(Box(0, 101, 0, 103), pixels=21).pool(cells)
+    pooled = Viewport(Box(0, 101, 0, 103), pixels=21).pool(cells)
     assert pooled.shape == (21, 21)
     assert pooled[20].all() and pooled[:, 7].all()
     assert np.count_nonzero(pooled) == 41
@@ -71,15 +72,15 @@ def test_a_title_stays_text(tmp_path):
 
 
 def test_a_failed_write_keeps_the_old_picture(tmp_path, monkeypatch):
-    def fill_the_disk(image, path, **options):
-        path.write_text("half")
+    def full(_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Image.Image, "save", fill_the_disk)
-    (tmp_path / "a.png").write_text("old")
+    save_figure(new_figure(2, 2), file := tmp_path / "a.svg")
+    old = file.read_bytes()
+    monkeypatch.setattr("os.fsync", full)
     with pytest.raises(InputError, match="No space left"):
-        save_picture(tmp_path / "a.png", Scene(OccupancyMap([[0]], 1)))
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.png", "old")]
+        save_figure(new_figure(3, 3), file)
+    assert list(tmp_path.iterdir()) == [file] and file.read_bytes() == old
 
 
 def test_a_long_solve_is_sampled_evenly():
@@ -94,7 +95,22 @@ def test_the_footprint_is_drawn_along_the_route_at_its_headings():
     body = [(0.6, 0.3), (-0.6, 0.3), (-0.6, -0.3), (0.6, -0.3)]
     scene = Scene(OccupancyMap(np.zeros((50, 50), np.int8), 0.1), route=route, footprint=body)
     axes = new_figure(4, 4).add_subplot()
-    MapPanel(axes, scene, Lens(scene.view(), 100))
+    MapPanel(axes, scene, Viewport(scene.view(), 100))
     first, *between, last = (patch.get_xy()[:4] for patch in axes.patches)
     assert np.allclose(first, np.add(body, (1, 1))) and between
     assert np.allclose(last, [(3.7, 4.6), (3.7, 3.4), (4.3, 3.4), (4.3, 4.6)])
+
+
+def test_speed_zones_show_their_limits_and_lanes_their_directions():
+    terrain = Terrain(OccupancyMap(np.zeros((100, 100), int), 0.1), Settings())
+    terrain.set_mask("speed", OccupancyMap([[50, 0, 80]], 2.0, (1, 1, 0)))
+    terrain.set_mask("lane", OccupancyMap([[10]], 2.0, (6, 6, np.pi / 2)))  # turned to the north
+    axes = new_figure(3, 3).add_subplot()
+    MapPanel(axes, Scene.of_terrain(terrain), Viewport(terrain.grid.box, 50))
+    labels = {text.get_text(): text.get_position() for text in axes.texts}
+    assert labels == {
+        "0.25 m/s": pytest.approx((2, 2), abs=0.2),
+        "0.1 m/s": pytest.approx((6, 2), abs=0.2),
+    }
+    (arrows,) = axes.collections
+    assert np.allclose(arrows.V, 1) and np.abs(arrows.XY - (5, 7)).max() < 1

@@ -287,3 +287,14 @@ def test_states_match_an_independent_solvers(shared):
         islands = ndimage.label(terrain.kind == Kind.FREE)[0]
         reachable = np.count_nonzero(islands == islands[terrain.grid.cell_at(*trip["goal"])])
         assert reachable == trip["reachable_states"]
+
+
+@pytest.mark.parametrize("named", ["/home/robot/a.pgm", "~/gone/a.pgm", r"C:\maps\a.pgm"])
+def test_an_image_path_of_another_computer(tmp_path, caplog, named):
+    Image.new("L", (20, 10), 254).save(tmp_path / "a.pgm")
+    (tmp_path / "a.yaml").write_text(
+        f"image: {named}\nresolution: 0.05\norigin: [0, 0, 0]\n"
+        "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
+    )
+    assert load_map(tmp_path / "a.yaml").data.shape == (10, 20)
+    assert f"there is no image {named}" in caplog.text

@@ -4,6 +4,7 @@ import pytest
 
 from rtdp_planner import Settings
 from rtdp_planner.errors import SettingsError
+from rtdp_planner.settings.declare import Parameter
 from rtdp_planner.settings.files import parse_override, pick, read_params_file
 
 CLEAN = """rtdp_planner:
@@ -34,6 +35,9 @@ def read(folder, text, *node_name):
         OTHER + CLEAN + "    use_sim_time: true\n    qos_overrides: {/map: {depth: 1}}\n",
         *(CLEAN.replace("rtdp_planner", name) for name in ("/**", "/*", "/**/rtdp_planner")),
         CLEAN.replace("rtdp_planner", "/robot1/rtdp_planner"),
+        OTHER + "    slip: 8\n" + OTHER + CLEAN + "    seed: 7\n",
+        "rtdp_planner: {ros__parameters: {slip: 0.4, seed: 7}}\n" + CLEAN.replace("seed: 7", ""),
+        "/**:\n  ros__parameters: {colour: red, colour: blue}\n" + CLEAN,
         "robot1:\n  " + CLEAN.replace("\n", "\n  "),
         "/**:\n  ros__parameters: {slip: 0.4, bond_timeout: 4}\n" + CLEAN,
     ],
@@ -97,3 +101,10 @@ def test_bad_overrides_are_refused(text, message):
 
 def test_a_group_takes_only_its_own_values():
     assert pick(Settings, {"slip": 0.3, "rate": 5.0}) == Settings(slip=0.3)
+
+
+def test_a_magnitude_may_have_either_sign():
+    braking = Parameter(1.0, "", limits=(0.05, 20.0), magnitude=True)
+    assert braking.check("braking", -2.5) == braking.check("braking", 2.5) == 2.5
+    with pytest.raises(SettingsError, match="of either sign"):
+        braking.check("braking", -21)

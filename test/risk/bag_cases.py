@@ -4,8 +4,9 @@ import cmath
 import math
 
 import numpy as np
+from rosbags import rosbag1
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 CELL, PERIOD = 0.05, 0.1
 WET = (3.0, 5.0, 3.0, 5.0)  # x from, x to, y from, y to
@@ -92,4 +93,22 @@ def write_bag(path, messages, storage="SQLITE3"):
             if topic not in topics:
                 topics[topic] = writer.add_connection(topic, kind, typestore=_STORE)
             writer.write(topics[topic], round(time * 1e9), _STORE.serialize_cdr(message, kind))
+    return str(path)
+
+
+def write_ros1_bag(path, messages):
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(
+        get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage")
+    )
+    with rosbag1.Writer(path) as writer:
+        topics = {}
+        for topic, time, message in messages:
+            kind = message.__msgtype__
+            for item in getattr(message, "transforms", [message]):
+                if hasattr(item, "header"):
+                    item.header.seq = 0
+            if topic not in topics:
+                topics[topic] = writer.add_connection(topic, kind, typestore=store)
+            writer.write(topics[topic], round(time * 1e9), store.serialize_ros1(message, kind))
     return str(path)

@@ -137,12 +137,12 @@ def test_one_of_several_robots_can_be_chosen(calibrate):
 
 def test_what_is_no_bag_is_refused(calibrate, tmp_path):
     assert "there is no bag" in calibrate(str(tmp_path / "absent"))["reason"]
-    assert "not a readable rosbag2" in calibrate(str(tmp_path))["reason"]
+    assert "not a readable bag" in calibrate(str(tmp_path))["reason"]
     bags.write_bag(tmp_path / "cut", bags.plain(bags.wander(30, 0.2)), "MCAP")
     (file,) = (tmp_path / "cut").glob("*.mcap")
     assert calibrate(str(file))["moves"] > 200
     file.write_bytes(file.read_bytes()[:5000])
-    assert "not a readable rosbag2" in calibrate(str(file.parent))["reason"]
+    assert "not a readable bag" in calibrate(str(file.parent))["reason"]
 
 
 def test_without_rosbags_the_error_says_how_to_install_it():
@@ -152,3 +152,14 @@ def test_without_rosbags_the_error_says_how_to_install_it():
     )
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ran.returncode == 2 and "pip install rosbags" in ran.stderr
+
+
+def test_a_ros_1_bag_gives_what_a_rosbag2_gives(calibrate, tmp_path):
+    messages = []
+    for time, pose, _, velocity in bags.wander(60, 0.2):
+        messages.append(("/tf", time, bags.transform(time, "map", "base_link", pose)))
+        messages.append(("/cmd_vel", time, bags.twist(velocity)))
+    expected = calibrate(messages)
+    assert expected["slip"] == pytest.approx(0.2, rel=0.3)
+    relative = [(topic[1:], *rest) for topic, *rest in messages]
+    assert calibrate(bags.write_ros1_bag(tmp_path / "old.bag", relative)) == expected
