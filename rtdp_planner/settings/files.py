@@ -68,6 +68,11 @@ def _sections(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, Section]
             yield prefix, value or Section()
         elif isinstance(value, dict):
             yield from _sections(value, f"{prefix}/{key.strip('/')}")
+        elif key == _SECTION:
+            raise SettingsError(
+                f"{key} is {reprlib.repr(value)}; put lines of 'name: value' under it, "
+                "with plain spaces"
+            )
         else:
             raise SettingsError(
                 f"{key!r} is outside a node's parameters; indent it under the node's name "

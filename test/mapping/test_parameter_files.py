@@ -68,6 +68,7 @@ def test_a_fleets_file_needs_a_robots_name(tmp_path):
         (CLEAN.replace("rtdp_planner", "planner"), "for /planner, but none for /rtdp_planner"),
         (CLEAN.replace("ros__", "ros_"), "two underscores"),
         (CLEAN + "    slip: 0.3\n", "line 8 sets 'slip' a second time"),
+        ("rtdp_planner:\n  ros__parameters: \xa0\n", r"is '\\xa0'.*plain spaces"),
         ("slip: 0.05\n", "'slip' is outside a node's parameters"),
     ],
 )
