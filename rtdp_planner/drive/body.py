@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 
 PLANNED_BRAKING = 0.6
 """The share of the brakes that a command may count on. The rest absorbs noise in the pose."""
+GOAL_BRAKING = 0.8
+"""The same where the robot only stops at its goal."""
 SPEED_PER_GAP = 2.5
 """Metres a second above `creep_speed` for each metre between the body and an obstacle."""
 

@@ -51,6 +51,7 @@ class Guidance(NamedTuple):
     gear: float
     """1 for forward, -1 for backward and 0 for a turn on the spot."""
     metres_to_stop: float
+    metres_to_end: float
 
 
 def lengths(path: Floats) -> Floats:
@@ -151,7 +152,7 @@ def guidance_at(cost: CostToGo, x: float, y: float, yaw: float) -> Guidance:
         if known < 0.05:
             return guidance
         seconds += (1 - known) * _OFF_ROUTE / (cost.frame[4] * cost.max_speed)
-        return Guidance(seconds, guidance.heading_error, 1.0, guidance.metres_to_stop)
+        return Guidance(seconds, guidance[1], 1.0, guidance[3], guidance[4])
     _, _, cos, sin, _ = cost.frame
     east, north, step = cos * across - sin * upward, sin * across + cos * upward, cost.smoothing
     wide_east = _interpolate(cost, x + step, y)[0] - _interpolate(cost, x - step, y)[0]
@@ -161,7 +162,7 @@ def guidance_at(cost: CostToGo, x: float, y: float, yaw: float) -> Guidance:
     # The goal may be near and yet behind a wall, and then its cost is far above its distance.
     straight = math.sqrt((cost.end[0] - x) ** 2 + (cost.end[1] - y) ** 2)
     metres = max(straight, seconds * cost.max_speed / 4) if cost.stops else math.inf
-    return Guidance(seconds, wrapped(math.atan2(-north, -east) - yaw), 1.0, metres)
+    return Guidance(seconds, wrapped(math.atan2(-north, -east) - yaw), 1.0, metres, straight)
 
 
 @inline
@@ -192,13 +193,10 @@ def _along_route(
     gear, end = here[GEAR], int(here[LEG_END])
     metres = here[METRES] + done * (after[METRES] - here[METRES])
     if gear == 0.0:
-        return Guidance(seconds, route[end, YAW] - yaw, 0.0, math.inf)
+        return Guidance(seconds, route[end, YAW] - yaw, 0.0, math.inf, metres + offset)
     bearing = math.atan2(gear * (here[AIM_Y] - y), gear * (here[AIM_X] - x))
-    if end < len(route) - 1:
-        metres -= route[end, METRES]
-    elif not stops:
-        metres = math.inf
-    return Guidance(seconds, wrapped(bearing - yaw), gear, metres + offset)
+    to_stop = metres - route[end, METRES] if end < len(route) - 1 else metres if stops else math.inf
+    return Guidance(seconds, wrapped(bearing - yaw), gear, to_stop + offset, metres + offset)
 
 
 @kernel

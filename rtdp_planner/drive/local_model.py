@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.drive import contact
-from rtdp_planner.drive.body import PLANNED_BRAKING, SPEED_PER_GAP, Body, Floats, Limits
+from rtdp_planner.drive.body import GOAL_BRAKING, SPEED_PER_GAP, Body, Floats, Limits
 from rtdp_planner.drive.cost_to_go import CostToGo, guidance_at
 from rtdp_planner.drive.local_map import LocalMap, cell_value, gap_at, is_forbidden, speed_limit_at
 from rtdp_planner.drive.velocity import approach_speed, clamped, turn_rate_for
@@ -43,7 +43,7 @@ _COLLISION = 200.0  # seconds, for braking that still ends in an obstacle
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "yaw", "speed", "turn", "gap", "top_speed")),
-        *((name, "f8") for name in ("seconds", "heading_error", "gear")),
+        *((name, "f8") for name in ("wanted_speed", "seconds", "heading_error", "gear")),
         *((name, "i8") for name in ("key", "step", "first_edge")),
     ]
 )
@@ -158,23 +158,24 @@ def _describe(
 ) -> None:
     """Fill in a state, with the heuristic: the cost to go, and the time to turn and speed up."""
     limits, terms, start = model.limits, model.terms, model.graph.states[START]
-    seconds, error, gear, metres = guidance_at(model.cost, x, y, yaw)
+    seconds, error, gear, to_stop, to_end = guidance_at(model.cost, x, y, yaw)
+    parks = to_end < PARKING_DISTANCE or seconds == 0.0
     if gear:
         turning = limits.turn_rate * (3.0 if limits.sideways else 1.0)
         seconds += (math.sqrt(error * error + 0.16) - 0.4) / turning
     useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
     seconds += (limits.speed - useful) ** 2 / (2.0 * limits.acceleration * limits.speed)
-    braking = PLANNED_BRAKING * limits.deceleration
     top = min(terms.top_speed, speed_limit_at(model.local, x, y))
     if gap + model.body.reach < model.local.horizon - 1e-3:
         top = min(top, limits.creep_speed + SPEED_PER_GAP * max(gap, 0.0))
-    top = min(top, max(approach_speed(metres, braking, 0.1), limits.creep_speed))
     top = min(top, limits.creep_speed if not gear else limits.reverse_speed if gear < 0 else top)
     record["x"], record["y"], record["yaw"] = x, y, yaw
     record["speed"], record["turn"], record["gap"], record["top_speed"] = speed, turn, gap, top
     record["seconds"], record["heading_error"], record["gear"] = seconds, error, gear
+    stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
+    record["wanted_speed"] = min(top, max(stopping, limits.creep_speed))
     far = (x - start["x"]) ** 2 + (y - start["y"]) ** 2 > terms.radius**2
-    record["step"], record["first_edge"], record["key"] = STEPS if far else step, -1, -1
+    record["step"], record["first_edge"], record["key"] = STEPS if far or parks else step, -1, -1
 
 
 @subroutine
@@ -243,7 +244,7 @@ def move(
 @inline
 def _speed_choices(here: Any, limits: Limits) -> tuple[float, float, float]:
     """The speeds at the end of a step. At rest, braking stands for creeping the other way."""
-    speed, top, gear = here["speed"], here["top_speed"], -1.0 if here["gear"] < 0 else 1.0
+    speed, top, gear = here["speed"], here["wanted_speed"], -1.0 if here["gear"] < 0 else 1.0
     along, slowest = speed * gear, max(abs(speed) - limits.deceleration * STEP, 0.0)
     braked = math.copysign(slowest, speed)
     if along < 0.0:

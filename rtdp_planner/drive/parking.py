@@ -2,13 +2,14 @@
 
 import math
 
-from rtdp_planner.drive.body import PLANNED_BRAKING, Limits
+from rtdp_planner.drive.body import GOAL_BRAKING, Limits
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed, turn_rate_for
 from rtdp_planner.geometry import Pose, wrapped
 
-_EXACT = 0.012  # metres; no base parks more exactly
+_EXACT = 0.005  # metres
+_STRAIGHT = 0.12  # the last metres, in which it does not steer
 _EXACT_YAW = 0.025
-_LEAST_SPEED, _LEAST_TURN_RATE = 0.03, 0.1
+_LEAST_SPEED, _LEAST_TURN_RATE = 0.04, 0.1
 _PATIENCE = 3.0  # seconds after which anything within the tolerance will do
 _HELD = 0.5  # seconds for which the braking check may refuse a move before it is given up
 _TURN_SECONDS = 0.25
@@ -24,7 +25,7 @@ class Parking:
         """At rest within the tolerances."""
         self._goal, self._limits, self._round = goal, limits, round_
         self._tolerance, self._yaw_tolerance = max(tolerances[0], 0.02), tolerances[1]
-        self._held = 0.0
+        self._held, self._gear, self._lined_up = 0.0, 1.0, False
         self._enter("position")
 
     def velocity(
@@ -47,6 +48,7 @@ class Parking:
             turn = abs(self._yaw_error(pose)) - 0.1 * self.done
             self.done = distance <= self._tolerance and turn <= self._yaw_tolerance
             if not self.done:
+                self._lined_up = False
                 self._enter("position" if distance > self._tolerance else "yaw")
         return REST
 
@@ -61,25 +63,26 @@ class Parking:
     def _drive(self, pose: Pose, target: tuple[float, float]) -> Velocity | None:
         limits, distance = self._limits, math.dist(pose[:2], target)
         bearing = wrapped(math.atan2(target[1] - pose[1], target[0] - pose[0]) - pose[2])
-        ahead, beside = distance * math.cos(bearing), distance * math.sin(bearing)
+        ahead, beside = distance * math.cos(bearing), abs(distance * math.sin(bearing))
         allowed = self._allowed(_EXACT, self._tolerance)
-        # To mend a small error to the side, a base with wheels would have to turn on the spot.
-        aside = max(allowed, min(0.03 if self._round else math.inf, 0.7 * self._tolerance))
-        off_goal = math.dist(pose[:2], self._goal[:2])
-        there = abs(ahead) <= allowed and abs(beside) <= (allowed if limits.sideways else aside)
-        passed = ahead < 0 and distance <= aside and not limits.sideways
-        if off_goal <= self._tolerance and (there or passed or self._held >= _HELD):
+        # To mend an error to the side, a base with wheels must turn. That is not worth it for a
+        # long body, or for what only noise in the pose has added since it was lined up.
+        self._lined_up |= beside <= _EXACT
+        aside = 0.7 * self._tolerance if self._lined_up or not self._round else 3 * _EXACT
+        aside, passed = max(allowed, aside), self._gear * ahead < 0
+        there = beside <= aside and (abs(ahead) <= allowed or (passed and distance <= aside))
+        there = distance <= 2 * allowed if limits.sideways else there
+        within = math.dist(pose[:2], self._goal[:2]) <= self._tolerance
+        if within and (there or self._held >= _HELD):
             return None
-        braking = PLANNED_BRAKING * limits.deceleration
-        speed = min(max(approach_speed(distance, braking, 0.1), _LEAST_SPEED), limits.speed)
+        speed = approach_speed(distance, GOAL_BRAKING * limits.deceleration, 0.05)
+        speed = min(max(speed, _LEAST_SPEED), limits.speed)
         if limits.sideways:
-            return Velocity(speed * ahead / (distance + 1e-9), speed * beside / (distance + 1e-9))
-        if ahead < 0 and limits.reverse_speed:
+            return Velocity(speed * math.cos(bearing), speed * math.sin(bearing))
+        self._gear = -1.0 if ahead < 0 and limits.reverse_speed else 1.0
+        if self._gear < 0:
             bearing, speed = wrapped(bearing + math.pi), -min(speed, limits.reverse_speed)
-        if (
-            abs(beside) <= (_EXACT / 2 if self._round and distance > 0.1 else aside)
-            and speed * ahead > 0
-        ):
+        if beside <= aside and self._gear * ahead > 0 and (distance < _STRAIGHT or not self._round):
             return Velocity(speed)
         speed *= max(1 - (bearing / 0.7) ** 2, 0.0)
         return Velocity(speed, 0.0, turn_rate_for(bearing, limits, _TURN_SECONDS))

@@ -45,9 +45,9 @@ class PoseHistory:
             self._commands.append((obeyed_at, velocity))
             self._moved_until = obeyed_at if velocity == REST else math.inf
 
-    def is_at_rest(self, settling: float) -> bool:
-        """Whether the last pose was measured this many seconds after the wheels stopped."""
-        return self._poses[-1][0] >= self._moved_until + settling
+    def is_at_rest(self) -> bool:
+        """Whether the last pose was measured after the wheels stopped."""
+        return self._poses[-1][0] >= self._moved_until
 
     def at(self, time: float) -> Pose:
         """Between measurements by interpolation, and after the last by the commands since."""

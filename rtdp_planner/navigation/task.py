@@ -215,7 +215,7 @@ class Task:
             return replace(PLANNING, velocity=follower.brake(pose, around, dt))
         if result.command.error and not self._blockages.blockage and not follower.is_reconfigured:
             return replace(result.command, velocity=follower.stop())
-        at_rest = follower.velocity == REST and parts.poses.is_at_rest(0.15)
+        at_rest = follower.velocity == REST and parts.poses.is_at_rest()
         moved = self._progress.moved_at if self._progress else time
         command = self._driver.drive(time, pose, around, dt, at_rest, moved)
         return replace(command, step=result.command.step) if command.action == STOP else command
