@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 PARTS = ("grid", "searches", "storm", "heading", "scale", "width")
-"""The rest have commands of their own: benchmarks.tabular, .risk, .latency, .trips and .soak."""
+"""The rest have commands of their own: docs/performance.md and docs/simulator.md list them."""
 
 
 def main() -> None:

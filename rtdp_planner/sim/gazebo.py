@@ -7,12 +7,12 @@ from string import Template
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.drive.body import Body
 from rtdp_planner.errors import MapError, SettingsError, StartOccupiedError, StartOutsideMapError
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.endpoints import checked_pose
+from rtdp_planner.settings.footprint import inner_radius
 from rtdp_planner.settings.planning import Settings
 
 MAX_WALLS = 20_000
@@ -27,7 +27,7 @@ _MATERIAL = (
 def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | None = None) -> str:
     """The world as SDF. Without a start (x, y[, yaw]), the robot stands in the most open place."""
     terrain = Terrain(grid, settings)
-    grid, body = terrain.grid, Body.real(settings)
+    grid = terrain.grid
     solid = terrain.kind >= Kind.UNKNOWN
     x, y, yaw = (*checked_pose("start", start or _most_open(grid, terrain.kind)), 0.0)[:3]
     cell = grid.cell_at(x, y)
@@ -53,7 +53,7 @@ def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | 
         walls="\n".join(
             _wall(number, box.moved(-1, -1), grid.resolution) for number, box in enumerate(walls)
         ),
-        **_robot(body),
+        **_robot(settings),
     )
 
 
@@ -100,18 +100,18 @@ def _wall(number: int, box: Box, cell_size: float) -> str:
     )
 
 
-def _robot(body: Body) -> dict[str, str]:
-    inner = -float(body.gaps((0, 0, 0), np.zeros((1, 2)))[0])
+def _robot(settings: Settings) -> dict[str, str]:
+    inner = inner_radius(settings.corners) if settings.corners else settings.robot_radius
     if inner < _LEAST_HALF_WIDTH:
         raise SettingsError(
             f"the robot's outline is {inner:g} m from its origin; set robot_radius or footprint "
             f"to leave {_LEAST_HALF_WIDTH:g} m all round for the wheels"
         )
-    if len(body.corners) == 1:
+    if not settings.corners:
         shape = f"<cylinder><radius>{inner:g}</radius><length>{_BODY_HEIGHT}</length></cylinder>"
         origin = _BODY_BOTTOM + _BODY_HEIGHT / 2
     else:
-        points = "".join(f"<point>{_numbers(*corner)}</point>" for corner in body.corners)
+        points = "".join(f"<point>{_numbers(*corner)}</point>" for corner in settings.corners)
         shape = f"<polyline>{points}<height>{_BODY_HEIGHT}</height></polyline>"
         origin = _BODY_BOTTOM
     half_track = inner - 0.055
