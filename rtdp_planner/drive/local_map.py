@@ -92,8 +92,7 @@ def _rules(terrain: Terrain, pose: Pose, radius: float) -> tuple[Frame, Singles,
     box = window(grid, pose, radius).overlap(grid.box) or Box(0, 1, 0, 1)
     limits, weights = terrain.speed_limits(box), terrain.weight[box.slices]
     slowdown = np.maximum(settings.max_speed / limits, 1) if limits.size else np.float32(1)
-    blocked = np.float32(settings.clearance_weight)
-    surcharges = np.where(weights < math.inf, weights - slowdown, blocked).astype(np.float32)
+    surcharges = np.where(weights < math.inf, weights - slowdown, 0).astype(np.float32)
     lanes = np.empty((0, 0), np.uint8) if terrain.lanes is None else terrain.lanes[box.slices]
     return frame_of(grid, box, grid.resolution), surcharges, np.array(limits), lanes.copy()
 

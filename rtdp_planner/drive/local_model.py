@@ -160,20 +160,21 @@ def _describe(
     limits, terms, start = model.limits, model.terms, model.graph.states[START]
     seconds, error, gear, to_stop, to_end = guidance_at(model.cost, x, y, yaw)
     parks = to_end < PARKING_DISTANCE or seconds == 0.0
-    if gear:
-        turning = limits.turn_rate * (3.0 if limits.sideways else 1.0)
-        seconds += (math.sqrt(error * error + 0.16) - 0.4) / turning
-    useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
-    seconds += (limits.speed - useful) ** 2 / (2.0 * limits.acceleration * limits.speed)
     top = min(terms.top_speed, speed_limit_at(model.local, x, y))
     if gap + model.body.reach < model.local.horizon - 1e-3:
         top = min(top, limits.creep_speed + SPEED_PER_GAP * max(gap, 0.0))
     top = min(top, limits.creep_speed if not gear else limits.reverse_speed if gear < 0 else top)
-    record["x"], record["y"], record["yaw"] = x, y, yaw
-    record["speed"], record["turn"], record["gap"], record["top_speed"] = speed, turn, gap, top
-    record["seconds"], record["heading_error"], record["gear"] = seconds, error, gear
     stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
-    record["wanted_speed"] = min(top, max(stopping, limits.creep_speed))
+    record["top_speed"], record["wanted_speed"] = top, min(top, max(stopping, limits.creep_speed))
+    if gear:
+        # Where the robot is slow, the time of a turn costs it less of the way.
+        turning = limits.turn_rate * (3.0 if limits.sideways else 1.0) * limits.speed
+        seconds += (math.sqrt(error * error + 0.16) - 0.4) * start["top_speed"] / turning
+    useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
+    seconds += (limits.speed - useful) ** 2 / (2.0 * limits.acceleration * limits.speed)
+    record["x"], record["y"], record["yaw"] = x, y, yaw
+    record["speed"], record["turn"], record["gap"] = speed, turn, gap
+    record["seconds"], record["heading_error"], record["gear"] = seconds, error, gear
     far = (x - start["x"]) ** 2 + (y - start["y"]) ** 2 > terms.radius**2
     record["step"], record["first_edge"], record["key"] = STEPS if far or parks else step, -1, -1
 
@@ -232,9 +233,10 @@ def move(
         noise = _MOVE_NOISE * (pace - limits.creep_speed)
         scrape = contact.chance_within(least - min(terms.least_gap, 0.0), noise)
         chance, cost = chance + scrape, cost + terms.contact_price * scrape
-    local = model.local
-    surcharge = cell_value(local.rules_frame, local.surcharges, x + east / 2, y + north / 2, 0.0)
-    cost += _SURCHARGE_SHARE * surcharge * abs(length) / limits.speed
+    if model.cost.values.size:  # a route alone does not expect the surcharges
+        frame, middle = model.local.rules_frame, (x + east / 2, y + north / 2)
+        surcharge = cell_value(frame, model.local.surcharges, middle[0], middle[1], 0.0)
+        cost += _SURCHARGE_SHARE * surcharge * abs(length) / limits.speed
     cost += _SPEEDING_PRICE * max(abs(speed) - after["top_speed"], 0.0) / limits.speed
     # These are small beside the progress of a step, however slow the place makes it.
     effort = _TURN_PRICE * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
