@@ -1,4 +1,4 @@
-"""Drive a simulated robot through the bundled warehouse, without ROS, and draw the trip.
+"""Drive a simulated robot among people in the bundled warehouse, without ROS, and film the trip.
 
 A pallet that is not on the map stands on the route, for the robot's laser to find.
 
@@ -11,24 +11,27 @@ import argparse
 import math
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rtdp_planner.cli import options
 from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table
 from rtdp_planner.cli.progress import compiling, progress_bar
-from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
+from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, DEMO_WALKS, bundled_map
 from rtdp_planner.settings import Settings
-from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.files import pick
-from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.text import printable
 
 if TYPE_CHECKING:
-    from rtdp_planner.plan import Plan
+    from rtdp_planner.render.trip_film import Snapshot
     from rtdp_planner.sim.trip import Trip
 
 _PALLET = (1.2, 1.0)
-_PATIENCE = 5  # times the plan's cost at top speed, after which the trip is given up
+_WALKING_SPEEDS = (1.0, 0.8, 1.2, 0.9)
+_TIME_LIMIT = 5  # times the plan's cost at top speed, after which the trip is given up
+_FRAME_SECONDS, _MOST_FRAMES = 0.2, 400
+# What a robot's own parameter file may set, and this scene has for itself or must not write.
+_NOT_SIMULATED = ("map", "drive", "adapted_mask", "blockage_file")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,58 +39,88 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--png", default="demo.png", metavar="FILE", help="the picture (default: %(default)s)"
     )
+    parser.add_argument(
+        "--animate", metavar="FILE", help="the film (default: the picture's name, with .gif)"
+    )
+    parser.add_argument(
+        "--people",
+        type=int,
+        choices=range(len(DEMO_WALKS) + 1),
+        default=len(DEMO_WALKS),
+        metavar="N",
+        help="how many people walk about (default, and the most: %(default)s)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    import numpy as np
+
     from rtdp_planner.mapping.files import load_map
     from rtdp_planner.planner import Planner
-    from rtdp_planner.render.figures import checked_output
     from rtdp_planner.render.picture import save_picture
     from rtdp_planner.render.scene import Scene
+    from rtdp_planner.render.trip_film import save_trip_film
+    from rtdp_planner.sim.people import Walkers
     from rtdp_planner.sim.robot import SimulatedRobot
     from rtdp_planner.sim.trip import Trip
 
-    given, picture = options.parameters(arguments), checked_output(arguments.png)
-    settings, node = pick(Settings, given), pick(NodeSettings, given)
-    grid = load_map(bundled_map())
+    arguments.animate = arguments.animate or Path(arguments.png).with_suffix(".gif")
+    options.check_pictures(arguments)
+    picture, film = (Path(path).expanduser() for path in (arguments.png, arguments.animate))
+    given = {k: v for k, v in options.parameters(arguments).items() if k not in _NOT_SIMULATED}
+    settings, grid = pick(Settings, given), load_map(bundled_map())
     with compiling():
         planner = Planner(grid, settings)
         planner.warm_up(thorough=False)
+        first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=settings.motion != "heading")
+        scene = Scene.of(planner, first, start=DEMO_START, goal=DEMO_GOAL)
+        boxes = [(*first.path[len(first.path) // 4, :2], *_PALLET)] if len(first.path) else []
         robot = SimulatedRobot(grid, settings, DEMO_START, seed=settings.seed)
-    first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=settings.motion != "heading")
-    scene = Scene.of(planner, first, start=DEMO_START, goal=DEMO_GOAL)
-    boxes = [(*first.path[len(first.path) // 4, :2], *_PALLET)] if len(first.path) else []
-    robot.set_boxes(boxes)
-    trip = Trip(planner, robot, DEMO_GOAL, pick(DriveSettings, given), node, seed=settings.seed)
-    if len(first.path):
-        _drive(trip, first)
+        robot.set_boxes(boxes)
+        if count := arguments.people:
+            robot.world.add(Walkers(DEMO_WALKS[:count], np.resize(_WALKING_SPEEDS, count)))
+        trip = Trip(planner, robot, DEMO_GOAL, **given)
+        trip.step()
+    snapshots = _drive(trip, first.cost if len(first.path) else 0.0)
 
-    trail, arrived, seconds = trip.trail, trip.follower.done, trip.time
+    trail, arrived, seconds = trip.trail, trip.arrived, trip.time
     distance = sum(math.dist(a[:2], b[:2]) for a, b in pairwise(trail))
     outcome = f"{'arrived' if arrived else 'gave up'} after {distance:.1f} m and {seconds:.0f} s"
     save_picture(
         picture, replace(scene, visited=None, trail=trail, boxes=boxes), f"warehouse: {outcome}"
     )
+    with progress_bar("drawing", total=len(snapshots), unit="frame") as bar:
+        save_trip_film(film, grid, snapshots, settings.robot_radius, settings.corners, bar.update)
     if arguments.json:
         driven = {"arrived": arrived, "distance": distance, "trip_seconds": seconds}
-        print_json({**driven, "cost": first.cost, "contacts": robot.contacts, "png": str(picture)})
+        files = {"png": str(picture), "gif": str(film)}
+        report = {"reason": trip.command.reason, "cost": first.cost, "contacts": robot.contacts}
+        print_json({**driven, **report, **files})
     else:
+        reason = "" if arrived else f": {trip.command.reason}"
         print_table(
             [
                 ("plan", f"{first.status}, at an expected cost of {first.cost:.2f} m"),
-                ("trip", f"{outcome} of simulated time"),
+                ("trip", f"{outcome} of simulated time{reason}"),
                 ("contacts", robot.contacts),
                 ("picture", printable(str(picture))),
+                ("film", printable(str(film))),
             ]
         )
     return SUCCESS if arrived else NO_ROUTE
 
 
-def _drive(trip: "Trip", first: "Plan") -> None:
+def _drive(trip: "Trip", metres: float) -> "list[Snapshot]":
+    from rtdp_planner.render.recording import Sampler
+    from rtdp_planner.render.trip_film import Snapshot
+
+    snapshots = Sampler[Snapshot](_MOST_FRAMES)
+    limit = _TIME_LIMIT * metres / trip.navigator.settings.max_speed
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.1f} of {total:.1f} m"
-    with progress_bar("driving", total=first.cost, bar_format=layout) as bar:
-        while trip.time < _PATIENCE * first.cost / trip.planner.settings.max_speed:
+    with progress_bar("driving", total=metres or 1.0, bar_format=layout) as bar:
+        while trip.time < limit and not trip.done:
+            if len(trip.commands) % max(round(_FRAME_SECONDS / trip.dt), 1) == 0:
+                snapshots.offer(lambda: Snapshot.of(trip))
             trip.step()
-            if trip.follower.done or not (trip.plan and len(trip.plan.path)):
-                break
-            bar.update(max(first.cost - trip.plan.cost - bar.n, 0))
+            bar.update(max(metres - (trip.command.metres_left or metres) - bar.n, 0))
+    return [*snapshots.items, Snapshot.of(trip)]

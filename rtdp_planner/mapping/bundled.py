@@ -11,6 +11,17 @@ DEMO_START = (29.5, 3.0, 1.57)
 """In a dock of the bundled warehouse."""
 DEMO_GOAL = (31.0, 29.0, 3.14)
 """Beyond the bulk storage, which has a narrow short cut and a wide aisle."""
+DEMO_WALKS = (
+    ((39.0, 6.2), (27.5, 6.2)),
+    ((28.0, 9.5), (37.0, 8.5)),
+    ((41.0, 11.5), (29.0, 12.2)),
+    ((26.0, 14.6), (41.0, 14.2)),
+    ((36.0, 31.0), (36.0, 12.0)),
+    ((37.0, 7.0), (37.0, 26.0)),
+    ((29.8, 23.2), (37.0, 25.0)),
+    ((36.5, 29.0), (30.0, 24.5)),
+)
+"""Where people walk to and fro, across that trip and along it."""
 
 
 def bundled_map(name: str = "warehouse") -> Path:

@@ -145,7 +145,10 @@ class BlockageHistory:
         return self._delays
 
     def save(self, inputs: Sequence[FilePath] = ()) -> None:
-        """Write to `path`, if there is one. A file that was not written here is never replaced."""
+        """Write to `path`, if there is one. A file that was not written here is never replaced.
+
+        Another thread may call this while the history is in use.
+        """
         if self.path:
             names = "x", "y", "radius", "visits", "lost", "durations"
             places = [{name: getattr(place, name) for name in names} for place in self._places]

@@ -20,6 +20,7 @@ _FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".svg": "xml", ".pdf
 PICTURE_SUFFIXES = tuple(_FORMATS)
 FILM_SUFFIXES = (".gif",)
 
+NO_DITHER: Any = 0  # Pillow's name for it depends on the version.
 _MARGIN = 0.15  # inches
 
 
@@ -59,6 +60,20 @@ def save_figure(figure: Figure, path: FilePath) -> None:
     else:
         figure.savefig(content, format=suffix[1:], bbox_inches="tight", pad_inches=_MARGIN)
     write_file(file, content.getvalue(), _FORMATS[suffix])
+
+
+def save_gif(path: FilePath, frames: list[Image.Image], milliseconds: list[int]) -> None:
+    first, *rest = frames
+    content = io.BytesIO()
+    first.save(
+        content,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=milliseconds if rest else milliseconds[0],
+        loop=0,
+    )
+    write_file(checked_output(path, FILM_SUFFIXES), content.getvalue(), "gif")
 
 
 def _cropped(figure: Figure) -> Image.Image | None:

@@ -1,6 +1,5 @@
 """A film of a solve: values, trials and arrows on the map, beside the falling bound."""
 
-import io
 from collections.abc import Callable
 from typing import Any
 
@@ -13,19 +12,19 @@ from PIL import Image
 
 from rtdp_planner.render.figures import (
     FILM_SUFFIXES,
+    NO_DITHER,
     FilePath,
     checked_output,
     literal,
     new_figure,
+    save_gif,
     style_chart,
 )
 from rtdp_planner.render.picture import ARROWS, ROUTE, MapPanel, panel_inches
 from rtdp_planner.render.recording import Frame, Point, Recording
-from rtdp_planner.saving import write_file
 
 _MILLISECONDS, _LAST_MILLISECONDS = 6000, 2500
 _LEAST_SHOWN = 1e-6  # An exact solve ends on rounding error, which would squash the log axis.
-_NO_DITHER: Any = 0
 
 
 def save_film(
@@ -66,11 +65,8 @@ def save_film(
             figure.draw_artist(artist)
         images.append(np.array(canvas.buffer_rgba()))
         on_frame()
-    first, *rest = _in_one_palette(images)
     durations = [min(_MILLISECONDS // len(images), 700)] * (len(images) - 1) + [_LAST_MILLISECONDS]
-    content = io.BytesIO()
-    first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    write_file(file, content.getvalue(), "gif")
+    save_gif(file, _in_one_palette(images), durations)
 
 
 def _in_one_palette(images: list[NDArray[np.uint8]]) -> list[Image.Image]:
@@ -80,7 +76,7 @@ def _in_one_palette(images: list[NDArray[np.uint8]]) -> list[Image.Image]:
     sample[sample.min(axis=1) > 244] = 255  # Pillow would match white to a near white.
     palette = Image.fromarray(sample[None]).quantize()
     return [
-        Image.fromarray(image).convert("RGB").quantize(palette=palette, dither=_NO_DITHER)
+        Image.fromarray(image).convert("RGB").quantize(palette=palette, dither=NO_DITHER)
         for image in images
     ]
 

@@ -15,6 +15,7 @@ from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.cli import compare, progress
 from rtdp_planner.cli.main import COMMANDS, build_parser
 from rtdp_planner.mapping.bundled import bundled_map
+from rtdp_planner.render.trip_film import COLOURS
 from rtdp_planner.settings.planning import SOLVERS
 
 TRIP = "small_warehouse --start 0.5 8.5 --goal 11.5 0.5"
@@ -157,11 +158,18 @@ def test_compare_runs_every_solver_unless_told_which():
     assert list(entrants) == ["brtdp:wave", *(f"{name}:distance" for name in SOLVERS)]
 
 
-def test_the_demo_arrives_without_contact(run):
-    status, report, _ = run("demo -p max_speed:=1.5 -p rate:=10 --json")
+def test_the_demo_arrives_among_people_without_contact(run):
+    line = "demo -p max_speed:=1.5 -p rate:=10 -p blockage_file:=site.json --png trip.png --json"
+    status, report, _ = run(line)
     assert (status, report["arrived"], report["contacts"]) == (0, True, 0)
-    assert 26 < report["distance"] < 35
-    assert Path("demo.png").exists()
+    assert 26 < report["distance"] < 40
+    assert sorted(path.name for path in Path().iterdir()) == ["trip.gif", "trip.png"]
+    film, seen = Image.open(report["gif"]), set()
+    for frame in range(0, film.n_frames, 5):
+        film.seek(frame)
+        floor = film.convert("RGB").crop((1, 40, film.width - 1, film.height - 40))
+        seen |= {"#{:02x}{:02x}{:02x}".format(*rgb) for n, rgb in floor.getcolors() if n > 50}
+    assert seen >= set(COLOURS.values())
 
 
 def test_a_terminal_gets_a_progress_bar(run, monkeypatch):

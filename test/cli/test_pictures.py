@@ -11,6 +11,7 @@ from rtdp_planner.render.figures import new_figure, save_figure
 from rtdp_planner.render.picture import VALUE_COLOURS, MapPanel, save_picture
 from rtdp_planner.render.recording import Sampler
 from rtdp_planner.render.scene import Scene, Viewport
+from rtdp_planner.render.trip_film import COLOURS, Snapshot, save_trip_film
 
 
 @pytest.mark.parametrize("yaw", [0, 1.0, -2.5])
@@ -114,3 +115,26 @@ def test_speed_zones_show_their_limits_and_lanes_their_directions():
     }
     (arrows,) = axes.collections
     assert np.allclose(arrows.V, 1) and np.abs(arrows.XY - (5, 7)).max() < 1
+
+
+@pytest.mark.parametrize("yaw", [0.0, np.pi / 2])
+def test_a_film_runs_from_left_to_right_and_is_not_mirrored(tmp_path, yaw):
+    """A wall and a person are on the robot's left, and the person walks the robot's way."""
+    ahead = np.array([np.cos(yaw), np.sin(yaw)])
+    left = ahead[::-1] * (-1, 1)
+    cells = np.zeros((200, 200), int)
+    cells[130:135] = 100
+    grid = OccupancyMap(cells, 0.1, (*(-10 * (ahead + left)), yaw))
+    person = (*(1.5 * left), *ahead, 0.25)
+    first = Snapshot(0.0, (0, 0, yaw), "a\nb", people=[person], tracks=[(*person, 0.1, 0.1, 7)])
+    save_trip_film(tmp_path / "a.gif", grid, [first, Snapshot(9.0, (*ahead, yaw))], 0.3)
+    pixels = np.asarray(Image.open(tmp_path / "a.gif").convert("RGB"))[40:-40]
+
+    def middle(colour):
+        return np.median(np.argwhere((pixels == list(bytes.fromhex(colour[1:]))).all(axis=2)), 0)
+
+    robot, person = middle(COLOURS["robot"]), middle(COLOURS["person"])
+    metre = (robot[0] - person[0]) / 1.5
+    assert metre > 20 and abs(person[1] - robot[1]) < 0.2 * metre
+    assert robot[0] - middle("#22262e")[0] == pytest.approx(3.25 * metre, rel=0.03)
+    assert middle(COLOURS["track and prediction"])[1] - person[1] > metre
