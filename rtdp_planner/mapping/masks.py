@@ -146,8 +146,8 @@ def _unknown_zones(mask: OccupancyMap, grid: OccupancyMap) -> Flags:
 
     unknown, floor = mask.data < 0, on_floor(mask, grid)
     covered, blank = unknown & floor, (mask.data == 0) & floor
-    if np.count_nonzero(covered) >= np.count_nonzero(blank):  # Unknown is the background.
-        return np.zeros_like(unknown)
+    if np.count_nonzero(covered) >= np.count_nonzero(blank) and ((mask.data > 0) & floor).any():
+        return np.zeros_like(unknown)  # Unknown is the background of the real zones.
     found = zones(covered, mask, least=3)
     if found.any():
         patches, count = ndimage.label(unknown)

@@ -131,6 +131,12 @@ def test_a_topic_shows_the_same_faults(tmp_path, grid, name, colour, keys):
         check_mask(name, load_map(save(tmp_path, painted(colour), **keys)), Settings(), grid)
 
 
+def test_a_topic_whose_only_zone_covers_most_of_the_floor(tmp_path, grid):
+    mask = load_map(save(tmp_path, painted(grey(128), (25, 2, 97, 57))))
+    with pytest.raises(MapError, match="zone of unknown cells"):
+        check_mask("speed", mask, Settings(), grid)
+
+
 def test_unknown_may_be_the_background_of_a_topic(grid):
     data = np.full(grid.data.shape, -1)
     data[20:40, 40:50], data[20:40, 50:60] = 100, 0
