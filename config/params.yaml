@@ -136,6 +136,15 @@
     map_frame: "map"
     # The robot's frame
     base_frame: "base_link"
+    # A yaw in the origin of a map or mask is applied by RViz and ignored by AMCL. With none, such a
+    # map or mask is refused (one of none, apply, ignore)
+    origin_yaw: "none"
+    # LaserScan topics, with spaces between, which must all be live; without it, scan is read
+    scan_topics: ""
+    # PointCloud2 topics, with spaces between, which must all be live
+    cloud_topics: ""
+    # A PointCloud2 topic from your own tracker, with the fields x, y, vx, vy and radius
+    tracks_topic: ""
     # A topic that gives the keepout mask, in place of a file
     keepout_topic: ""
     # A topic that gives the speed mask, in place of a file
@@ -146,7 +155,7 @@
     slip_topic: ""
     # cmd_vel is TwistStamped instead of Twist
     enable_stamped_cmd_vel: false
-    # Keep publishing zero velocity without a goal; false leaves cmd_vel to others
+    # Keep publishing zero velocity without a goal, unless another node publishes cmd_vel
     idle_cmd_vel: true
     # Take goals from goal_pose and navigate_to_pose; false leaves them to bt_navigator
     navigate: true

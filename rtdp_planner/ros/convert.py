@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, PoseStamped, Quaternion
+from geometry_msgs.msg import Point, PoseStamped, Quaternion, Vector3
 from geometry_msgs.msg import Pose as PoseMessage
 from nav_msgs.msg import OccupancyGrid
 from numpy.typing import NDArray
-from std_msgs.msg import Header
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker
 
-from rtdp_planner.errors import MapError, PoseError
-from rtdp_planner.geometry import Pose
+from rtdp_planner.errors import MapError
+from rtdp_planner.geometry import Pose, quaternion_yaw
 from rtdp_planner.mapping.occupancy import OccupancyMap, check_size, checked_cells
 
 
@@ -21,16 +22,13 @@ def seconds(stamp: Any) -> float:
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
-def read_yaw(x: float, y: float, z: float, w: float) -> float:
-    """The quaternion need not be normalised."""
-    if not 1e-12 < x * x + y * y + z * z + w * w < math.inf:
-        raise PoseError(f"the quaternion is {(x, y, z, w)}; set w to 1 for no rotation")
-    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+def sendable(text: str) -> str:
+    """A name from a file or a message may hold what a ROS string cannot."""
+    return text.replace("\0", "?").encode(errors="replace").decode()
 
 
 def read_pose(position: Any, orientation: Quaternion) -> Pose:
-    yaw = read_yaw(orientation.x, orientation.y, orientation.z, orientation.w)
-    return position.x, position.y, yaw
+    return position.x, position.y, quaternion_yaw(orientation)
 
 
 def read_cells(width: int, height: int, data: Any) -> NDArray[np.int8]:
@@ -69,3 +67,18 @@ def grid_message(header: Header, grid: OccupancyMap, cells: NDArray[Any]) -> Occ
     # rclpy checks a list or a numpy array element by element, which is a hundred times slower.
     message.data = array.array("b", cells.tobytes())
     return message
+
+
+def marker(header: Header, name: str, kind: int, scale: tuple[float, float, float]) -> Marker:
+    """A white marker at the origin."""
+    x, y, z = map(float, scale)
+    white = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+    return Marker(header=header, ns=name, type=kind, scale=Vector3(x=x, y=y, z=z), color=white)
+
+
+def with_yaws(path: NDArray[np.float64], goal_yaw: float) -> NDArray[np.float64]:
+    """Rows of x, y and yaw. Where the path has no yaw, each pose faces the next."""
+    if path.shape[1] == 3 or not len(path):
+        return path.reshape(-1, 3)
+    dx, dy = np.diff(path, axis=0).T
+    return np.column_stack([path, np.append(np.arctan2(dy, dx), goal_yaw)])

@@ -1,5 +1,6 @@
 """Settings groups as ROS parameters: described, checked, and changeable at run time."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -12,17 +13,25 @@ from rcl_interfaces.msg import (
     ParameterDescriptor,
     SetParametersResult,
 )
-from rclpy.exceptions import InvalidTopicNameException
+from rclpy.exceptions import NameValidationException
+from rclpy.expand_topic_name import expand_topic_name
 from rclpy.node import Node
 from rclpy.validate_topic_name import validate_topic_name
 
 from rtdp_planner.errors import InputError, SettingsError
+from rtdp_planner.ros.convert import sendable
 from rtdp_planner.settings.declare import G, Group, Parameter, refuse_unknown
 from rtdp_planner.settings.files import read_params_file
 
+ROS_OWN = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")
+
 
 class Parameters:
-    """Declares every parameter of some groups on a node, and keeps the groups current."""
+    """Declares every parameter of some groups on a node, and keeps the groups current.
+
+    Make the node with `automatically_declare_parameters_from_overrides`. `on_change` refuses a
+    change by raising an `InputError`.
+    """
 
     def __init__(
         self, node: Node, groups: Sequence[type[Group]], on_change: Callable[[], None]
@@ -32,19 +41,30 @@ class Parameters:
         self._owners = {name: group for group in groups for name in group.parameters()}
         self._refused: dict[str, str] = {}
         # Left to rclpy, a bad value at start-up would end the process instead of being reported.
-        self._given = {name: item.value for name, item in node._parameter_overrides.items()}
+        self.given = {
+            name: item.value
+            for name, item in node.get_parameters_by_prefix("").items()
+            if not ROS_OWN.fullmatch(name)
+        }
+        for name in self.given:
+            node.undeclare_parameter(name)
+        for names in (self.given, *([name] for name in self.given)):  # all, or as many as can be
+            changes = {name: self.given[name] for name in names if name in self._owners}
+            try:
+                self._groups = self._updated(changes)
+            except SettingsError as error:
+                if names is not self.given:
+                    self._refused |= dict.fromkeys(changes, str(error))
         for name, group in self._owners.items():
-            if name in self._given:
-                try:
-                    self._groups = self._updated({name: self._given[name]})
-                except SettingsError as error:
-                    self._refused[name] = str(error)
             value, facts = getattr(self._groups[group], name), group.parameters()[name]
             node.declare_parameter(name, value, _descriptor(facts), ignore_override=True)
         node.add_on_set_parameters_callback(self._on_set)
 
     def __getitem__(self, group: type[G]) -> G:
         return cast(G, self._groups[group])
+
+    def values(self, *groups: type[Group]) -> dict[str, Any]:
+        return {name: getattr(self[group], name) for group in groups for name in group.parameters()}
 
     @property
     def fault(self) -> str:
@@ -54,11 +74,7 @@ class Parameters:
     def ignored(self) -> list[str]:
         """A message for each name or file that was given, and that ROS drops in silence."""
         node = self._node
-        unknown = [
-            name
-            for name in self._given
-            if not node.has_parameter(name) and not name.startswith("qos_overrides.")
-        ]
+        unknown = [name for name in self.given if not node.has_parameter(name)]
         files = [path for option, path in pairwise(sys.argv) if option == "--params-file"]
         checks: list[Callable[[], object]] = [
             partial(refuse_unknown, [name], self._owners) for name in unknown
@@ -76,24 +92,30 @@ class Parameters:
         return messages
 
     def _updated(self, changes: dict[str, Any]) -> dict[type[Group], Group]:
-        groups = dict(self._groups)
+        groups = {
+            kind: group.updated({n: v for n, v in changes.items() if self._owners[n] is kind})
+            for kind, group in self._groups.items()
+        }
         for name, value in changes.items():
-            groups[self._owners[name]] = groups[self._owners[name]].updated({name: value})
-            if name.endswith("_topic") and value:
+            if name.endswith(("_topic", "_topics")) and value:
                 try:
-                    validate_topic_name(value)
-                except InvalidTopicNameException as error:
-                    raise SettingsError(f"{name} is {value!r}; give a ROS topic name") from error
+                    for topic in value.split() if name.endswith("s") else [value]:
+                        validate_topic_name(topic)
+                        expand_topic_name(topic, self._node.get_name(), "/")
+                except (NameValidationException, ValueError) as error:
+                    raise SettingsError(f"{name} is {value!r}; use ROS topic names") from error
         return groups
 
     def _on_set(self, parameters: Iterable[Any]) -> SetParametersResult:
         changes = {item.name: item.value for item in parameters if item.name in self._owners}
+        before = self._groups, self._refused
         try:
             self._groups = self._updated(changes)
-        except SettingsError as error:
-            return SetParametersResult(successful=False, reason=str(error))
-        self._refused = {name: why for name, why in self._refused.items() if name not in changes}
-        self._on_change()
+            self._refused = {n: why for n, why in self._refused.items() if n not in changes}
+            self._on_change()
+        except InputError as error:
+            self._groups, self._refused = before
+            return SetParametersResult(successful=False, reason=sendable(str(error)))
         return SetParametersResult(successful=True)
 
 

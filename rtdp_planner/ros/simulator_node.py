@@ -30,13 +30,10 @@ from rtdp_planner.mapping.files import load_map
 from rtdp_planner.plan import STOP
 from rtdp_planner.ros import topics
 from rtdp_planner.ros.clock import header, now
-from rtdp_planner.ros.convert import pose_message, read_pose, stamped_pose
+from rtdp_planner.ros.convert import marker, pose_message, read_pose, stamped_pose
 from rtdp_planner.ros.parameters import Parameters
-from rtdp_planner.ros.spin import run
-from rtdp_planner.ros.streams import Streams
+from rtdp_planner.ros.spin import RosLog, run
 from rtdp_planner.ros.topics import Feed, advertise
-from rtdp_planner.ros.turn import Turn
-from rtdp_planner.ros.views import marker
 from rtdp_planner.settings.planning import Settings
 from rtdp_planner.settings.simulator import SimulatorSettings
 from rtdp_planner.sim.robot import SimulatedRobot
@@ -57,9 +54,8 @@ class SimulatorNode(Node):
     """Takes at most one action a cycle: the newest that came since it last moved."""
 
     def __init__(self) -> None:
-        super().__init__("rtdp_simulator")
-        self.turn = Turn(self, self._recover)
-        self.streams = Streams(self, self.turn)
+        super().__init__("rtdp_simulator", automatically_declare_parameters_from_overrides=True)
+        RosLog(self)
         self._settings = Parameters(self, (SimulatorSettings, Settings), self._configure)
         if self._settings.fault:
             raise SettingsError(self._settings.fault)
@@ -72,7 +68,7 @@ class SimulatorNode(Node):
         self._status = advertise(self, DiagnosticStatus, "~/status", topics.LATCHED)
         self._markers = advertise(self, MarkerArray, "~/markers", topics.STREAM)
         self._tf = TransformBroadcaster and TransformBroadcaster(self)
-        self._feeds = topics.Subscriptions(self, self.streams, self._warn)
+        self._feeds = topics.Subscriptions(self, self._warn)
         self._action, self._velocity = STOP, REST
         self._began = self._time = self._commanded_at = self._scanned_at = now(self)
         self._pallets: list[Box] = []
@@ -81,7 +77,7 @@ class SimulatorNode(Node):
         self._timer = self.create_timer(1 / options.rate, self._cycle)
         self._configure()
 
-    def _recover(self, error: Exception) -> None:
+    def recover(self, error: Exception) -> None:
         self._action, self._velocity = STOP, REST
 
     def finish(self) -> None:
@@ -109,7 +105,7 @@ class SimulatorNode(Node):
             "place": Feed("initialpose", PoseWithCovarianceStamped, newest, self._on_place),
             "pallet": Feed("clicked_point", PointStamped, newest, self._on_click),
         }
-        order = partial(Feed, profiles=newest, frequent=True)
+        order = partial(Feed, profiles=newest)
         if not options.drive:
             feeds["action"] = order("rtdp_planner/action", String, callback=self._on_action)
         elif options.enable_stamped_cmd_vel:

@@ -11,7 +11,6 @@ from rclpy.serialization import deserialize_message
 from rclpy.subscription import SubscriptionEventCallbacks
 
 from rtdp_planner.errors import InputError
-from rtdp_planner.ros.streams import Streams
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1)
@@ -33,17 +32,13 @@ class Feed(NamedTuple):
     kind: type
     profiles: tuple[QoSProfile, ...]
     callback: Callable[[Any], None]
-    frequent: bool = False
-    """It comes many times a second, so `Streams` takes it and not the executor."""
-    read: Callable[[bytes], Any] | None = None
-    """Gives the callback something cheaper than the message."""
 
 
 class Subscriptions:
     """A node's inputs. One that raises an `InputError` is reported to `refuse`, and dropped."""
 
-    def __init__(self, node: Node, streams: Streams, refuse: Callable[[str], None]) -> None:
-        self._node, self._streams, self._refuse = node, streams, refuse
+    def __init__(self, node: Node, refuse: Callable[[str], None]) -> None:
+        self._node, self._refuse = node, refuse
         self._open: dict[tuple[str, str], list[Any]] = {}
         self._last: dict[tuple[str, str], tuple[bytes, set[int]]] = {}
 
@@ -53,11 +48,11 @@ class Subscriptions:
         for key in self._open.keys() - wanted.keys():
             self._last.pop(key, None)
             for subscription in self._open.pop(key):
-                self._streams.discard(subscription)
                 self._node.destroy_subscription(subscription)
         for key, feed in wanted.items():
             if key not in self._open:
-                self._open[key] = [
+                self._open[key] = []  # a message may come before the list is whole
+                self._open[key] += [
                     self._node.create_subscription(
                         feed.kind,
                         feed.topic,
@@ -68,10 +63,10 @@ class Subscriptions:
                     )
                     for index, profile in enumerate(feed.profiles)
                 ]
-                for subscription in self._open[key] if feed.frequent else ():
-                    self._streams.add(subscription)
 
     def _receive(self, key: tuple[str, str], feed: Feed, index: int, data: bytes) -> None:
+        if key not in self._open:  # it was taken just before its subscription closed
+            return
         if len(feed.profiles) > 1:
             last, heard_by = self._last.get(key, (b"", set()))
             if index not in heard_by and data == last:  # the same message, by another profile
@@ -79,6 +74,13 @@ class Subscriptions:
                 return
             self._last[key] = data, {index}
         try:
-            feed.callback(feed.read(data) if feed.read else deserialize_message(data, feed.kind))
+            feed.callback(_deserialized(data, feed.kind))
         except InputError as error:
             self._refuse(f"{feed.topic}: {error}")
+
+
+def _deserialized(data: bytes, kind: type) -> Any:
+    try:
+        return deserialize_message(data, kind)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"the message cannot be read; send a whole {kind.__name__}") from error

@@ -19,6 +19,24 @@ class NodeSettings(NavigationSettings):
     map_frame: str = parameter("map", "The frame of the map, and of all that is published")
     base_frame: str = parameter("base_link", "The robot's frame")
 
+    origin_yaw: str = parameter(
+        "none",
+        "A yaw in the origin of a map or mask is applied by RViz and ignored by AMCL. "
+        "With none, such a map or mask is refused",
+        choices=("none", "apply", "ignore"),
+    )
+
+    scan_topics: str = parameter(
+        "",
+        "LaserScan topics, with spaces between, which must all be live; without it, scan is read",
+    )
+    cloud_topics: str = parameter(
+        "", "PointCloud2 topics, with spaces between, which must all be live"
+    )
+    tracks_topic: str = parameter(
+        "", "A PointCloud2 topic from your own tracker, with the fields x, y, vx, vy and radius"
+    )
+
     keepout_topic: str = parameter("", "A topic that gives the keepout mask, in place of a file")
     speed_topic: str = parameter("", "A topic that gives the speed mask, in place of a file")
     lane_topic: str = parameter("", "A topic that gives the lane mask, in place of a file")
@@ -26,7 +44,7 @@ class NodeSettings(NavigationSettings):
 
     enable_stamped_cmd_vel: bool = parameter(False, "cmd_vel is TwistStamped instead of Twist")
     idle_cmd_vel: bool = parameter(
-        True, "Keep publishing zero velocity without a goal; false leaves cmd_vel to others"
+        True, "Keep publishing zero velocity without a goal, unless another node publishes cmd_vel"
     )
 
     navigate: bool = parameter(

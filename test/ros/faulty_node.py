@@ -1,29 +1,42 @@
-"""The planner node, with a solver that some seeds make slow, broken, or slow now and then."""
+"""The planner node, in which some seeds make the solver slow or broken, or publishing fail."""
 
-import itertools
 import sys
 import time
+
+from rclpy.publisher import Publisher
 
 from rtdp_planner.planner import Planner
 from rtdp_planner.ros.planner_node import main
 
-SLOW, BROKEN, HALTING, FATAL = 7001, 7002, 7003, 7004
-calls = itertools.count()
-real_plan = Planner.plan
+SLOW, BROKEN, FATAL, MUTE, SLOW_DISPLAY = range(7001, 7006)
+real_plan, real_publish = Planner.plan, Publisher.publish
+state = {"seed": 0, "mute_until": None}
 
 
 def plan(self, start, goal, **options):
     found = real_plan(self, start, goal, **options)
-    if options:  # the node's own questions, and not the warm-up
+    if "cancel" in options:  # the node's own questions, and not the warm-up
+        state["seed"] = self.settings.seed
         if self.settings.seed == BROKEN:
             raise ZeroDivisionError("planted")
         if self.settings.seed == FATAL:
             raise GeneratorExit("planted")  # not an Exception, so it ends the thread
-        if self.settings.seed == SLOW or (self.settings.seed == HALTING and next(calls) % 12 == 11):
+        if self.settings.seed == SLOW:
             time.sleep(0.3)
     return found
 
 
+def publish(self, message):
+    if state["seed"] == MUTE:
+        state["mute_until"] = state["mute_until"] or time.monotonic() + 0.3
+        if time.monotonic() < state["mute_until"]:
+            raise RuntimeError("planted")
+    real_publish(self, message)
+    if state["seed"] == SLOW_DISPLAY and self.topic_name.endswith("/values"):
+        state["seed"] = 0
+        time.sleep(3.0)
+
+
 if __name__ == "__main__":
-    Planner.plan = plan
+    Planner.plan, Publisher.publish = plan, publish
     sys.exit(main())

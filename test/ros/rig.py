@@ -10,13 +10,13 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from nav_msgs.msg import Path
 from PIL import Image
-from sensor_msgs.msg import LaserScan
+from sensor_msgs.msg import LaserScan, PointCloud2, PointField
 from std_msgs.msg import String
 
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.convert import grid_message
-from rtdp_planner.ros.planner_node import GROUPS
+from rtdp_planner.ros.node import GROUPS
 from rtdp_planner.ros.probe import Probe
 from rtdp_planner.ros.topics import EVERY, LATCHED
 
@@ -25,6 +25,7 @@ SOUTH_AISLE, NORTH_AISLE = np.s_[:20, 48:52], np.s_[35:, 48:52]
 SEALED_ROOM = (9.25, 5.25)
 # A busy machine must not make a pose stale, except in the tests that are about that.
 TOLERANT = {"pose_source": "pose", "pose_timeout": 1000.0, "scan_timeout": 0.0}
+TOLERANT |= {"require_scan": False}  # most tests have no laser
 
 
 def depot_cells(*blocked):
@@ -44,6 +45,12 @@ def save_map(folder, cells, name="depot"):
         "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
     )
     return str(path)
+
+
+def wall_points(ahead):
+    """A wall across the south aisle, and the floor before it, as the robot sees them."""
+    wall = [(ahead, y, z) for y in np.arange(-1, 1, 0.02) for z in (0.3, 0.6)]
+    return [*wall, *((ahead / 2, y, 0.0) for y in np.arange(-1, 1, 0.02))]
 
 
 def places(path):
@@ -122,6 +129,16 @@ class Site(Probe):
         message.ranges = ranges.tolist()
         return message
 
+    def cloud(self, rows, names="xyz", frame="base_link"):
+        rows = np.asarray(rows, "<f4").reshape(-1, len(names))
+        message = PointCloud2(header=header(self.node, frame), height=1, width=len(rows))
+        message.fields = [
+            PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+            for index, name in enumerate(names)
+        ]
+        message.point_step, message.data = 4 * len(names), array.array("B", rows.tobytes())
+        return message
+
     def stream(self, topic, make):
         """Publish `make()` until the returned timer is cancelled."""
         publisher = self.publisher(topic, type(make()))
@@ -146,6 +163,11 @@ class Site(Probe):
     def expect_aisle(self, name):
         self.until(lambda: self.routes and aisle(places(self.routes[-1])) == name, what=name)
         return places(self.routes[-1])
+
+    def cycles(self, count):
+        """Wait for so many more cycles."""
+        seen = len(self.actions)
+        self.until(lambda: len(self.actions) >= seen + count, what="cycles")
 
     def expect_stop(self):
         self.until(lambda: self.actions and self.actions[-1] == "stop", what="stop")

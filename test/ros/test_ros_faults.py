@@ -9,11 +9,13 @@ import sys
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters
 from rig import GOAL, SOUTH_AISLE, START, TOLERANT, depot_cells, save_map
 
 from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
-from rtdp_planner.ros.planner_node import GROUPS
+from rtdp_planner.ros.node import GROUPS
 from rtdp_planner.ros.probe import PLANNER
 from rtdp_planner.ros.topics import LATCHED
 
@@ -116,6 +118,8 @@ def test_parameters_are_described_checked_and_take_effect(trip):
         ("solver", "fastest"),
         ("drive", 1),
         ("lane_topic", "no spaces"),
+        ("scan_topics", "front 2nd"),
+        ("cloud_topics", "{nothing}"),
     ]:
         assert name in trip.set(**{name: value})
     assert trip.set(solver="pi", slip=-1.0)
@@ -134,13 +138,38 @@ def test_the_lifecycle_can_go_round_many_times(depot):
     depot.until(lambda: depot.node.count_publishers(f"{depot.namespace}/rtdp_planner/plan") == 1)
 
 
+def test_an_invalid_lifecycle_request_gets_a_reply_and_harms_nothing(trip):
+    goals = trip.status["goals"]
+    for wrong in ({"id": Transition.TRANSITION_CONFIGURE}, {"id": 99}, {"label": "cleanup"}):
+        request = ChangeState.Request(transition=Transition(**wrong))
+        assert not trip.call("rtdp_planner/change_state", ChangeState, request).success
+    still_on_course(trip)
+    assert (trip.lifecycle(), trip.status["goals"]) == ("active", goals)
+
+
+def test_a_file_that_cannot_be_used_is_refused_and_the_trip_goes_on(trip, tmp_path):
+    (tmp_path / "broken.yaml").write_text("image: [")
+    for name in ("map", "keepout_mask", "speed_mask", "lane_mask", "slip_mask", "blockage_file"):
+        assert "broken.yaml" in trip.set(**{name: str(tmp_path / "broken.yaml")}, slip=0.5)
+    assert "absent.yaml" in trip.set(map="absent.yaml")
+    assert not trip.set(rate=25.0)
+    still_on_course(trip)
+
+
+def test_without_ros_the_executable_says_what_to_do():
+    code = f"import sys; sys.modules['rclpy'] = None; from {PLANNER[1]} import main; exit(main())"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "setup.bash" in result.stderr and "Traceback" not in result.stderr
+
+
 def test_bad_start_up_values_are_reported_and_can_be_mended(fresh, tmp_path):
     (tmp_path / "broken.yaml").write_text("image: [")
     fresh.start(PLANNER, map=tmp_path / "broken.yaml", slip=1.5, robot_raduis=0.3, **TOLERANT)
     fresh.pose = START
     assert "'robot_radius'" in fresh.expect("failed", "slip is 1.5")["warning"]
     fresh.expect_stop()
-    fresh.set(slip=0.1)
+    assert not fresh.set(slip=0.1)
     fresh.expect("failed", "broken.yaml")
     fresh.set(map=save_map(tmp_path, depot_cells()))
     fresh.send_goal()

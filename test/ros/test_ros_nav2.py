@@ -8,9 +8,9 @@ from action_msgs.msg import GoalStatus
 from faulty_node import SLOW
 from rclpy.action import ActionClient
 from rig import GOAL, SEALED_ROOM, START, aisle, places
+from rtdp_planner.ros.trip import Report
 
 from rtdp_planner.ros.convert import read_pose, seconds
-from rtdp_planner.ros.trip import Report
 
 nav2 = pytest.importorskip("nav2_msgs.action")
 Paths, Trips = nav2.ComputePathToPose, nav2.NavigateToPose

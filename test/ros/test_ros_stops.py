@@ -7,13 +7,19 @@ import signal
 import faulty_node
 import pytest
 from builtin_interfaces.msg import Time
-from faulty_node import BROKEN, FATAL, HALTING, SLOW
-from geometry_msgs.msg import Twist
+from faulty_node import BROKEN, FATAL, MUTE, SLOW, SLOW_DISPLAY
+from geometry_msgs.msg import PoseStamped, Twist
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.time import Time as RosTime
 from rig import GOAL, START, TOLERANT, depot_cells, save_map
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
+from rtdp_planner.ros.convert import seconds
 from rtdp_planner.ros.probe import PLANNER
+from rtdp_planner.ros.topics import EVERY, LATCHED
 
 
 def test_a_stale_pose_stops_the_robot_and_a_fresh_one_resumes(depot):
@@ -53,15 +59,16 @@ def test_a_silent_source_stops_the_robot(depot, name):
     source = depot.stream(name, depot.scan if name == "scan" else lambda: grid)
     velocities = depot.drive_off(**{f"{name}_timeout": 0.5}, require_scan=name == "scan")
     source.cancel()
-    depot.expect("waiting", f"the {name} is stale")
+    assert name in depot.expect("waiting", "silent" if name == "scan" else "is stale")["reason"]
     depot.expect_rest(velocities)
 
 
-def test_a_lost_map_stops_the_robot(depot):
-    velocities = depot.drive_off(map="")
-    depot.set(map="no_such_map.yaml")
-    depot.expect("failed", "no_such_map.yaml")
-    depot.expect_rest(velocities)
+def test_a_lost_map_stops_the_robot(site, tmp_path):
+    site.pose = START
+    velocities = site.drive_off(map=save_map(tmp_path, depot_cells()))
+    site.set(map="")
+    site.expect("waiting", "no map")
+    site.expect_rest(velocities)
 
 
 def test_each_refused_goal_stops_the_robot_and_names_its_fault(depot):
@@ -106,6 +113,26 @@ def test_cmd_vel_can_be_left_to_others_between_goals(depot):
     assert len(velocities) == count
 
 
+def test_an_idle_node_sends_zeros_only_while_it_has_cmd_vel_to_itself(depot):
+    velocities = depot.listen("cmd_vel", Twist, EVERY)
+    depot.set(drive=True)
+    depot.until(lambda: len(velocities) > 3, what="zeros")
+    joystick = depot.node.create_publisher(Twist, "cmd_vel", 1)
+
+    def silent():
+        velocities.clear()
+        depot.cycles(15)
+        return not velocities
+
+    depot.until(silent, what="silence")
+    moving = depot.drive_off()
+    depot.call("rtdp_planner/cancel", Trigger, Trigger.Request())
+    depot.expect_rest(moving)
+    depot.until(silent, what="silence")
+    depot.node.destroy_publisher(joystick)
+    depot.until(lambda: velocities, what="zeros")
+
+
 def test_a_solver_error_stops_the_robot_and_the_next_goal_works(depot):
     velocities = depot.drive_off()
     depot.set(seed=BROKEN)
@@ -114,23 +141,44 @@ def test_a_solver_error_stops_the_robot_and_the_next_goal_works(depot):
     depot.drive_off(seed=0)
 
 
-def test_a_late_solver_stops_the_robot(depot):
-    velocities = depot.drive_off()
+def test_a_late_solver_stops_a_robot_that_takes_actions(depot):
+    depot.send_goal()
+    depot.expect("following")
     depot.set(seed=SLOW)
     depot.expect("planning")
-    depot.expect_rest(velocities)
+    depot.expect_stop()
 
 
-def test_after_a_late_answer_the_robot_sets_off_from_rest(depot):
-    velocities = depot.drive_off(seed=HALTING)
+def test_a_late_solver_and_a_changed_parameter_never_slam_the_brakes(depot):
+    velocities = depot.drive_off(max_acceleration=2.0)
+    depot.until(lambda: velocities[-1].linear.x > 0.3, what="speed")
+    seen = len(velocities) - 1
+    depot.set(seed=SLOW, clearance_weight=1.0)
+    depot.cycles(15)
+    speeds = [velocity.linear.x for velocity in velocities][seen:]
+    # Two cycles at the default deceleration.
+    assert max(old - new for old, new in itertools.pairwise(speeds)) <= 0.1 + 1e-9
 
-    def restarts():
-        speeds = [velocity.linear.x for velocity in velocities]
-        return [new for old, new in itertools.pairwise(speeds) if old == 0.0 < new]
 
-    depot.until(lambda: len(restarts()) >= 3, what="three restarts")
-    # Two cycles at the default acceleration.
-    assert max(restarts()) <= 0.05 + 1e-9
+def test_a_large_message_that_is_slow_to_send_holds_up_no_command(depot):
+    depot.drive_off(seed=SLOW_DISPLAY)
+    stamps = depot.listen("rtdp_planner/next_pose", PoseStamped, EVERY, lambda m: m.header.stamp)
+    depot.until(lambda: stamps)
+    depot.until(depot.listen("rtdp_planner/values", Image, LATCHED).copy)
+    depot.cycles(10)
+    assert max(seconds(b) - seconds(a) for a, b in itertools.pairwise(stamps)) < 2.0
+
+
+def test_the_log_says_why_the_robot_stands_still(fresh, tmp_path, capfd):
+    world = save_map(tmp_path, depot_cells())
+    fresh.start(PLANNER, map=world, drive=True, **TOLERANT | {"require_scan": True})
+    fresh.pose, log = START, []
+    fresh.send_goal()
+    fresh.expect("waiting", "no scan")
+    wanted = "the robot stands still, waiting: there is no scan"
+    fresh.until(
+        lambda: log.append(capfd.readouterr().err) or wanted in "".join(log), what="the log"
+    )
 
 
 def test_time_that_jumps_back_stops_the_robot(depot):
@@ -161,6 +209,23 @@ def test_a_clock_that_stands_still_stops_the_robot(depot):
     depot.expect_rest(velocities)
 
 
+def test_a_simulator_that_starts_late_or_pauses_is_waited_for(depot):
+    ticks = itertools.count(1)
+
+    def tick():
+        return Clock(clock=RosTime(nanoseconds=next(ticks) * 50_000_000).to_msg())
+
+    depot.set(use_sim_time=True)
+    depot.send_goal()
+    depot.expect("waiting", "time stands still")
+    clock = depot.stream("/clock", tick)
+    depot.expect("following")
+    clock.cancel()
+    depot.expect("waiting", "time stands still")
+    clock.reset()
+    depot.expect("following")
+
+
 def test_deactivation_stops_the_robot_and_drops_the_goal(depot):
     velocities = depot.drive_off()
     depot.change("deactivate")
@@ -171,7 +236,7 @@ def test_deactivation_stops_the_robot_and_drops_the_goal(depot):
     assert velocities[-1] == Twist()
 
 
-@pytest.mark.parametrize("how", ["lifecycle", "terminate"])
+@pytest.mark.parametrize("how", ["lifecycle", "SIGTERM", "SIGHUP", "SIGQUIT"])
 def test_shutdown_stops_the_robot(fresh, tmp_path, how):
     process = fresh.start(PLANNER, map=save_map(tmp_path, depot_cells()), **TOLERANT)
     fresh.pose = START
@@ -179,7 +244,7 @@ def test_shutdown_stops_the_robot(fresh, tmp_path, how):
     if how == "lifecycle":
         fresh.change("shutdown")
     else:
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(getattr(signal, how))
     fresh.expect("waiting", "shutting down")
     fresh.expect_rest(velocities)
     if how == "lifecycle":
@@ -187,13 +252,18 @@ def test_shutdown_stops_the_robot(fresh, tmp_path, how):
     assert process.wait(60) == 0
 
 
-def test_a_thread_that_dies_stops_the_robot_and_ends_the_process(fresh, tmp_path):
+@pytest.mark.parametrize("seed", [FATAL, MUTE], ids=["a thread dies", "publishing raises"])
+def test_a_fatal_error_stops_the_robot_and_ends_the_process(fresh, tmp_path, seed):
     code = f"import runpy; runpy.run_path({faulty_node.__file__!r}, run_name='__main__')"
     process = fresh.start(["-c", code], map=save_map(tmp_path, depot_cells()), **TOLERANT)
     fresh.pose = START
     velocities = fresh.drive_off()
     fresh.processes.remove(process)
-    fresh.set(seed=FATAL)
+    # The reply may never come.
+    client = fresh.node.create_client(SetParameters, "rtdp_planner/set_parameters")
+    fresh.until(client.service_is_ready)
+    change = Parameter("seed", value=seed).to_parameter_msg()
+    client.call_async(SetParameters.Request(parameters=[change]))
     assert process.wait(60) == 1
     fresh.expect("waiting", "shutting down")
     fresh.expect_rest(velocities)

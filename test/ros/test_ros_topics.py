@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
-from nav_msgs.msg import OccupancyGrid, Odometry
+from nav_msgs.msg import OccupancyGrid, Odometry, Path
 from rig import GOAL, SEALED_ROOM, START, depot_cells, places
 from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from rtdp_planner import OccupancyMap, Planner, Settings
@@ -45,18 +46,63 @@ def test_a_goal_gives_an_action_and_bounds_round_the_exact_cost(depot, vi_max_st
     assert ours[0].level in (DiagnosticStatus.OK, DiagnosticStatus.WARN)
 
 
-def test_the_route_runs_through_cell_centres_to_the_pose_asked_for(depot):
+def test_the_route_faces_its_way_and_ends_at_the_pose_asked_for(depot):
     depot.send_goal((8.23, 1.56, 2.0))
-    points = depot.expect_aisle("south")
-    end = depot.routes[-1].poses[-1].pose
-    assert read_pose(end.position, end.orientation) == pytest.approx((8.23, 1.56, 2.0))
-    assert points[1:-1] * 10 % 1 == pytest.approx(0.5)
+    depot.expect_aisle("south")
+    poses = np.array(
+        [read_pose(p.pose.position, p.pose.orientation) for p in depot.routes[-1].poses]
+    )
+    assert poses[-1] == pytest.approx((8.23, 1.56, 2.0))
+    dx, dy, _ = np.diff(poses, axis=0).T
+    assert poses[:-1, 2] == pytest.approx(np.arctan2(dy, dx))
+
+
+def test_the_status_asks_for_a_goal_only_where_the_node_takes_one(depot):
+    depot.expect("waiting", "goal_pose")
+    depot.set(navigate=False)
+    assert "goal_pose" not in depot.expect("waiting", "navigate is false")["reason"]
+
+
+def test_speed_zones_and_lanes_are_shown_without_a_goal(depot):
+    zones, lanes = np.zeros((2, 60, 100), np.int8)
+    zones[:20, 30:50], zones[:20, 50:70], lanes[40:42, 10:60] = 25, 75, 50
+    depot.set(speed_topic="zones", lane_topic="lanes")
+    depot.send_grid("zones", zones)
+    depot.send_grid("lanes", lanes)
+    grids = depot.listen("rtdp_planner/speed_zones", OccupancyGrid, LATCHED, read_grid)
+    shades = depot.until(lambda: [grid.data for grid in grids if grid.data.any()])[-1]
+    assert np.array_equal(shades > 0, zones > 0)
+    assert (shades[5, 40], shades[5, 60]) == (25, 74)
+    heard = depot.listen("rtdp_planner/lanes", MarkerArray, LATCHED, lambda m: m.markers[0].points)
+    points = depot.until(lambda: heard and heard[-1])
+    corners = np.reshape([complex(point.x, point.y) for point in points], (-1, 3))
+    centres = corners.mean(axis=1)
+    assert len(centres) == 10 and centres.imag == pytest.approx(4.1)
+    assert np.cos(np.angle(corners[:, 0] - centres)) == pytest.approx(-1), "they point west"
+
+
+def test_tracks_trials_and_the_trajectory_are_shown(depot):
+    names = "tracks", "trials"
+    tracks, trials = (depot.listen(f"rtdp_planner/{name}", MarkerArray, LATCHED) for name in names)
+    paths = depot.listen("rtdp_planner/trajectory", Path, LATCHED, places)
+    fields = "x", "y", "vx", "vy", "radius"
+    depot.stream("people", lambda: depot.cloud([(2.0, 4.0, 0.2, 0.0, 0.4)], fields, "map"))
+    depot.drive_off(tracks_topic="people")
+    _, body, line = depot.until(lambda: [m.markers for m in tracks if len(m.markers) == 3])[-1]
+    assert (body.pose.position.y, body.scale.x) == pytest.approx((4.0, 0.8))
+    assert line.points[1].x - line.points[0].x == pytest.approx(0.6)
+    depot.until(lambda: any(message.markers[0].points for message in trials), what="trials")
+    depot.until(lambda: any(len(path) and path[-1, 0] > START[0] + 0.3 for path in paths))
+    depot.until(lambda: depot.status.get("movers") == "1")
+    assert 0 <= float(depot.status["contact_probability"]) < 0.1
+    depot.call("rtdp_planner/cancel", Trigger, Trigger.Request())
+    depot.until(lambda: not len(paths[-1]) and not trials[-1].markers[0].points)
 
 
 def test_late_subscribers_get_every_view_over_a_rotated_map(site):
     origin = (2.0, -1.0, 1.0)
     grid = OccupancyMap(depot_cells(), 0.1, origin)
-    site.set(vi_max_states=0)
+    site.set(vi_max_states=0, origin_yaw="apply")
     site.send_grid("map", grid.data, origin=origin)
     site.pose = grid.centre(10, 10)
     site.send_goal(grid.centre(10, 90))
@@ -186,3 +232,6 @@ def test_large_messages_share_no_dds_participant_with_commands(fresh):
     assert participant("rtdp_planner/action") == participant("rtdp_planner/status")
     assert participant("rtdp_planner/action") != participant("costs")
     assert participant("rtdp_planner/plan") == participant("costs")
+    # SROS 2 would leave a hidden node, whose name begins with _, out of its policies.
+    display = "rtdp_planner_display", fresh.namespace
+    fresh.until(lambda: display in fresh.node.get_node_names_and_namespaces())

@@ -1,16 +1,18 @@
 """A world that changes under the robot: maps, patches, costmaps, scans and masks."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 from faulty_node import SLOW
 from geometry_msgs.msg import PoseStamped
-from rig import NORTH_AISLE, SOUTH_AISLE, depot_cells, save_map
+from nav_msgs.msg import OccupancyGrid
+from rig import NORTH_AISLE, SOUTH_AISLE, START, depot_cells, save_map
 
 from rtdp_planner.ros.clock import now
-from rtdp_planner.ros.convert import seconds
-from rtdp_planner.ros.topics import EVERY
+from rtdp_planner.ros.convert import read_grid, seconds
+from rtdp_planner.ros.topics import EVERY, LATCHED
 
 WALL = np.full((20, 4), 100, np.int8)
 
@@ -107,32 +109,27 @@ def test_a_costmap_alone_is_a_world(site):
     site.expect_aisle("north")
 
 
-def test_scans_mark_clear_and_expire(depot):
-    depot.set(obstacle_lifetime=1000.0, display_rate=20.0)
+def test_scans_mark_and_clear(depot):
+    depot.set(display_rate=20.0, route_hysteresis=0.0)
     depot.pose, wall = (2.55, 1.05, 0.0), 5.0
-    laser = depot.stream("scan", lambda: depot.scan(wall))
+    depot.stream("scan", lambda: depot.scan(wall))
     depot.send_goal()
     depot.expect_aisle("north")
     wall = math.inf
     depot.expect_aisle("south")
-    depot.set(obstacle_lifetime=1.0)
-    wall = 5.0
-    depot.expect_aisle("north")
-    laser.cancel()
-    depot.expect_aisle("south")
 
 
 def test_a_goal_behind_a_sensed_obstacle_waits_instead_of_failing(depot):
-    depot.set(require_scan=True)
+    depot.set(scan_topics="scan")
     depot.send_grid("map", depot_cells(NORTH_AISLE))
-    depot.expect("waiting", "no scan")
+    depot.expect("waiting", "has not been heard")
     depot.pose, wall = (2.55, 1.05, 0.0), 5.0
-    depot.actions.clear()
-    depot.until(lambda: len(depot.actions) > 5)
+    depot.cycles(5)
     depot.stream("scan", lambda: depot.scan(wall))
     depot.expect("waiting", "no goal")
+    depot.cycles(15)
     depot.send_goal()
-    assert depot.expect("waiting", "no route")["error"] == "NO_VALID_PATH"
+    assert depot.expect("waiting")["error"] == "NO_VALID_PATH"
     wall = math.inf
     depot.expect("following")
 
@@ -156,17 +153,59 @@ def test_a_one_way_aisle_is_not_entered_backward(depot):
     depot.expect_aisle("north")
 
 
-def test_a_mask_file_that_cannot_be_read_stops_the_robot_until_it_is_mended(depot, tmp_path):
-    depot.send_goal()
-    depot.expect("following")
-    depot.set(keepout_mask=str(tmp_path / "absent.yaml"))
-    depot.expect("failed", "absent.yaml")
-    depot.expect_stop()
+def test_a_mask_file_is_obeyed_and_outlasts_one_that_cannot_be_read(depot, tmp_path):
     zone = np.zeros((60, 100), np.int8)
     zone[SOUTH_AISLE] = 100
-    depot.set(keepout_mask=save_map(tmp_path, zone))
+    assert not depot.set(keepout_mask=save_map(tmp_path, zone))
+    assert "absent.yaml" in depot.set(keepout_mask=str(tmp_path / "absent.yaml"))
     depot.send_goal()
     depot.expect_aisle("north")
+    depot.set(keepout_mask="")
+    depot.expect_aisle("south")
+
+
+def shown_map(site, wanted):
+    """Wait until the map as planned on is as wanted."""
+    grids = site.listen("rtdp_planner/map", OccupancyGrid, LATCHED, read_grid)
+    site.until(lambda: grids and wanted(grids[-1]), what="the map")
+
+
+def test_a_map_with_a_yaw_is_refused_until_origin_yaw_says_what_it_means(site):
+    site.pose = START
+    site.send_grid("map", depot_cells(), origin=(0.0, 0.0, 0.3))
+    site.expect("waiting", "origin_yaw")
+    for choice, yaw in [("ignore", 0.0), ("apply", 0.3)]:
+        assert not site.set(origin_yaw=choice)
+        site.expect("waiting", "no goal")
+        shown_map(site, lambda grid, yaw=yaw: grid.origin[2] == pytest.approx(yaw))
+
+
+def test_a_turned_map_or_mask_leaves_the_last_good_one(depot):
+    depot.set(keepout_topic="zones")
+    depot.send_grid("zones", 0 * depot_cells())
+    depot.send_goal()
+    depot.expect("following")
+    for topic, noun in [("map", "the map"), ("zones", "the keepout mask")]:
+        depot.send_grid(topic, depot_cells(SOUTH_AISLE), origin=(0.0, 0.0, 0.01))
+        depot.expect_refusal(f"{noun} has a yaw")
+    depot.send_goal()
+    assert float(depot.expect("following")["lower"]) < 9.5
+
+
+@pytest.mark.parametrize("name", ["map", "keepout_mask"])
+def test_a_file_with_a_yaw_is_taken_as_origin_yaw_says(depot, tmp_path, name):
+    path = Path(save_map(tmp_path, depot_cells(SOUTH_AISLE)))
+    path.write_text(path.read_text().replace("[0, 0, 0]", "[0, 0, -1.5]"))
+    assert "origin_yaw" in depot.set(**{name: str(path)})
+    assert not depot.set(**{name: str(path)}, origin_yaw="ignore")
+    depot.send_goal()
+    depot.expect_aisle("north")
+    assert "yaw" in depot.set(origin_yaw="none")
+    assert not depot.set(origin_yaw="apply")
+    if name == "map":
+        shown_map(depot, lambda grid: grid.origin[2] == pytest.approx(-1.5))
+    else:
+        depot.expect_aisle("south")
 
 
 def test_a_robot_in_inflation_escapes_and_one_in_a_wall_is_refused(depot):

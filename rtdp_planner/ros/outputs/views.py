@@ -7,19 +7,21 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from geometry_msgs.msg import Point, Vector3
+from geometry_msgs.msg import Point
 from nav_msgs.msg import OccupancyGrid
 from numpy.typing import NDArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from rtdp_planner.mapping.directions import NAMES
+from rtdp_planner.mapping.masks import LANE_STEP, forbidden_moves
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.planner import Planner
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.ros.convert import grid_message, pose_message
-from rtdp_planner.ros.wire import with_points
+from rtdp_planner.ros.convert import grid_message, marker, pose_message
+from rtdp_planner.ros.outputs.cdr import with_points
 
 _LOWEST, _HIGHEST = 1, 98  # the cells that RViz's costmap colours shade from blue to red
 _SHADES = np.zeros(len(Kind), np.int8)
@@ -27,10 +29,14 @@ _SHADES[[Kind.INFLATED, Kind.KEEPOUT, Kind.UNKNOWN, Kind.OCCUPIED]] = 15, 50, -1
 # An arrowhead that points along +x, anticlockwise from above so that RViz draws its face.
 _ARROW = np.array([0.4, -0.3 + 0.17j, -0.3 - 0.17j])
 _SCALE_STEPS = 20
+_LANE_SPACING = 0.5  # metres between a lane's arrows, at least
 _FAINTEST = 1e-4
+_LANE_YAWS = np.full(256, np.nan)  # along the grid's axes, by a cell's bits of forbidden moves
+_EIGHTHS = np.arange(len(NAMES))
+_LANE_YAWS[forbidden_moves(0.0)[LANE_STEP * (_EIGHTHS + 1)]] = _EIGHTHS * math.pi / 4
 
 
-class Source:
+class Snapshot:
     """The planner at one moment. Views that need the values share one copy."""
 
     def __init__(self, planner: Planner, arrow_count: int, risk: Risk | None) -> None:
@@ -51,13 +57,23 @@ class Source:
         stride = max(1, math.ceil(math.sqrt(count / self._arrow_count)))
         return self.planner.arrows(stride), stride, _largest(self.values)
 
+    def speed_zones(self) -> tuple[NDArray[np.float32]]:
+        """Each cell's limit as a part of the top speed."""
+        return (self.planner.terrain.speed_limits() / self.planner.settings.max_speed,)
+
+    def lanes(self) -> tuple[NDArray[np.uint8], int]:
+        lanes = self.planner.terrain.lanes
+        return np.zeros((0, 0), np.uint8) if lanes is None else lanes.copy(), self._arrow_count
+
 
 class View(NamedTuple):
     kind: type
-    take: Callable[[Source], tuple[Any, ...]]
+    take: Callable[[Snapshot], tuple[Any, ...]]
     """Runs on the planner's thread, so it only copies. A callable stands for its result."""
     build: Callable[..., Any]
     """From a header, the planning grid and what was taken, to the message or its bytes."""
+    of_map: bool = False
+    """It shows the map or a mask, and so needs no goal."""
 
 
 def _largest(values: NDArray[np.float32]) -> float:
@@ -92,15 +108,41 @@ def _passage(header: Header, grid: OccupancyMap, chances: NDArray[np.float32]) -
     return grid_message(header, grid, shades)
 
 
+def _speed_zones(header: Header, grid: OccupancyMap, parts: NDArray[np.float32]) -> OccupancyGrid:
+    shades = np.rint(_HIGHEST - (_HIGHEST - _LOWEST) * np.minimum(parts, 1))
+    return grid_message(header, grid, np.where(np.isfinite(parts), shades, 0).astype(np.int8))
+
+
+def _lanes(header: Header, grid: OccupancyMap, lanes: NDArray[np.uint8], count: int) -> bytes:
+    """One arrow in each square of cells that has a lane, so that no narrow lane is missed."""
+    rows, columns = np.nonzero(lanes)
+    stride = max(math.ceil(math.sqrt(len(rows) / count)), round(_LANE_SPACING / grid.resolution), 1)
+    squares = (rows // stride * grid.width + columns // stride) * 256 + lanes[rows, columns]
+    _, first, square, sizes = np.unique(squares, True, True, True)
+    middles = (np.bincount(square, part, len(sizes)) / sizes for part in (rows, columns))
+    yaws = _LANE_YAWS[lanes[rows[first], columns[first]]] + grid.origin[2]
+    arrows = np.column_stack((*grid.centre(*middles), yaws))
+    heads, points = _arrowheads(header, "lanes", arrows, stride * grid.resolution)
+    heads.color = ColorRGBA(r=0.1, g=0.6, b=0.2, a=1.0)
+    return with_points(MarkerArray(markers=[heads]), points)
+
+
 def _policy(
     header: Header, grid: OccupancyMap, arrows: NDArray[np.float64], stride: int, largest: float
 ) -> bytes:
-    size = stride * grid.resolution * np.exp(1j * arrows[:, 2:3])
-    corners = (arrows[:, :1] + 1j * arrows[:, 1:2] + size * _ARROW).ravel()
-    heads = marker(header, "arrows", Marker.TRIANGLE_LIST, (1.0, 1.0, 1.0))
-    heads.action = Marker.ADD if corners.size else Marker.DELETE
-    points = np.column_stack((corners.real, corners.imag, np.full(corners.size, 0.02)))
+    heads, points = _arrowheads(header, "arrows", arrows, stride * grid.resolution)
     return with_points(MarkerArray(markers=[heads, *_colour_scale(header, grid, largest)]), points)
+
+
+def _arrowheads(
+    header: Header, name: str, arrows: NDArray[np.float64], size: float
+) -> tuple[Marker, NDArray[np.float64]]:
+    """A marker and its points, for rows of x, y and yaw."""
+    turned = size * np.exp(1j * arrows[:, 2:3]) * _ARROW
+    corners = (arrows[:, :1] + 1j * arrows[:, 1:2] + turned).ravel()
+    heads = marker(header, name, Marker.TRIANGLE_LIST, (1.0, 1.0, 1.0))
+    heads.action = Marker.ADD if corners.size else Marker.DELETE
+    return heads, np.column_stack((corners.real, corners.imag, np.full(corners.size, 0.02)))
 
 
 def _colour_scale(header: Header, grid: OccupancyMap, largest: float) -> list[Marker]:
@@ -125,18 +167,13 @@ def _colour_scale(header: Header, grid: OccupancyMap, largest: float) -> list[Ma
     return markers
 
 
-def marker(header: Header, name: str, kind: int, scale: tuple[float, float, float]) -> Marker:
-    """A white marker at the origin."""
-    x, y, z = map(float, scale)
-    white = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
-    return Marker(header=header, ns=name, type=kind, scale=Vector3(x=x, y=y, z=z), color=white)
-
-
 VIEWS = {
-    "map": View(OccupancyGrid, lambda source: (source.planner.terrain.kind.copy(),), _terrain),
-    "value_grid": View(OccupancyGrid, lambda source: (source.values,), _value_grid),
-    "values": View(Image, lambda source: (source.values,), _value_image),
-    "policy": View(MarkerArray, Source.policy, _policy),
-    "visited": View(OccupancyGrid, lambda source: (source.planner.visited(),), _visited),
-    "passage": View(OccupancyGrid, Source.passage, _passage),
+    "map": View(OccupancyGrid, lambda now: (now.planner.terrain.kind.copy(),), _terrain, True),
+    "speed_zones": View(OccupancyGrid, Snapshot.speed_zones, _speed_zones, True),
+    "lanes": View(MarkerArray, Snapshot.lanes, _lanes, True),
+    "value_grid": View(OccupancyGrid, lambda now: (now.values,), _value_grid),
+    "values": View(Image, lambda now: (now.values,), _value_image),
+    "policy": View(MarkerArray, Snapshot.policy, _policy),
+    "visited": View(OccupancyGrid, lambda now: (now.planner.visited(),), _visited),
+    "passage": View(OccupancyGrid, Snapshot.passage, _passage),
 }

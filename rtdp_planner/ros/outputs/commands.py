@@ -1,19 +1,24 @@
 """The small messages of every cycle: the action, the next pose and the velocity."""
 
-from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from contextlib import suppress
+from time import sleep
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Vector3
 from rclpy.duration import Duration
 from rclpy.node import Node
 from std_msgs.msg import String
 
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.geometry import Pose
+from rtdp_planner.navigation.command import Command
 from rtdp_planner.plan import STOP
-from rtdp_planner.ros import wire
-from rtdp_planner.ros.clock import nanoseconds
+from rtdp_planner.ros.clock import header
+from rtdp_planner.ros.convert import stamped_pose
 from rtdp_planner.ros.topics import STREAM, advertise
-from rtdp_planner.ros.trip import Report
 from rtdp_planner.settings.node import NodeSettings
 
+_STOP_ATTEMPTS = 40
 _ZEROS = 10  # sent after a trip even where cmd_vel is then left to others
 
 
@@ -25,28 +30,41 @@ class Commands:
         self._options = NodeSettings()
         self._action = advertise(node, String, "~/action", STREAM)
         self._next_pose = advertise(node, PoseStamped, "~/next_pose", STREAM)
-        self._cmd_vel = None
+        self._cmd_vel: Any = None
         self._zeros_left = 0
+        self._rest = Twist()
 
     def configure(self, options: NodeSettings) -> None:
         self._options = options
         kind = TwistStamped if options.enable_stamped_cmd_vel else Twist
         if self._cmd_vel and not (options.drive and self._cmd_vel.msg_type is kind):
-            self._drive(REST)
+            if self._zeros_left > 0:
+                self._drive(REST)
             self.flush()
             self._node.destroy_publisher(self._cmd_vel)
             self._cmd_vel = None
         if options.drive and not self._cmd_vel:
             self._cmd_vel = advertise(self._node, kind, "cmd_vel", STREAM)
 
-    def publish(self, report: Report, pose: Pose | None, on_trip: bool) -> None:
-        self._zeros_left = _ZEROS if on_trip else self._zeros_left - 1
-        if self._options.idle_cmd_vel or self._zeros_left >= 0:
-            self._drive(report.velocity)
-        target = report.plan.next_pose if report.plan and report.action != STOP else pose
+    def publish(self, command: Command, pose: Pose | None, on_trip: bool) -> None:
+        busy = on_trip or command.velocity != REST
+        self._zeros_left = _ZEROS if busy else self._zeros_left
+        if self._cmd_vel and (self._zeros_left > 0 or self._holds_the_base()):
+            self._drive(command.velocity)
+        self._zeros_left -= not busy
+        target = command.plan.next_pose if command.plan and command.action != STOP else pose
         if target and self._next_pose.get_subscription_count():
-            self._next_pose.publish(self._stamped(self._options.map_frame, wire.pose(*target)))
-        self._action.publish(wire.string(report.action))
+            stamp = header(self._node, self._options.map_frame)
+            self._next_pose.publish(stamped_pose(stamp, target))
+        self._action.publish(String(data=command.action))
+
+    def stop(self) -> None:
+        """For the last time, and even if publishing fails for a while."""
+        for _ in range(_STOP_ATTEMPTS):
+            with suppress(Exception):
+                self.publish(Command("waiting", ""), None, on_trip=False)
+                return self.flush()
+            sleep(0.05)
 
     def flush(self) -> None:
         """Wait briefly for the last commands to arrive, before their publishers go."""
@@ -66,13 +84,17 @@ class Commands:
                 )
         return ""
 
-    def _drive(self, velocity: Velocity) -> None:
-        if self._cmd_vel is None:
-            return
-        message = wire.twist(*velocity)
-        if self._cmd_vel.msg_type is TwistStamped:
-            message = self._stamped(self._options.base_frame, message)
-        self._cmd_vel.publish(message)
+    def _holds_the_base(self) -> bool:
+        """Whether to send zeros without a goal. They would fight another publisher's commands."""
+        topic = self._cmd_vel.topic_name
+        return self._options.idle_cmd_vel and self._node.count_publishers(topic) <= 1
 
-    def _stamped(self, frame: str, message: bytes) -> bytes:
-        return wire.stamped(nanoseconds(self._node), frame, message)
+    def _drive(self, velocity: Velocity) -> None:
+        message = self._rest
+        if velocity != REST:
+            forward, left, turn = map(float, velocity)
+            message = Twist(linear=Vector3(x=forward, y=left), angular=Vector3(z=turn))
+        if self._cmd_vel.msg_type is TwistStamped:
+            stamp = header(self._node, self._options.base_frame)
+            message = TwistStamped(header=stamp, twist=message)
+        self._cmd_vel.publish(message)

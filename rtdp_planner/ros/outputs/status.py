@@ -1,17 +1,16 @@
 """What the node is doing and why, on ~/status and /diagnostics."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from time import monotonic
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from rtdp_planner.risk.figures import risk_figures
-from rtdp_planner.ros import wire
-from rtdp_planner.ros.clock import nanoseconds
+from rtdp_planner.navigation.command import Command
+from rtdp_planner.ros.clock import header
+from rtdp_planner.ros.convert import sendable
 from rtdp_planner.ros.topics import LATCHED, advertise
-from rtdp_planner.ros.trip import Report, Trip
 
 _PERIOD = 0.5  # seconds between messages while nothing but the figures changes
 _SHORTEST_PERIOD = 0.05  # between messages that a flood of refusals causes
@@ -25,7 +24,7 @@ class Status:
         self._node, self._warnings = node, warnings
         self._status = advertise(node, DiagnosticStatus, "~/status", LATCHED)
         self._diagnostics = advertise(node, DiagnosticArray, "/diagnostics", LATCHED)
-        self._trip: Trip | None = None
+        self._goal = ""
         self._goals = self._refusals = 0
         self._refused = self._logged = ""
         self._refused_at = self._sent_at = -math.inf
@@ -36,64 +35,65 @@ class Status:
         """Note an input that was dropped."""
         self._refusals += 1
         self._refused, self._refused_at = message, monotonic()
-        self._node.get_logger().warning(f"refused {message}", throttle_duration_sec=1.0)
+        self._node.get_logger().warning(sendable(f"refused {message}"), throttle_duration_sec=1.0)
 
-    def publish(
-        self, report: Report, trip: Trip | None, more: Callable[[], dict[str, object]] = dict
-    ) -> None:
-        if trip and trip is not self._trip:
-            self._trip, self._goals = trip, self._goals + 1
+    def count_goal(self, goal: Sequence[float]) -> None:
+        self._goals += 1
+        self._goal = " ".join(f"{number:.3f}" for number in goal)
+
+    def publish(self, command: Command, more: Callable[[], dict[str, object]] = dict) -> None:
         # The solver's reasons hold figures that change on every cycle.
-        working = report.state in ("planning", "following")
-        escaping = bool(report.plan and report.plan.escaping)
-        said = report.state, escaping if working else report.reason, self._goals
+        working = command.state in ("planning", "following")
+        escaping = bool(command.plan and command.plan.escaping)
+        said = command.state, escaping if working else command.reason, self._goals
         period = _SHORTEST_PERIOD if self._refused_at > self._sent_at else _PERIOD
         if said != self._said:
-            self._log(report)
-        elif monotonic() - self._sent_at < period and report.step is self._step:
+            self._log(command)
+        elif monotonic() - self._sent_at < period and command.step is self._step:
             return
-        self._said, self._step, self._sent_at = said, report.step, monotonic()
-        message = self._message(report, more())
+        self._said, self._step, self._sent_at = said, command.step, monotonic()
+        message = self._message(command, more())
         self._status.publish(message)
-        self._diagnostics.publish(wire.diagnostics(nanoseconds(self._node), message))
+        self._diagnostics.publish(DiagnosticArray(header=header(self._node, ""), status=[message]))
 
-    def _log(self, report: Report) -> None:
-        logger, line = self._node.get_logger(), f"{report.state}: {report.reason}"
-        if report.state == "failed":
+    def _log(self, command: Command) -> None:
+        logger, line = self._node.get_logger(), sendable(f"{command.state}: {command.reason}")
+        if command.state == "failed":
             logger.error(line, throttle_duration_sec=0.1)
-        elif report.state == "planning":
+        elif command.state == "planning":
             return
         elif line != self._logged:
             logger.info(line)
         self._logged = line
 
-    def _message(self, report: Report, more: dict[str, object]) -> bytes:
+    def _message(self, command: Command, more: dict[str, object]) -> DiagnosticStatus:
         warning = "; ".join(filter(None, self._warnings()))
         values: dict[str, object] = {
-            "reason": report.reason,
-            "error": report.error,
+            "reason": command.reason,
+            "error": command.error,
             "warning": warning,
             "refused": self._refused,
             "refusals": self._refusals,
             "goals": self._goals,
-            "goal": " ".join(f"{number:.3f}" for number in self._trip.goal) if self._trip else "",
-            "action": report.action,
-            **_figures(report),
-            **_risk(report),
+            "goal": self._goal,
+            "action": command.action,
+            **_figures(command),
             **more,
         }
-        troubled = warning or report.error or monotonic() - self._refused_at < _REFUSAL_SECONDS
+        troubled = warning or command.error or monotonic() - self._refused_at < _REFUSAL_SECONDS
         level = DiagnosticStatus.WARN if troubled else DiagnosticStatus.OK
-        level = DiagnosticStatus.ERROR if report.state == "failed" else level
-        return wire.status(level, self._node.get_fully_qualified_name(), report.state, values)
+        level = DiagnosticStatus.ERROR if command.state == "failed" else level
+        pairs = [KeyValue(key=key, value=sendable(str(value))) for key, value in values.items()]
+        name = self._node.get_fully_qualified_name()
+        return DiagnosticStatus(level=level, name=name, message=command.state, values=pairs)
 
 
-def _figures(report: Report) -> dict[str, object]:
+def _figures(command: Command) -> dict[str, object]:
     """The bounds in metres, and the work done."""
-    if step := report.step:
+    if step := command.step:
         names = "lower", "upper", "bound", "change", "touched", "seconds"
         return {"step": step.index, **{name: getattr(step, name) for name in names}}
-    if plan := report.plan:
+    if plan := command.plan:
         names = "solver", "cost", "lower", "upper", "touched", "seconds"
         return {
             "solve": plan.status,
@@ -105,11 +105,3 @@ def _figures(report: Report) -> dict[str, object]:
             "escaping": str(plan.escaping).lower(),
         }
     return {}
-
-
-def _risk(report: Report) -> dict[str, object]:
-    if forecast := report.forecast:
-        left = {"expected_seconds": forecast.seconds, "risk_age": forecast.age}
-        return {**risk_figures(forecast.risk), **left}
-    least = report.plan and report.plan.least_bump_probability
-    return {} if least is None else {"least_bump_probability": least}

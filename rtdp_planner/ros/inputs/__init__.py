@@ -1,0 +1,1 @@
+"""What the node hears: each module converts messages and hands them to the navigator."""

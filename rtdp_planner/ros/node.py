@@ -1,0 +1,341 @@
+"""The planner as a lifecycle node: it converts messages, calls the navigator, and publishes."""
+
+import gc
+import math
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from time import monotonic
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped
+from lifecycle_msgs.srv import ChangeState
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.subscription import Subscription
+from std_srvs.srv import Trigger
+
+from rtdp_planner.drive.velocity import REST
+from rtdp_planner.errors import InputError
+from rtdp_planner.geometry import Pose
+from rtdp_planner.mapping.masks import MASKS
+from rtdp_planner.navigation.command import Command, Goal
+from rtdp_planner.navigation.worker import PlanningThread
+from rtdp_planner.navigator import NO_GOAL, Navigator
+from rtdp_planner.plan import STOP
+from rtdp_planner.ros import topics
+from rtdp_planner.ros.clock import now
+from rtdp_planner.ros.control_loop import ControlLoop
+from rtdp_planner.ros.inputs.frames import Frames
+from rtdp_planner.ros.inputs.grids import Grids
+from rtdp_planner.ros.inputs.poses import Poses
+from rtdp_planner.ros.inputs.sensors import Sensors
+from rtdp_planner.ros.nav2.bridge import Nav2Bridge
+from rtdp_planner.ros.outputs.commands import Commands
+from rtdp_planner.ros.outputs.display import Display
+from rtdp_planner.ros.outputs.status import Status
+from rtdp_planner.ros.parameters import Parameters
+from rtdp_planner.ros.spin import FatalError, RosLog
+from rtdp_planner.settings.driving import DriveSettings
+from rtdp_planner.settings.node import NodeSettings
+from rtdp_planner.settings.planning import Settings
+
+GROUPS = (NodeSettings, Settings, DriveSettings)
+
+_FREQUENT = {"Clock", "TFMessage", "PoseStamped", "Odometry", "LaserScan"}
+_NO_FILES = {"blockage_file": "", **{f"{name}_mask": "" for name in MASKS}}
+_SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
+_NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
+_CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
+_ANSWER_TIME = 0.04  # seconds after which a command that was held back is due
+
+
+def is_frequent(entity: Any) -> bool:
+    """The small messages, which must not wait behind a map, a cloud or a service."""
+    return isinstance(entity, Subscription) and entity.msg_type.__name__ in _FREQUENT
+
+
+class PlannerNode(LifecycleNode):
+    """Bad input never fails a transition: the node comes up, says why it cannot plan, and stops.
+
+    `lock` guards the navigator and the frames. Nothing large is built or sent while it is held.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("rtdp_planner", automatically_declare_parameters_from_overrides=True)
+        RosLog(self)
+        self.lock = threading.RLock()
+        self.active = self._configured = False
+        self.command = Command("waiting", "")
+        """The last one that was published."""
+        self.parameters = Parameters(self, GROUPS, self._apply_parameters)
+        ignored = self.parameters.ignored()
+        for message in ignored:
+            self.get_logger().warning(message)
+        # These outlive every transition, so that the last stop and its reason are delivered.
+        self._commands = Commands(self)
+        self._status = Status(self, lambda: [*ignored, self._commands.mismatch()])
+        self._feeds = topics.Subscriptions(self, self.refuse)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(self._change_state, service.callback)
+        self._managed = False
+        if self.parameters[NodeSettings].autostart:
+            self.trigger_configure()
+            self.trigger_activate()
+        else:
+            self._say("the node is unconfigured; configure and activate it, or set autostart")
+        self._managed = True
+
+    @cached_property
+    def default_callback_group(self) -> ReentrantCallbackGroup:
+        """Two executors serve the node, and neither may wait for the other."""
+        return ReentrantCallbackGroup()
+
+    @property
+    def fault(self) -> str:
+        """What is wrong with the parameters and files that were given at start-up."""
+        return self.parameters.fault or self.grids.fault or self._file_fault
+
+    def refuse(self, message: str) -> None:
+        """Note an input that was dropped."""
+        with self.lock:
+            self._status.refuse(message)
+
+    def locate(self) -> Pose:
+        """The robot's pose now, or a `FrameError` that says why there is none."""
+        with self.lock:
+            return self._poses.locate()
+
+    def start_goal(self, read: Callable[[], tuple[Pose, Sequence[Pose]]]) -> Goal | None:
+        """Replace the goal with the one that `read` gives, with its viapoints.
+
+        One that cannot be read stops the robot, as its sender wants the old one no more.
+        """
+        with self.lock:
+            goal, self._goal_pose = None, (math.nan, math.nan, math.nan)
+            try:
+                self._goal_pose, via = read()
+            except InputError as error:
+                self.navigator.fail(error)
+            else:
+                with suppress(InputError):  # the navigator has failed the goal itself
+                    goal = self.navigator.set_goal(self._goal_pose, via)
+            self._status.count_goal(self._goal_pose)
+            self.display.hold()
+            self._on_trip = True
+            self._loop.restart()
+            self.step()
+            return goal
+
+    def cancel_goal(self, reason: str = "the goal was cancelled") -> bool:
+        """Says whether there was one."""
+        with self.lock:
+            if had_goal := self.active and self.navigator.cancel(reason):
+                self.step()
+            return had_goal
+
+    def step(self) -> None:
+        """One cycle, under the lock. An error here ends the process."""
+        try:
+            time = self._check_clock()
+            self._poses.read_tf(time)
+            command = self.navigator.step(time)
+            if command.pending:
+                self._loop.hasten(_ANSWER_TIME)
+            else:
+                self._publish(command)
+            self._freeze_kernels()
+        except Exception as error:
+            raise FatalError("a cycle failed, so the node stops the robot and ends") from error
+
+    def step_if_needed(self) -> None:
+        """Answer a new cell or a new plan without waiting for the next cycle."""
+        with self.lock:
+            if self.active and self.navigator.needs_step:
+                self.step()
+
+    def recover(self, error: Exception) -> None:
+        """A callback has raised. In doubt, the robot stops."""
+        with self.lock:
+            if self.active:
+                self.navigator.fail(error)
+                self.step()
+
+    def finish(self) -> None:
+        """Stop the robot for good. The action servers stay, to deliver their last results."""
+        with self.lock:
+            was_active, reason = self.active, "the node is shutting down"
+            with suppress(Exception):
+                self._deactivate(reason)
+            if was_active:
+                self._commands.stop()
+            self._release(reason, keep_servers=True)
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._configure)
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._activate)
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._deactivate, "the node was deactivated")
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._release, "the node is unconfigured")
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self.finish)
+
+    def on_error(self, state: Any) -> TransitionCallbackReturn:
+        return self._transition(self._release, "a lifecycle transition failed; see the log")
+
+    def _change_state(self, change: Callable[..., Any], request: Any, response: Any) -> Any:
+        """For a transition that is not allowed now, older rclpy raises and never replies."""
+        try:
+            return change(request, response)
+        except RuntimeError as error:
+            self.get_logger().warning(f"refused a lifecycle request: {error}")
+            return ChangeState.Response(success=False)
+
+    def _transition(self, change: Callable[..., None], *arguments: str) -> TransitionCallbackReturn:
+        try:
+            with self.lock:
+                change(*arguments)
+        except Exception:  # rclpy would swallow it
+            self.get_logger().error(traceback.format_exc())
+            return TransitionCallbackReturn.ERROR
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        self._worker = PlanningThread(self.step_if_needed)
+        values = self.parameters.values(*GROUPS) | _NO_FILES  # a bad one must not stop this
+        self.navigator = Navigator(None, self._worker, **values)
+        self._worker.submit(gc.unfreeze)
+        self._frozen_for: object = None
+        self._file_fault, self.frames = "", Frames()
+        self.grids, self._poses, self._sensors = Grids(self), Poses(self), Sensors(self)
+        self.display = Display(self)
+        self.nav2 = Nav2Bridge(self)
+        self._cancel = self.create_service(Trigger, "~/cancel", self._on_cancel)
+        self._goal_pose: Pose = (math.nan, math.nan, math.nan)
+        self._time, self._time_moved, self._on_trip = now(self), monotonic(), False
+        self._last_stop: Command | None = None
+        """How the goal ended at deactivation, which is no news once the node is active again."""
+        self._configured = True
+        self._apply_parameters(starting=True)
+        self._say("the node is inactive; activate it")
+
+    def _activate(self) -> None:
+        self.active, self._time_moved = True, monotonic()
+        self._loop = ControlLoop(self, self.step, 1 / self.navigator.options.rate)
+        self.nav2.activate(self._managed)
+
+    def _deactivate(self, reason: str) -> None:
+        if self.active:
+            self.active = False
+            self._loop.close()
+            if self.navigator.cancel(reason):
+                self._last_stop = self.navigator.command
+            try:
+                self._publish(Command("waiting", reason))
+            finally:
+                self.nav2.deactivate(reason)
+
+    def _release(self, reason: str, keep_servers: bool = False) -> None:
+        self._deactivate(reason)
+        if self._configured:
+            self._configured = False
+            self._feeds.keep({})
+            self.destroy_service(self._cancel)
+            if not keep_servers:
+                self.nav2.close()
+            self.display.close()
+            self._worker.close()
+        self._say(reason)
+
+    def _apply_parameters(self, starting: bool = False) -> None:
+        """An `InputError` refuses the change, and leaves all as it was."""
+        if not self._configured:
+            return
+        options = self.parameters[NodeSettings]
+        sources = self.grids.read_files(options, self.parameters[Settings])
+        with self.lock:
+            navigator, old = self.navigator, self.navigator.options
+            try:
+                navigator.configure(**self.parameters.values(*GROUPS) | Grids.mask_files(sources))
+                self._file_fault = ""
+            except InputError as error:
+                if not (starting or self._file_fault):
+                    raise
+                self._file_fault = str(error)
+            self.frames.options = options
+            self._commands.configure(options)
+            feeds = self.grids.configure(options, sources)
+            feeds |= self._poses.configure(options) | self._sensors.configure(options)
+            if options.navigate:
+                # Never latched: a restarted node must not set off for an old goal.
+                profiles = topics.NEWEST, topics.NEWEST_LOSSY
+                feeds["goal"] = topics.Feed("goal_pose", PoseStamped, profiles, self._on_goal)
+            navigator.set_fault("parameters", self.fault, "failed", "UNKNOWN")
+            self._freeze_kernels()
+            self.nav2.configure()
+            if self.active and options.rate != old.rate:
+                self._loop.period = 1 / options.rate
+                self._loop.hasten(0.0)
+        self._feeds.keep(feeds)
+
+    def _freeze_kernels(self) -> None:
+        """Keep numba's objects from the garbage collector, once new kernels are loaded.
+
+        A full collection over them would hold the GIL for several cycles.
+        """
+        settings = self.navigator.settings
+        kernels = settings.motion, settings.solver, settings.heuristic, bool(self.grids.accepted)
+        if kernels != self._frozen_for:
+            self._frozen_for = kernels
+            if self.command.action == STOP and self.command.velocity == REST:
+                self._worker.submit(gc.collect)
+            self._worker.submit(gc.freeze)
+
+    def _check_clock(self) -> float:
+        before, self._time = self._time, now(self)
+        if self._time != before:
+            self._time_moved = monotonic()
+        if self._time < before:
+            self.frames.restart()
+            self._poses.restart()
+        stopped = not self._time or monotonic() - self._time_moved > _CLOCK_TIMEOUT
+        reason = "time stands still; publish /clock, or unset use_sim_time" if stopped else ""
+        self.navigator.set_fault("clock", reason)
+        return self._time
+
+    def _publish(self, command: Command) -> None:
+        navigator = self.navigator
+        if command is NO_GOAL or command is self._last_stop:
+            command = _SEND_A_GOAL if navigator.options.navigate else _NAV2_DRIVES
+        self.command = command
+        self._commands.publish(command, navigator.pose, self._on_trip)
+        self._status.publish(command, navigator.figures)
+        if self._on_trip:
+            self.display.show(command, self._goal_pose)
+        self._on_trip = navigator.goal is not None
+        self.nav2.on_command(command)
+
+    def _say(self, reason: str) -> None:
+        self._status.publish(Command("waiting", reason))
+
+    def _on_goal(self, message: PoseStamped) -> None:
+        with self.lock:
+            if self.active:
+                self.start_goal(lambda: (self.frames.read(message, "goal"), ()))
+            else:
+                self.refuse("goal_pose: the node is inactive; activate it first")
+
+    def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = True
+        response.message = "the goal was cancelled" if self.cancel_goal() else "there was no goal"
+        return response
