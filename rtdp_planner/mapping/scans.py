@@ -20,11 +20,14 @@ MAX_MARKS = 200_000
 X, Y, Z, SEEN, WIDTH, MISSES = range(6)
 """A mark's columns. `WIDTH` is that of the thing it lies on; `MISSES` counts looks through it."""
 
-BEARING, FREE, SLACK = 2, 3, 4
+BEARING, FREE, ON_WALL = 2, 3, 4
 """A ray's columns, after the `X` and `Y` of its echo, which are NaN without one.
 
-`FREE` is how far it went. `SLACK` is added to that where it ended on a mapped wall.
+`FREE` is how far it went. `ON_WALL` is 1 where it ended on a mapped wall.
 """
+
+DROPOUT = math.radians(15)
+"""The widest gap between readings that is taken for a post or a dropout, and not a blind side."""
 
 _NO_ECHO = 0.98  # Of range_max.
 _TILE = 4.0  # Metres.
@@ -40,29 +43,34 @@ class Scan:
     range_min: float
     spacing: float
     """The usual angle between beams."""
+    dropouts: int
+    """The runs of beams with no reading."""
 
-    def gaps(self, points: Floats, depth: float, side: float) -> Floats:
-        """For rows that start x, y: metres between the two rays round each, and to the nearer.
-
-        Both are infinite unless those rays, and all others within `side` metres that did not end
-        on a mapped wall, pass the point by `depth` metres.
-        """
-        gaps = np.full((len(points), 2), math.inf)
-        _measure_gaps(
-            self.rays, *self.origin, self.range_min, self.spacing, points, depth, side, gaps
-        )
-        return gaps
+    def passes(self, points: Floats, depth: float, side: float) -> Flags:
+        """Which rows that start x, y the rays pass by `depth`, all within `side` metres of each."""
+        return self._gaps(points, depth, side, max(2.5 * self.spacing, DROPOUT), 0.0)[:, 0] < np.inf
 
     def misses(self, marks: Floats, depth: float, side: float) -> Floats:
         """How much this scan counts against each mark, from 0 to 1.
 
         Rays can pass on both sides of a thin thing. They count little, and only if one goes
-        through the mark itself and they are about as dense as those that found it.
+        through the mark itself and they are about as dense as those that found it. A ray that
+        ends on a mapped wall need not pass a mark, or those beside the wall would never go.
         """
-        gap, nearest = self.gaps(marks, depth, side).T
+        gap, nearest = self._gaps(marks, depth, side, 2.5 * self.spacing, 2 * depth).T
         width = marks[:, WIDTH]
         sure = (gap < width / 2) | (gap <= _FINE_GAP)
         return np.where(sure, 1.0, 0.1 * ((gap < 1.25 * width) & (nearest < _FINE_GAP / 4)))
+
+    def _gaps(
+        self, points: Floats, depth: float, side: float, widest: float, slack: float
+    ) -> Floats:
+        """Metres between the two rays round each point, and to the nearer; or infinite."""
+        gaps = np.full((len(points), 2), math.inf)
+        _measure_gaps(
+            self.rays, *self.origin, self.range_min, points, gaps, depth, side, widest, slack
+        )
+        return gaps
 
 
 def check_scan(
@@ -110,12 +118,13 @@ def read_scan(
     bearings = (angles[says] + pose[2]) % math.tau
     order = bearings.argsort(kind="stable")
     bearings, far = bearings[order], min(range_max, MAX_COORDINATE)
-    free = np.minimum(np.maximum(ranges[says][order], range_min), far)
+    free = np.minimum(np.maximum(ranges[says][order], max(range_min, 1e-3)), far)
     echo = np.where(free < range_min + _NO_ECHO * (far - range_min), free, math.nan)
     rays = np.zeros((len(free), 5))
     rays[:, X], rays[:, Y] = pose[0] + echo * np.cos(bearings), pose[1] + echo * np.sin(bearings)
     rays[:, BEARING], rays[:, FREE] = bearings, free
-    return Scan((float(pose[0]), float(pose[1])), rays, float(range_min), spacing)
+    dropouts = int(np.count_nonzero(says[:-1] > says[1:]))
+    return Scan((float(pose[0]), float(pose[1])), rays, float(range_min), spacing, dropouts)
 
 
 class ScanLayer:
@@ -217,13 +226,13 @@ class ScanLayer:
         self._tiles = {at: kept for at, old in self._tiles.items() if len(kept := change(old))}
         self.version += len(self.marks()) != before
 
-    def refresh(self, echoes: Floats, radius: float) -> Flags:
-        """Renew the marks within `radius` of echoes, given as marks. Says which echoes had one.
+    def refresh(self, echoes: Floats, radii: Floats) -> Flags:
+        """Renew the marks within `radii` of echoes, given as marks. Says which echoes had one.
 
         A negative width is only an upper limit, of that size.
         """
         known = np.zeros(len(echoes), bool)
-        _refresh(self.near, self._squares, self._cell_size, echoes, radius, known)
+        _refresh(self.near, self._squares, self._cell_size, echoes, radii, known)
         return known
 
     def _store(self, marks: Floats) -> None:
@@ -248,11 +257,12 @@ def _refresh(
     squares: NDArray[np.int64],
     cell: float,
     echoes: Floats,
-    radius: float,
+    radii: Floats,
     known: Flags,
 ) -> None:
     for index in range(len(echoes)):
         x, y, width = echoes[index, X], echoes[index, Y], echoes[index, WIDTH]
+        radius = radii[index]
         bottom, top = math.floor((y - radius) / cell), math.floor((y + radius) / cell)
         for column in range(math.floor((x - radius) / cell), math.floor((x + radius) / cell) + 1):
             k = _count_below(squares, (column << 32) + bottom)
@@ -270,11 +280,12 @@ def _measure_gaps(
     x: float,
     y: float,
     range_min: float,
-    spacing: float,
     points: Floats,
+    gaps: Floats,
     depth: float,
     side: float,
-    gaps: Floats,
+    widest: float,
+    slack: float,
 ) -> None:
     """Tracing single rays would leave marks between far rays, and wear away grazed walls."""
     count = len(rays)
@@ -294,7 +305,7 @@ def _measure_gaps(
                     gap, nearest = gap + angle, min(nearest, angle)
                 elif not passed or angle * distance > side:
                     break
-                if step == 0 or rays[k, SLACK] == 0:
-                    passed = passed and rays[k, FREE] + rays[k, SLACK] > distance + depth
-        if passed and gap <= 2.5 * spacing:
+                if step == 0 or not slack * rays[k, ON_WALL]:
+                    passed = passed and rays[k, FREE] + slack * rays[k, ON_WALL] > distance + depth
+        if passed and gap <= widest:
             gaps[index, 0], gaps[index, 1] = gap * distance, nearest * distance

@@ -61,7 +61,7 @@ def wall_distances(grid: OccupancyMap | None, points: Floats, reach: float) -> F
     return distances
 
 
-def on_walls(distances: Floats, tolerance: float, noise: float) -> Flags:
+def on_walls(distances: Floats, tolerance: Floats, noise: float) -> Flags:
     """Which of a scan's echoes are a mapped wall's. One that noise moved follows its neighbours."""
     mapped = distances <= tolerance
     doubtful = np.flatnonzero(~mapped & (distances <= tolerance + 3 * noise))

@@ -47,7 +47,13 @@ class Cloud:
     """Points in the map frame, with `slack` added to the rays that end on the floor or a wall."""
 
     def __init__(
-        self, pose: Pose, height: float, points: Floats, band: tuple[float, float], slack: float
+        self,
+        pose: Pose,
+        height: float,
+        points: Floats,
+        band: tuple[float, float],
+        slack: float,
+        cell: float,
     ) -> None:
         self._sensor, self._slack = (float(pose[0]), float(pose[1]), float(height)), slack
         self._image = np.full((_COLUMNS, _ROWS), math.inf, np.float32)
@@ -57,13 +63,16 @@ class Cloud:
         _project(points, *self._sensor, self._pixels)
         self._inside = (points[:, Z] >= band[0]) & (points[:, Z] <= band[1])
         self._floor = points[:, Z] < band[0]
-        self.obstacles = points.compress(self._inside, axis=0)
-        """The points within the height band."""
+        inside = points.compress(self._inside, axis=0)
+        self._squares = np.empty(len(inside), np.int64)
+        slots, lowest = np.full(2 * len(inside) + 1, -1), np.empty((len(inside), 3))
+        self.obstacles = lowest[: _thin(inside, cell, slots, self._squares, lowest)]
+        """The lowest point within the band in each square of `cell`: floor rays can clear it."""
 
-    def scan(self, on_wall: NDArray[np.bool_], view: FieldOfView) -> Scan:
+    def scan(self, mapped: NDArray[np.bool_], view: FieldOfView) -> Scan:
         """Fill the image, given which obstacles are mapped. The scan has the nearest by bearing."""
-        solid = self._floor.copy()
-        solid[self._inside] = on_wall
+        self.mapped, solid = mapped, self._floor.copy()
+        solid[self._inside] = mapped[self._squares]
         _fill(self._pixels, self._inside, solid * self._slack, self._image, self._columns)
         view.nearest = min(view.nearest, float(self._pixels[:, 2].min(initial=math.inf)))
         view.top_row = max(view.top_row, int(self._pixels[:, 1].max(initial=-1)))
@@ -84,6 +93,33 @@ class Cloud:
         _project(np.ascontiguousarray(marks[:, :3]), *self._sensor, pixels)
         _look_through(self._image, pixels, view.nearest, view.top_row, depth, side, misses)
         return misses
+
+
+@kernel
+def _thin(
+    points: Floats,
+    cell: float,
+    slots: NDArray[np.int64],
+    squares: NDArray[np.int64],
+    lowest: Floats,
+) -> int:
+    """Number the squares that hold points, in a hash table. Sorting is slower."""
+    count = 0
+    for index in range(len(points)):
+        u, v = math.floor(points[index, X] / cell), math.floor(points[index, Y] / cell)
+        slot = (u * 73_856_093 + v * 19_349_663) % len(slots)
+        while slots[slot] >= 0 and not (
+            math.floor(lowest[slots[slot], X] / cell) == u
+            and math.floor(lowest[slots[slot], Y] / cell) == v
+        ):
+            slot = (slot + 1) % len(slots)
+        if slots[slot] < 0:
+            slots[slot], lowest[count, Z], count = count, math.inf, count + 1
+        square = squares[index] = slots[slot]
+        if points[index, Z] < lowest[square, Z]:
+            for axis in range(3):
+                lowest[square, axis] = points[index, axis]
+    return count
 
 
 @kernel

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, kernel
-from rtdp_planner.mapping.scans import BEARING, FREE, Floats, Scan
+from rtdp_planner.mapping.scans import BEARING, DROPOUT, FREE, Floats, Scan, X
 from rtdp_planner.perception.segments import Indices, Segments
 
 LEG_WIDTH, BODY_WIDTH, MAX_WIDTH = 0.3, 0.8, 4.0
 """The widest leg, the widest thing that is one disc, and the longest mover, in metres."""
 
 _BODY_RADIUS = 0.24
+_FAINT_RANGE = 8.0  # Dark surfaces stop echoing about here, and sooner the more they are grazed.
 
 
 class Detection(NamedTuple):
@@ -58,11 +59,13 @@ def detect(scan: Scan, segments: Segments, which: Indices, reach: float) -> list
 
 
 @inline
-def _hidden(rays: Floats, end: int, way: int, spacing: float, reach: float) -> bool:
+def _hidden(rays: Floats, end: int, way: int, widest: float, reach: float, faint: bool) -> bool:
+    """Whether a thing may go on past a ray. A `faint` surface may do so with no echo at all."""
     beside = (end + way) % len(rays)
     angle = (way * (rays[beside, BEARING] - rays[end, BEARING])) % math.tau
     nearer = rays[beside, FREE] < rays[end, FREE] + 0.02
-    return bool(nearer or angle > 3.5 * spacing or rays[end, FREE] > reach - 0.2)
+    faded = faint and math.isnan(rays[beside, X])
+    return bool(nearer or faded or angle > widest or rays[end, FREE] > reach - 0.2)
 
 
 @inline
@@ -96,9 +99,15 @@ def _locate(
         ahead = (first - origin) / rays[right, FREE] + (last - origin) / rays[left, FREE]
         ahead /= abs(ahead) + 1e-12
         gap = rays[right, FREE] * spacing
+        long = abs(last - first) + gap > BODY_WIDTH
+        side = (last - first) / (abs(last - first) + 1e-12)
         for end in range(2):
             step = abs(own[-end] - own[1 - 3 * end]) if len(own) > 1 else gap
-            hidden = _hidden(rays, left if end else right, 2 * end - 1, spacing, reach)
+            ray, sight = (left, last - origin) if end else (right, first - origin)
+            sine = abs((sight.conjugate() * side).imag) / abs(sight)
+            faint = long and sine < abs(sight) / _FAINT_RANGE + 0.1
+            widest = 2.5 * spacing if long else DROPOUT
+            hidden = _hidden(rays, ray, 2 * end - 1, widest, reach, faint)
             errors[k, end] = math.inf if hidden else 0.03 + 0.4 * step
         low = ((first - origin) * ahead.conjugate()).imag - gap / 2
         high = ((last - origin) * ahead.conjugate()).imag + gap / 2
@@ -107,6 +116,6 @@ def _locate(
         if errors[k, 0] != errors[k, 1] and max(errors[k, 0], errors[k, 1]) == math.inf:
             across = low + radius if errors[k, 0] < math.inf else high - radius
         places[k, 1] = _disc_centre(own, origin, ahead, across, radius)
-        if abs(last - first) + gap > BODY_WIDTH:
+        if long:
             places[k, 0] = places[k, 1] = (first + last) / 2
         places[k, 2], places[k, 3] = first, last

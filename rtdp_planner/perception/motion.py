@@ -4,13 +4,16 @@ from collections import Counter, deque
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from rtdp_planner.mapping.scans import Flags, Floats, Scan
+from rtdp_planner.mapping.scans import Flags, Floats, Scan, X, Y
 from rtdp_planner.perception.segments import Indices, Segments
 
 DEPTH, SIDE = 0.1, 0.05
 """Metres by which rays must pass a point, beyond it and beside it, to show that it is free."""
+WANDER = 0.01
+"""Radians by which the pose's yaw may differ from one moment to the next."""
 
 BACKGROUND, UNTRACKED = -1, 0
 """The owners of rays that belong to no track: mapped or marked echoes, and the rest."""
@@ -18,7 +21,9 @@ BACKGROUND, UNTRACKED = -1, 0
 _KEPT = 0.75  # Seconds.
 _INTERVAL = 0.045  # A fast sensor's scans are kept only this often.
 _STANDING = 0.19  # Seconds that an echo stays in place before it is a mark.
-_JUMPED = 0.15  # With this share of the background seen through, it is the pose that moved.
+_RAGGED = 4.5  # Dropouts in a scan. A filter for four posts makes fewer.
+_SCATTER = 0.2  # Metres by which the echoes of a faint surface scatter.
+_JUMPED = 0.2  # With this share of the background seen through, it is the pose that moved.
 
 
 class Past(NamedTuple):
@@ -26,6 +31,8 @@ class Past(NamedTuple):
     scan: Scan
     owners: Indices
     """For each ray, the id of its track."""
+    shown: Flags
+    """For each ray, whether it has an echo that is not a mover's."""
     unmarked: Floats
     """The x and y of echoes that were neither mapped nor marked."""
 
@@ -35,12 +42,26 @@ class History:
 
     def __init__(self) -> None:
         self._scans: deque[Past] = deque()
+        self._dropouts = 0.0
+
+    @property
+    def ragged(self) -> bool:
+        """Whether the sensor drops many readings. Faint surfaces then come and go, and scatter."""
+        return self._dropouts > _RAGGED
 
     def add(self, past: Past) -> None:
+        self._dropouts += (past.scan.dropouts - self._dropouts) * (0.02 if self._scans else 1)
         if not self._scans or past.time - self._scans[-1].time >= _INTERVAL:
             self._scans.append(past)
         while len(self._scans) > 2 and past.time - self._scans[0].time > _KEPT:
             self._scans.popleft()
+
+    def velocity(self, time: float, scan: Scan) -> complex:
+        """The sensor's, since the oldest scan."""
+        if not self._scans or time <= self._scans[0].time:
+            return 0j
+        past = self._scans[0]
+        return (complex(*scan.origin) - complex(*past.scan.origin)) / (time - past.time)
 
     def stood(self, time: float, points: Floats, radius: float) -> Flags:
         """Which points had an unmarked echo within `radius`, long enough ago."""
@@ -49,6 +70,24 @@ class History:
             return np.zeros(len(points), bool)
         distances: Floats = cKDTree(np.concatenate(old)).query(points, 1, 0, 2, radius)[0]
         return distances <= radius
+
+    def overlap(self, points: NDArray[np.complex128], owner: int, until: float) -> float:
+        """The share of a track's echoes that lie on its own or still echoes, up to a time.
+
+        Other tracks do not count, since people walk in each other's steps, unless it is `ragged`.
+        """
+        old = [past for past in self._scans if past.time <= until] or [self._scans[0]]
+        rays, owners, shown = (
+            np.concatenate(column)
+            for column in zip(*((p.scan.rays, p.owners, p.shown) for p in old), strict=True)
+        )
+        rays = rays[(owners == owner) | (shown if self.ragged else owners == BACKGROUND)]
+        echoes = rays[:, X] + 1j * rays[:, Y]
+        radius = (
+            SIDE + WANDER * abs(points[0] - complex(*old[0].scan.origin)) + _SCATTER * self.ragged
+        )
+        echoes = echoes[np.abs(echoes - points[0]) < abs(points - points[0]).max() + radius]
+        return float((np.abs(points[:, None] - echoes) < radius).any(axis=1).mean())
 
     def changes(
         self, time: float, scan: Scan, segments: Segments
@@ -61,9 +100,10 @@ class History:
         old = [past for past in self._scans if time - past.time >= _STANDING * 0.75]
         ends = scan.rays[segments.rays]
         for past in old[:1] + old[1:][-1:]:
-            gone = past.owners[scan.gaps(past.scan.rays, DEPTH, SIDE)[:, 0] < np.inf]
-            limit = max(_JUMPED * np.count_nonzero(past.owners == BACKGROUND), 8)
-            if np.count_nonzero(gone == BACKGROUND) <= limit:
-                filled |= past.scan.gaps(ends, DEPTH, SIDE)[:, 0] < np.inf
+            gone = past.owners[scan.passes(past.scan.rays, DEPTH, SIDE)]
+            lost = np.count_nonzero(gone == BACKGROUND)
+            still = np.count_nonzero(past.owners == BACKGROUND)
+            if lost <= max(_JUMPED * still, 15):
+                filled |= past.scan.passes(ends, DEPTH, SIDE)
                 vacated |= Counter(gone[gone > UNTRACKED].tolist())
         return np.bincount(segments.labels, filled).tolist(), vacated

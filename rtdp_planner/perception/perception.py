@@ -2,32 +2,32 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.scans import (
     FREE,
     MISSES,
+    ON_WALL,
     SEEN,
-    SLACK,
     WIDTH,
-    Flags,
     Floats,
     Scan,
     X,
     Y,
-    Z,
     check_scan,
     check_sensor,
     read_scan,
 )
 from rtdp_planner.perception.background import Body, on_walls, range_noise, wall_distances
 from rtdp_planner.perception.clouds import Cloud, check_cloud
-from rtdp_planner.perception.given import GivenTracks
-from rtdp_planner.perception.motion import BACKGROUND, DEPTH, SIDE, UNTRACKED, Past
+from rtdp_planner.perception.given import GivenTracks, within
+from rtdp_planner.perception.motion import BACKGROUND, DEPTH, SIDE, UNTRACKED, WANDER, Past
 from rtdp_planner.perception.segments import Segments
 from rtdp_planner.perception.sources import MARK_SIZE, Fan, Source, Sources
 from rtdp_planner.perception.tracker import Tracker
@@ -36,6 +36,8 @@ from rtdp_planner.settings.planning import Settings
 from rtdp_planner.settings.sensing import SensingSettings
 
 _LOOKS = 3  # A mark goes after this many scans have seen through it.
+_BESIDE = 0.25  # Metres round a mover in which nothing is marked.
+_MAX_DRIFT = 0.15
 
 
 class Perception:
@@ -87,7 +89,8 @@ class Perception:
     ) -> None:
         """Take in a laser scan. A malformed one is a `MapError`, and changes nothing."""
         angles, ranges = check_scan(angles, ranges, range_min, range_max)
-        sensor = self._admit(time, stamp, sensor_pose, robot_pose, source, Fan.of(angles))
+        fan = Fan.of(angles) if len(angles) > 0 else None
+        sensor = self._admit(time, stamp, sensor_pose, robot_pose, source, fan)
         if sensor:
             scan = read_scan(sensor_pose, angles, ranges, range_min, range_max)
             self._take(sensor, self._body.removed_from(scan, robot_pose))
@@ -116,17 +119,11 @@ class Perception:
         points = points.compress(self._body.distances(robot_pose, points) > 0, axis=0)
         sensing = self._sensing
         band = sensing.min_obstacle_height, sensing.max_obstacle_height
-        cloud = Cloud(sensor_pose, height, points, band, 2 * DEPTH)
-        # The lowest point stands for each square: rays to the floor behind can clear it.
-        cells = np.floor(cloud.obstacles[:, :2] / (MARK_SIZE / 2)).astype(np.int64)
-        squares, inverse = np.unique((cells[:, 0] << 32) + cells[:, 1], return_inverse=True)
-        lowest = np.empty(len(squares), np.int64)
-        order = cloud.obstacles[:, Z].argsort()[::-1]
-        lowest[inverse[order]] = order
-        obstacles = cloud.obstacles[lowest]
-        mapped = wall_distances(self._grid, obstacles, sensing.wall_tolerance) < math.inf
-        scan = cloud.scan(mapped[inverse], sensor.view)
-        self._take(sensor, scan, (cloud, obstacles, mapped))
+        cloud = Cloud(sensor_pose, height, points, band, 2 * DEPTH, MARK_SIZE / 2)
+        walls = wall_distances(self._grid, cloud.obstacles, sensing.wall_tolerance + _MAX_DRIFT)
+        offsets = cloud.obstacles[:, :2] - (x, y)
+        mapped = walls <= sensing.wall_tolerance + _drift(np.hypot(*offsets.T))
+        self._take(sensor, cloud.scan(mapped, sensor.view), cloud)
 
     def observe_tracks(self, time: float, rows: ArrayLike, stamp: float | None = None) -> None:
         """Take in all the movers of a user's tracker: rows of x, y, vx, vy and radius."""
@@ -135,7 +132,7 @@ class Perception:
     def expect(self, source: str, time: float) -> None:
         """Count a source as dead until it is heard."""
         self._time = max(self._time, time)
-        self._sources.find(source, None)
+        self._sources.expect(source)
 
     def forget_source(self, source: str) -> None:
         """Drop a source, with its marks."""
@@ -160,17 +157,24 @@ class Perception:
         distance: float = math.inf,
         outside: bool = False,
     ) -> None:
-        """Remove the marks within `distance` of `centre`, or those outside it, or all."""
+        """Remove the marks within `distance` of `centre`, or those outside it, or all.
 
-        def kept(marks: Floats) -> Floats:
-            if centre is None:
-                return marks[:0]
-            within = np.hypot(marks[:, X] - centre[0], marks[:, Y] - centre[1]) <= distance
-            return marks.compress(within == outside, axis=0)
+        Those that a live sensor sees now stay, since its next scans would bring them back.
+        """
+
+        def kept(now: float, marks: Floats) -> Floats:
+            keep = marks[:, SEEN] == now
+            if centre is not None:
+                inside = np.hypot(marks[:, X] - centre[0], marks[:, Y] - centre[1]) <= distance
+                keep |= inside == outside
+            return marks.compress(keep, axis=0)
 
         for source in self._sources:
-            version = source.layer.version
-            source.layer.edit(kept)
+            version, live = (
+                source.layer.version,
+                source.live(self._time, self._sensing.scan_timeout),
+            )
+            source.layer.edit(partial(kept, source.measured if live else math.nan))
             self.marks_version += source.layer.version != version
 
     def live(self, time: float) -> bool:
@@ -203,71 +207,97 @@ class Perception:
         return np.concatenate([own, given]) if len(given) else own
 
     def _admit(
-        self, time: float, stamp: float | None, pose: Pose, robot_pose: Pose, name: str, fan: Fan
+        self,
+        time: float,
+        stamp: float | None,
+        pose: Pose,
+        robot_pose: Pose,
+        name: str,
+        fan: Fan | None,
     ) -> Source | None:
         stamp = time if stamp is None else stamp
         check_sensor(pose, time, stamp)
         check_sensor(robot_pose)
-        self._sources.drop_glitches(time)
-        source = self._sources.find(name, fan)
-        self._time, source.readings = time, source.readings + 1
+        self._time = time
+        source = self._sources.hear(name, fan, time, self._sensing.scan_timeout)
         return source if source.admit(time, stamp, self._sensing.scan_timeout) else None
 
-    def _take(
-        self, source: Source, scan: Scan, cloud: tuple[Cloud, Floats, Flags] | None = None
-    ) -> None:
+    def _take(self, source: Source, scan: Scan, cloud: Cloud | None = None) -> None:
+        """Update marks and tracks. A cloud is tracked by its scan, and marked by all its points."""
         if not len(scan.rays):
             source.problem = "its readings are all invalid, or from the robot's own body"
             return
-        sensing, layer, rays = self._sensing, source.layer, scan.rays
+        layer, rays, version = source.layer, scan.rays, source.layer.version
         time = source.measured = min(source.stamps[-1], source.arrived)
-        source.scan, version = scan, layer.version
-        self.scan_count += 1
-
         noise = range_noise(scan)
-        walls = wall_distances(self._grid, rays, sensing.wall_tolerance + 3 * noise)
-        rays[:, SLACK] = 2 * DEPTH * (walls <= sensing.wall_tolerance / 2)
-        hit = ~np.isnan(rays[:, X])
-        unmapped = hit & ~on_walls(walls, sensing.wall_tolerance, noise)
-        reach = max(sensing.obstacle_range, sensing.tracking_range)
-        segments = Segments(scan, unmapped & (rays[:, FREE] <= reach), noise)
-        echoes = np.zeros((len(segments.rays), 6))
-        echoes[:, :2], echoes[:, SEEN] = rays[segments.rays, :2], time
-        echoes[:, WIDTH] = np.where(segments.counts > 2, 1, -1)[segments.labels]
-        echoes[:, WIDTH] *= segments.widths[segments.labels]
+        segments = self._segments(time, scan, noise)
 
-        layer.max_range = sensing.obstacle_range + 2 * DEPTH
+        layer.max_range = self._sensing.obstacle_range + 2 * DEPTH
         layer.move_to(scan.origin)
         if len(layer.near):
-            misses = (cloud[0] if cloud else scan).misses(layer.near, DEPTH, SIDE)
+            misses = (cloud or scan).misses(layer.near, DEPTH, SIDE)
             layer.near[:, MISSES] += misses * layer.in_range(scan.origin)
-        radius = max(MARK_SIZE, 4 * noise)
-        known = layer.refresh(echoes, radius)
+        echoes = _as_marks(rays[segments.rays, :2], time, segments.mark_widths())
+        marked = layer.refresh(echoes, _same_place(scan, echoes, noise))
 
         ids, moving, hidden = self._tracker.update(
-            time, scan, segments, known, source.history, sensing
+            time, scan, segments, marked, source.history, self._sensing
         )
-        owners = np.where(hit, BACKGROUND, UNTRACKED)
-        owners[segments.rays] = np.where(known & (ids == UNTRACKED), BACKGROUND, ids)
-        hit[segments.rays[hidden]] = False
-        points = rays[hit, :2]
+        shown = ~np.isnan(rays[:, X])
+        owners = np.where(shown, BACKGROUND, UNTRACKED)
+        owners[segments.rays] = np.where(marked & (ids == UNTRACKED), BACKGROUND, ids)
+        shown[segments.rays[hidden]] = False
+        points, movers = rays[shown, :2], echoes[moving]
         if cloud:
-            points, candidates = cloud[1][:, :2], cloud[1][~cloud[2]]
-            echoes = np.column_stack([candidates, np.tile((time, 1, 0), (len(candidates), 1))])
-            known = layer.refresh(echoes, radius)
-            moving = np.zeros(len(known), bool)
-        fresh = echoes[~known]
-        source.echoes = points[~self._given.covers(time, points)]
+            points = cloud.obstacles[
+                ~within(self._tracker.rows(time, standing=False), cloud.obstacles), :2
+            ]
+            echoes = _as_marks(cloud.obstacles[~cloud.mapped], time, math.inf)
+            marked = layer.refresh(echoes, _same_place(scan, echoes, noise))
 
         layer.remove(layer.near[:, MISSES] > _LOOKS - 0.01)
-        distances = np.hypot(fresh[:, X] - scan.origin[0], fresh[:, Y] - scan.origin[1])
-        new = fresh[
-            (distances <= sensing.obstacle_range)
-            & ~moving[~known]
-            & ~self._given.covers(time, fresh)
-        ]
-        if len(new):
-            new[:, WIDTH] = np.abs(new[:, WIDTH])
-            layer.add(new[source.history.stood(time, new[:, :2], radius)])
-        source.history.add(Past(time, scan, owners, fresh[:, :2]))
+        fresh = echoes[~marked]
+        if len(fresh):
+            layer.add(self._still(source, scan, fresh, movers, noise))
+        source.history.add(Past(time, scan, owners, shown, fresh[:, :2]))
+        source.scan, source.echoes = scan, points[~self._given.covers(time, points)]
         self.marks_version += layer.version != version
+        self.scan_count += 1
+
+    def _segments(self, time: float, scan: Scan, noise: float) -> Segments:
+        """Of the echoes that neither the map nor a user's track explains. Sets `ON_WALL`."""
+        sensing, rays = self._sensing, scan.rays
+        tolerance = sensing.wall_tolerance + _drift(rays[:, FREE])
+        walls = wall_distances(self._grid, rays, sensing.wall_tolerance + _MAX_DRIFT + 3 * noise)
+        rays[:, ON_WALL] = walls <= sensing.wall_tolerance / 2
+        chosen = ~(np.isnan(rays[:, X]) | on_walls(walls, tolerance, noise))
+        chosen &= rays[:, FREE] <= max(sensing.obstacle_range, sensing.tracking_range)
+        return Segments(scan, chosen & ~self._given.covers(time, rays, _BESIDE), noise)
+
+    def _still(
+        self, source: Source, scan: Scan, fresh: Floats, movers: Floats, noise: float
+    ) -> Floats:
+        """The new marks: echoes within range that have stayed in place, away from all movers."""
+        near = np.hypot(fresh[:, X] - scan.origin[0], fresh[:, Y] - scan.origin[1])
+        fresh = fresh[near <= self._sensing.obstacle_range]
+        fresh = fresh[(cdist(fresh[:, :2], movers[:, :2]) > _BESIDE).all(axis=1)]
+        fresh = fresh[~self._given.covers(source.measured, fresh, _BESIDE)]
+        fresh[:, WIDTH] = np.abs(fresh[:, WIDTH])
+        return fresh[source.history.stood(source.measured, fresh[:, :2], max(MARK_SIZE, 3 * noise))]
+
+
+def _drift(ranges: Floats) -> Floats:
+    """How far the usual error of a pose's yaw moves echoes, beyond what any tolerance holds."""
+    return np.minimum(np.maximum(2.5 * WANDER * (ranges - 1.5), 0.0), _MAX_DRIFT)
+
+
+def _same_place(scan: Scan, echoes: Floats, noise: float) -> Floats:
+    """For each echo, how far off a mark may be and still stand for it."""
+    ranges = np.hypot(echoes[:, X] - scan.origin[0], echoes[:, Y] - scan.origin[1])
+    return max(MARK_SIZE, 4 * noise) + _drift(ranges)
+
+
+def _as_marks(points: Floats, time: float, widths: Floats | float) -> Floats:
+    marks = np.zeros((len(points), 6))
+    marks[:, : points.shape[1]], marks[:, SEEN], marks[:, WIDTH] = points, time, widths
+    return marks

@@ -37,6 +37,10 @@ class Segments:
         self.widths: Floats = np.abs(self.points[self.stops - 1] - self.points[self.starts]) + gaps
         """From end to end, with the gap between two rays."""
 
+    def mark_widths(self) -> Floats:
+        """For each echo its segment's width; negative where too few rays hit it to be sure."""
+        return np.where(self.counts > 2, self.widths, -self.widths)[self.labels]
+
     def points_of(self, segments: list[int]) -> NDArray[np.complex128]:
         return np.concatenate([self.points[self.starts[k] : self.stops[k]] for k in segments])
 

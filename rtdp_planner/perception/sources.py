@@ -30,19 +30,20 @@ class Fan(NamedTuple):
 
     @classmethod
     def of(cls, angles: Floats) -> "Fan":
-        if not len(angles):
-            return cls(1)
         span = float(np.abs(wrapped(angles[1:] - angles[:-1])).sum())
         return cls(len(angles), float(angles[len(angles) // 2]), span)
 
     def resembles(self, other: "Fan") -> bool:
-        """Spinning lasers vary in their count of beams, and in where a turn starts."""
-        all_round = min(self.span, other.span) > 0.9 * math.tau
-        return (
-            max(self.beams, other.beams) <= 1.5 * min(self.beams, other.beams)
-            and abs(self.span - other.span) <= 0.05 + 0.1 * self.span
-            and (all_round or abs(wrapped(self.middle - other.middle)) <= 0.05 + 0.1 * self.span)
-        )
+        """Spinning lasers vary in their count of beams."""
+        return max(self.beams, other.beams) <= 1.5 * min(
+            self.beams, other.beams
+        ) and self.same_view(other)
+
+    def same_view(self, other: "Fan") -> bool:
+        """A whole turn may start anywhere."""
+        all_round, tolerance = min(self.span, other.span) > 0.9 * math.tau, 0.05 + 0.1 * self.span
+        turned = 0.0 if all_round else abs(wrapped(self.middle - other.middle))
+        return max(abs(self.span - other.span), turned) <= tolerance
 
 
 @dataclass(eq=False)
@@ -60,6 +61,8 @@ class Source:
     measured: float = -math.inf
     """When its latest usable reading was taken, and no later than it arrived."""
     arrived: float = -math.inf
+    """When its latest reading with a good stamp arrived."""
+    heard: float = -math.inf
     readings: int = 0
     problem: str = ""
     """Why its latest reading was not used."""
@@ -77,11 +80,11 @@ class Source:
         return not self.problem
 
     def live(self, time: float, timeout: float) -> bool:
-        return self.measured > -math.inf and time - self.measured <= (timeout or math.inf)
+        return self.measured > -math.inf and abs(time - self.measured) <= (timeout or math.inf)
 
     def restart(self) -> None:
         """Forget all times, so that it is dead until it is heard again."""
-        self.measured = self.arrived = -math.inf
+        self.measured = self.arrived = self.heard = -math.inf
         self.history, self.problem = History(), ""
         self.stamps.clear()
 
@@ -98,27 +101,27 @@ class Sources:
     def named(self, name: str) -> list[Source]:
         return [source for source in self._all if source.name == name]
 
-    def find(self, name: str, fan: Fan | None) -> Source:
+    def expect(self, name: str) -> None:
+        if not self.named(name):
+            self._add(name)
+
+    def hear(self, name: str, fan: Fan | None, time: float, timeout: float) -> Source:
         """The source of a reading, which may be a new one. Without `fan`, any of that name."""
-        for source in self.named(name):
-            source.fan = source.fan or fan
-            if fan is None or (source.fan and source.fan.resembles(fan)):
-                return source
-        if len(self._all) >= MAX_SOURCES:
-            self._all = [source for source in self._all if not self._glitch(source)]
-        if len(self._all) >= MAX_SOURCES:
-            raise MapError(
-                f"{name!r} would be sensor {MAX_SOURCES + 1}; use at most {MAX_SOURCES}, "
-                "each with a steady name and steady beams"
-            )
-        self._all.append(Source(name, fan))
-        return self._all[-1]
+        recent = time - max(timeout, _MAX_DELAY)
+        self._all = [s for s in self._all if s.heard >= recent or not self._glitch(s)]
+        named = self.named(name)
+        found = [s for s in named if not (fan and s.fan) or fan.resembles(s.fan)]
+        # A driver that starts again with the same view at another resolution is the same sensor.
+        restarted = [
+            s for s in named if fan and s.fan and s.heard < recent and fan.same_view(s.fan)
+        ]
+        source = (found or restarted or [self._add(name)])[0]
+        source.fan = (found and source.fan) or fan
+        source.heard, source.readings = time, source.readings + 1
+        return source
 
     def forget(self, name: str) -> None:
         self._all = [source for source in self._all if source.name != name]
-
-    def drop_glitches(self, time: float) -> None:
-        self._all = [s for s in self._all if time - s.arrived <= _MAX_DELAY or not self._glitch(s)]
 
     def fault(self, time: float, timeout: float) -> str:
         """Names the first source that is not live, and says why."""
@@ -128,14 +131,27 @@ class Sources:
             name = f"the sensor {source.name!r}"
             if source.fan and source.fan.beams and len(self.named(source.name)) > 1:
                 name += f" with {source.fan.beams} beams"
-            if source.problem:
+            if source.problem and time - source.heard <= max(timeout, _MAX_DELAY):
                 return f"{name} is of no use: {source.problem}"
-            if source.measured == -math.inf:
+            if source.heard == -math.inf:
                 return f"{name} has not been heard"
-            return f"{name} has been silent for over {timeout:g} s"
+            return f"{name} has been silent for over {timeout or _MAX_DELAY:g} s"
         return ""
 
+    def _add(self, name: str) -> Source:
+        if len(self._all) >= MAX_SOURCES:
+            self._all = [source for source in self._all if not self._glitch(source)]
+        if len(self._all) >= MAX_SOURCES:
+            raise MapError(
+                f"{name!r} would be sensor {MAX_SOURCES + 1}; use at most {MAX_SOURCES}, "
+                "each with a steady name and steady beams"
+            )
+        self._all.append(Source(name))
+        return self._all[-1]
+
     def _glitch(self, source: Source) -> bool:
-        return source.readings < _ESTABLISHED and any(
-            other.readings >= _ESTABLISHED for other in self.named(source.name)
+        return (
+            source.readings < _ESTABLISHED
+            and not source.layer.version
+            and any(other.readings >= _ESTABLISHED for other in self.named(source.name))
         )

@@ -16,6 +16,7 @@ _MIN_SPEED = 0.25
 _STRAYED = 0.2  # Metres from where it last was, at which it has moved.
 _STANDING = 1.0  # Seconds without moving, after which its echoes are marks.
 _REMEMBERED = 5.0  # Seconds without moving, after which it is no mover.
+_UNPROVED = 1.5  # Seconds that a mover may seem to move without proof.
 _DOUBTED = 0.7  # Seconds for which a new track that seems to move makes no marks.
 _DISC_LENGTH = 0.4  # Metres of a long outline in each disc.
 
@@ -35,12 +36,14 @@ class Track:
     discs: list[tuple[complex, float]] = field(default_factory=list)
     """Offsets from `position`, and radii."""
     width: float = 0.0
+    rigid: bool = False
+    """Whether both ends of a long outline were last seen to move together."""
 
     def __post_init__(self) -> None:
         self.seen = self._moved = self._proved = self.born
-        self._anchor = self._measured = self.position
+        self._anchor = self._start = self._measured = self.position
         self._ends: tuple[complex, ...] = ()
-        self._legs, self._steady = False, 0
+        self._legs, self._steady, self._bulk = False, 0, 0.0
 
     @property
     def standing(self) -> bool:
@@ -75,27 +78,41 @@ class Track:
         self.covariance = pp - pp * pp / total, pv - pv * pp / total, vv - pv * pv / total
         if dt > 0.04:
             along = ((measured - self._measured) * self.velocity.conjugate()).real
-            self._steady = self._steady + 1 if along > 0.4 * abs(self.velocity) ** 2 * dt else 0
+            self._steady = self._steady + 1 if along > 0.1 * abs(self.velocity) ** 2 * dt else 0
         elif dt > 0 and abs(self.velocity) > _MIN_SPEED:
             self._steady += 1
+        if not self._steady:
+            self._start = measured
+        self._bulk += (sum(p.width for p in parts) - self._bulk) * (0.4 if self._bulk else 1)
         if abs(self.position - self._anchor) > _STRAYED:
             self._anchor, self._moved = self.position, time
         if long:
             shift = part.centre - measured
             self.position, self._anchor = self.position + shift, self._anchor + shift
-            measured = part.centre
+            self._start, measured = self._start + shift, part.centre
         self._ends = tuple(end - measured for end in part.ends)
         self.seen, self._measured, self.width = time, measured, part.width
 
-    def judge(self, changed: bool) -> None:
-        """Decide whether it is a mover. `changed` says that it filled or vacated free space."""
+    def wants_proof(self, sensor_velocity: complex, ragged: bool) -> bool:
+        """Whether it seems to move steadily, and has not lately been shown to."""
         speed = abs(self.velocity)
-        if changed and self._steady >= 2 and speed > max(_MIN_SPEED, math.sqrt(self.covariance[2])):
-            self._proved = self.seen
-            if not self.mover:
-                self.mover, self._moved = True, self.seen
-        limit = _REMEMBERED if self.seen - self._moved > _STANDING / 2 else 2 * _REMEMBERED
-        if self.seen - self._moved > _REMEMBERED or self.seen - self._proved > limit:
+        if self.mover:
+            return self.seen - self._proved > _UNPROVED / 4 and speed > _MIN_SPEED
+        if speed <= max(_MIN_SPEED, math.sqrt(self.covariance[2])):
+            return False
+        way = abs(self._measured - self._start)
+        if not ragged:
+            return self._steady >= 2 and way >= 0.1
+        # A faint surface echoes only where it faces the sensor, and that patch keeps pace with it.
+        keeps_pace = abs(self.velocity - sensor_velocity) < 0.8 * abs(sensor_velocity)
+        walker = speed > 0.6 and 0.07 < self._bulk < BODY_WIDTH and self.seen - self.born < 1.5
+        return self._steady >= 1 and way >= (0.3 if walker and not keeps_pace else 1.5)
+
+    def judge(self, proved: bool) -> None:
+        """Make it a mover, or end that: it has long stood, or it slides along something still."""
+        if proved:
+            self.mover, self._proved, self._moved = True, self.seen, self.seen
+        elif self.seen - self._moved > _REMEMBERED or self._moved - self._proved > _UNPROVED:
             self.mover = False
 
     def cover(self, points: NDArray[np.complex128], least_radius: float) -> None:
@@ -133,6 +150,7 @@ class Track:
             ),
             key=lambda end: abs(end[0] - expected) + end[1],
         )
+        self.rigid = abs(first - last) < 0.1 + other and other < math.inf
         if error == math.inf:
             return expected, 1.0
         if abs(first - last) < 0.1 and other < 2 * error:

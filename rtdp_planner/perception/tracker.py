@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
 from scipy.optimize import linear_sum_assignment
 
@@ -16,7 +17,8 @@ from rtdp_planner.settings.sensing import SensingSettings
 MAX_DETECTIONS = 200
 """In one scan. The nearest are followed, and the rest stay echoes."""
 
-_COASTING, _TENTATIVE = 1.0, 0.3  # Seconds unseen after which a mover, or another track, ends.
+_COASTING, _TENTATIVE = 1.2, 0.45  # Seconds unseen after which a mover, or another track, ends.
+_OVERLAP = 0.55  # The share of a mover's echoes that may stay in place: one leg does.
 _STRIDE = 0.6  # The most metres between one person's legs.
 
 
@@ -28,11 +30,12 @@ class Tracker:
         self._ids = itertools.count(1)
         self._states = np.empty((0, 10))
 
-    def rows(self, time: float) -> Floats:
-        """As `Perception.tracks`."""
+    def rows(self, time: float, standing: bool = True) -> Floats:
+        """As `Perception.tracks`, with or without the movers that are standing."""
         if not len(self._states):
             return np.empty((0, 8))
         states = self._states[time - self._states[:, 9] <= 2 * _COASTING]
+        states = states if standing else states[states[:, 2:4].any(axis=1)]
         rows, dt = states[:, :8].copy(), time - states[:, 9]
         noise = ACCELERATION_NOISE * np.abs(dt)
         rows[:, :2] += rows[:, 2:4] * dt[:, None]
@@ -60,23 +63,22 @@ class Tracker:
             self._tracks = [track for track in self._tracks if time - track.seen <= 2 * _COASTING]
             matches = self._match(time, scan, segments, marked, sensing.tracking_range)
             filled, vacated = history.changes(time, scan, segments)
-            counts = segments.counts.tolist()
+            own_velocity = history.velocity(time, scan)
             for track, parts in matches.items():
                 own = [part.segment for part in parts]
                 track.update(time, parts)
-                enough = 3 if track.width > BODY_WIDTH else 0.3 * sum(counts[k] for k in own)
                 changed = max(sum(filled[k] for k in own), vacated[track.id])
-                track.judge(changed >= max(enough, 2))
+                track.judge(
+                    changed >= 2
+                    and track.wants_proof(own_velocity, history.ragged)
+                    and _proved(track, segments.points_of(own), changed, history)
+                )
                 if track.mover:
                     track.cover(segments.points_of(own), sensing.mover_radius)
                 for k in own:
                     ids[k], moving[k] = track.id, track.moving
                     hidden[k] = track.mover and not track.standing
-            self._tracks = [
-                track
-                for track in self._tracks
-                if time - track.seen <= (_COASTING if track.mover else _TENTATIVE)
-            ]
+            self._tracks = [t for t in self._tracks if _lasts(t, time, scan, history.ragged)]
             self._publish()
         return ids[segments.labels], moving[segments.labels], hidden[segments.labels]
 
@@ -148,6 +150,25 @@ class Tracker:
                 place = centre.real, centre.imag, velocity.real, velocity.imag
                 rows.append((*place, radius, pp, vv, track.id, pv, track.seen))
         self._states = np.array(rows).reshape(-1, 10)
+
+
+def _lasts(track: Track, time: float, scan: Scan, ragged: bool) -> bool:
+    """A mover coasts while it may be hidden, but not through space that is seen to be free."""
+    if time - track.seen <= _TENTATIVE:
+        return True
+    if not track.mover or time - track.seen > _COASTING:
+        return False
+    place = track.predicted(time)[0]
+    return ragged or not scan.passes(np.array([[place.real, place.imag]]), 0.4, 0.4)[0]
+
+
+def _proved(track: Track, points: NDArray[np.complex128], changed: int, history: History) -> bool:
+    """Whether a track's echoes have moved, of which `changed` filled or vacated free space."""
+    if track.width > BODY_WIDTH and track.rigid and (track.mover or not history.ragged):
+        return changed >= 3
+    share, ago = (0.7, 0.25) if history.ragged and not track.mover else (0.3, 0.4)
+    until = max(track.born, track.seen - ago)
+    return changed >= share * len(points) and history.overlap(points, track.id, until) <= _OVERLAP
 
 
 def _paired(detections: list[Detection]) -> list[list[Detection]]:

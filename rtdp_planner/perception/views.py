@@ -5,15 +5,13 @@ import math
 import numpy as np
 
 from rtdp_planner.jit.decorators import kernel
-from rtdp_planner.mapping.scans import BEARING, FREE, Floats, Scan
-
-_BRIDGED = math.radians(15)  # The widest gap that is taken for a post or a dropout.
+from rtdp_planner.mapping.scans import BEARING, DROPOUT, FREE, Floats, Scan
 
 
 def free_by_degree(scan: Scan) -> Floats:
     """The shortest ray in each degree, or else next to it; NaN where the sensor does not look."""
     free = np.full(360, math.nan)
-    _spread(scan.rays, max(_BRIDGED, min(1.5 * scan.spacing, 2 * _BRIDGED)), free)
+    _spread(scan.rays, max(DROPOUT, min(1.5 * scan.spacing, 2 * DROPOUT)), free)
     return free
 
 
