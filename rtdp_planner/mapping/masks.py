@@ -158,7 +158,7 @@ def _unknown_zones(mask: OccupancyMap, grid: OccupancyMap) -> Flags:
             np.bincount(patches[part], minlength=count + 1)
             for part in (unknown, covered, unknown & ndimage.maximum_filter(blank, 3))
         )
-        found &= ((2 * inside > whole) & (edge >= np.sqrt(whole)))[patches]
+        found &= ((2 * inside > whole) & (edge * mask.resolution >= 2 * _ZONE_WIDTH))[patches]
     return found
 
 
