@@ -1,6 +1,7 @@
 # Every target sets up .venv first. With ROS sourced it uses that ROS; without, ROS comes from wheels.
 SHELL := bash
 PYTHON ?= python3
+JOBS ?= $(shell nproc)
 VENV := $(CURDIR)/.venv
 READY := .venv/ready-$(or $(ROS_DISTRO),wheels)
 PIP := .venv/bin/python -m pip --disable-pip-version-check install --quiet
@@ -18,7 +19,7 @@ INTERFACES := .venv/interfaces/built
 WITH_INTERFACES := source .venv/interfaces/local_setup.bash &&
 endif
 
-.PHONY: setup demo lint test test-bounds benchmark soak clean
+.PHONY: setup demo lint test test-bounds benchmark soak soak-closed-loop clean
 
 setup: $(READY)
 
@@ -39,6 +40,7 @@ $(READY): setup.py requirements-dev.txt requirements-ros.txt
 
 demo: setup
 	.venv/bin/python -m rtdp_planner.ros.demo --png out/demo.png
+	.venv/bin/python -m rtdp_planner demo --png out/trip.png --animate out/demo.gif
 
 lint: setup
 	.venv/bin/ruff check .
@@ -60,8 +62,12 @@ benchmark: setup
 	$(PIP) -r requirements-benchmark.txt
 	.venv/bin/python -m benchmarks $(if $(MAPS),"$(MAPS)")
 
-soak: setup $(INTERFACES)
+soak: soak-closed-loop $(INTERFACES)
 	$(WITH_INTERFACES) .venv/bin/python -m benchmarks.soak $(if $(GOALS),--goals $(GOALS))
+
+soak-closed-loop: setup
+	.venv/bin/python -m benchmarks.closed_loop_soak $(if $(MAPS),"$(MAPS)") \
+		$(if $(TRIPS),--trips $(TRIPS)) --jobs $(JOBS)
 
 clean:
 	rm -rf .venv build install log out *.egg-info

@@ -3,7 +3,8 @@
 A robot shuttles across a site, through a wall and a rack. Each has a near passage, which may be
 blocked as a trip starts, and a far one. Loss is against a robot that knows when each clears and
 times its arrival. A fixed wait is the navigator held to the near passages by keepout zones, until
-it has been held up at one for so long. Last comes one door, shut for 12 s, with a 60 m way round.
+it has seen one blocked for so long; it turns back if it sees that clear. Last comes one door, shut
+for 12 s, with a 60 m way round.
 """
 
 import itertools
@@ -129,12 +130,11 @@ def _wait_then_go_round(trip: Trip, site: Site, wait: float) -> None:
         trip.step()
         (x, y, _), blocked = trip.robot.pose, {box.x for box in trip.robot.world.obstacles}
         for index, barrier in enumerate(site.barriers):
-            if barrier.x in blocked and math.hypot(x - barrier.x, y - NEAR) < SIGHT:
-                since.setdefault(index, trip.time)
-            late = trip.time - since.get(index, math.inf) >= wait
-            if late and barrier.x in blocked and not far[index]:
-                far[index] = True
-                _hold_to(trip, site, far)
+            if math.hypot(x - barrier.x, y - NEAR) < SIGHT or (index in since and not far[index]):
+                waited = trip.time - since.setdefault(index, trip.time)
+                if far[index] != (round_it := barrier.x in blocked and waited >= wait):
+                    far[index] = round_it
+                    _hold_to(trip, site, far)
 
 
 def _drive(site: Site, schedule: Any, name: str | float, given: Any) -> tuple[Outcome, list[Trip]]:

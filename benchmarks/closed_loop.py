@@ -49,7 +49,6 @@ POSE_ERROR = 0.05
 
 def make_navigator(name: str, grid: OccupancyMap, **given: Any) -> Navigator:
     """One of NAVIGATORS, or any other function of that kind, as `module:function`."""
-    logging.getLogger("rtdp_planner").setLevel(logging.ERROR)
     return (NAVIGATORS.get(name) or pkgutil.resolve_name(name))(grid, **given)
 
 
@@ -91,6 +90,7 @@ def run_cases(
 
 def _outcome(call: Any) -> Any:
     case, row, given = call
+    logging.getLogger("rtdp_planner").setLevel(logging.ERROR)
     try:
         return case(*row, **given)[0]
     except Exception as error:

@@ -20,7 +20,8 @@ def generate_launch_description():
         "start_x": (DEMO_START[0], "Where the robot starts, in metres"),
         "start_y": (DEMO_START[1], "See start_x"),
         "start_yaw": (DEMO_START[2], "Where it faces, in radians"),
-        "drive": ("false", "Drive on cmd_vel, instead of stepping from cell to cell"),
+        "drive": ("true", "Drive on cmd_vel; otherwise step from cell to cell"),
+        "people": ("demo", "Routes that people walk, as the simulator's parameter"),
         "params_file": (SHARE / "config" / "params.yaml", "Parameters for both nodes"),
         "namespace": ("", "The robot's namespace"),
         "rviz": ("true", "Start RViz"),
@@ -30,6 +31,7 @@ def generate_launch_description():
         for name, (default, text) in arguments.items()
     ]
     kinds = {"map": str, "drive": bool, "start_x": float, "start_y": float, "start_yaw": float}
+    kinds["people"] = str
     given = {
         name: ParameterValue(LaunchConfiguration(name), value_type=kind)
         for name, kind in kinds.items()

@@ -34,20 +34,29 @@ from rtdp_planner.ros.convert import marker, pose_message, read_pose, stamped_po
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.spin import RosLog, run
 from rtdp_planner.ros.topics import Feed, advertise
+from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.planning import Settings
 from rtdp_planner.settings.simulator import SimulatorSettings
+from rtdp_planner.sim.base import Base
+from rtdp_planner.sim.people import HEIGHT, Walkers
 from rtdp_planner.sim.robot import SimulatedRobot
+from rtdp_planner.sim.scene import read_obstacles, read_people
 from rtdp_planner.sim.sensors import RANGE_MAX, RANGE_MIN
+from rtdp_planner.sim.world import Obstacle
 
 try:
     from tf2_ros import TransformBroadcaster
 except ImportError:
     TransformBroadcaster = None
 
-Box = tuple[float, ...]
-
 _COMMAND_TIMEOUT = 0.5  # seconds, as in diff_drive_controller
+_LONGEST_STEP = 10.0  # seconds of a jump of the clock that the world follows
 _PALLET = 1.2  # metres a side
+_COLOURS = {
+    "robot": ColorRGBA(g=0.8, b=0.2, a=1.0),
+    "boxes": ColorRGBA(r=0.8, g=0.5, b=0.1, a=1.0),
+    "people": ColorRGBA(r=0.6, g=0.3, b=0.8, a=0.6),
+}
 
 
 class SimulatorNode(Node):
@@ -56,11 +65,11 @@ class SimulatorNode(Node):
     def __init__(self) -> None:
         super().__init__("rtdp_simulator", automatically_declare_parameters_from_overrides=True)
         RosLog(self)
-        self._settings = Parameters(self, (SimulatorSettings, Settings), self._configure)
+        groups = SimulatorSettings, Settings, DriveSettings
+        self._settings = Parameters(self, groups, self._configure)
         if self._settings.fault:
             raise SettingsError(self._settings.fault)
         options = self._options = self._settings[SimulatorSettings]
-        self._schedule = _read_obstacles(options.obstacles)
         self._robot = self._make_robot((options.start_x, options.start_y, options.start_yaw))
         self._pose = advertise(self, PoseStamped, "pose", topics.STREAM)
         self._odom = advertise(self, Odometry, "odom", topics.STREAM)
@@ -70,9 +79,9 @@ class SimulatorNode(Node):
         self._tf = TransformBroadcaster and TransformBroadcaster(self)
         self._feeds = topics.Subscriptions(self, self._warn)
         self._action, self._velocity = STOP, REST
-        self._began = self._time = self._commanded_at = self._scanned_at = now(self)
-        self._pallets: list[Box] = []
-        self._boxes: list[Box] = []
+        self._time = self._commanded_at = self._scanned_at = now(self)
+        self._pallets: list[Obstacle] = []
+        self._scene: tuple[list[Obstacle], list[Walkers]] = [], []
         self._counts: dict[str, int] = {}
         self._timer = self.create_timer(1 / options.rate, self._cycle)
         self._configure()
@@ -85,20 +94,28 @@ class SimulatorNode(Node):
 
     def _make_robot(self, pose: Pose) -> SimulatedRobot:
         settings = self._settings[Settings]
-        grid = load_map(self._options.map or bundled_map())
-        self._boxes = []
+        grid = load_map(self._settings[SimulatorSettings].map or bundled_map())
         return SimulatedRobot(grid, settings, pose, settings.seed)
 
     def _configure(self) -> None:
-        old, options = self._options, self._settings[SimulatorSettings]
-        self._options = options
-        try:
-            self._schedule = _read_obstacles(options.obstacles)
-            if options.map != old.map or self._settings[Settings] != self._robot.settings:
-                self._robot = self._make_robot(self._robot.pose)
-        except InputError as error:
-            self._warn(str(error))
-        self._robot.noise = options.noise
+        """Whatever can refuse the parameters comes before the first change."""
+        old, options, robot = self._options, self._settings[SimulatorSettings], self._robot
+        if options.map != old.map or self._settings[Settings] != robot.settings:
+            robot = self._make_robot(robot.pose)
+            robot.world.time = self._robot.world.time
+        obstacles, crowds = read_obstacles(options), self._scene[1]
+        if not crowds or robot is not self._robot or _crowd_of(options) != _crowd_of(old):
+            crowds = read_people(options, robot.world.grid)
+        robot.world.remove(*self._scene[0], *self._scene[1], *self._pallets)
+        robot.world.add(*obstacles, *crowds, *self._pallets)
+        self._options, self._robot, self._scene = options, robot, (obstacles, crowds)
+        robot.noise = options.noise
+        robot.base = Base.of(
+            self._settings[DriveSettings],
+            delay=options.base_delay,
+            deadband=options.base_deadband,
+            turn_deadband=options.base_turn_deadband,
+        )
         self._timer.timer_period_ns = int(1e9 / options.rate)
         newest = (topics.NEWEST_LOSSY,)
         feeds = {
@@ -134,8 +151,11 @@ class SimulatorNode(Node):
         x, y = message.point.x, message.point.y
         if self._robot.world.grid.cell_at(x, y) is None:
             raise InputError(f"({x}, {y}) is off the map; click on it")
-        kept = [box for box in self._pallets if max(abs(x - box[0]), abs(y - box[1])) > _PALLET / 2]
-        self._pallets = kept if kept != self._pallets else [*kept, (x, y, _PALLET, _PALLET)]
+        hit = [box for box in self._pallets if max(abs(x - box.x), abs(y - box.y)) <= _PALLET / 2]
+        self._robot.world.remove(*self._pallets)
+        kept = [box for box in self._pallets if box not in hit]
+        self._pallets = kept if hit else [*kept, Obstacle(x, y, _PALLET, _PALLET)]
+        self._robot.world.add(*self._pallets)
 
     def _cycle(self) -> None:
         options, before = self._options, self._time
@@ -143,13 +163,11 @@ class SimulatorNode(Node):
         action, self._action = self._action, STOP
         if not 0 <= time - self._commanded_at <= _COMMAND_TIMEOUT:
             self._velocity = REST
-        boxes = [box[:4] for box in self._schedule if box[4] <= time - self._began < box[5]]
+        elapsed = max(time - before, 0.0)
+        self._robot.world.advance(min(elapsed, _LONGEST_STEP))
         try:
-            if (boxes := boxes + self._pallets) != self._boxes:
-                self._boxes = boxes
-                self._robot.set_boxes(np.reshape(boxes, (-1, 4)))
             self._robot.act(action)
-            self._robot.drive(self._velocity, min(max(time - before, 0.0), 2 / options.rate))
+            self._robot.drive(self._velocity, min(elapsed, 2 / options.rate))
         except InputError as error:
             self._warn(str(error))
         stamp = header(self, options.map_frame)
@@ -169,7 +187,7 @@ class SimulatorNode(Node):
         if self._odom.get_subscription_count():
             message = Odometry(header=odom, child_frame_id=options.base_frame)
             message.pose.pose, twist = pose.pose, message.twist.twist
-            twist.linear.x, twist.linear.y, twist.angular.z = map(float, self._velocity)
+            twist.linear.x, twist.linear.y, twist.angular.z = map(float, self._robot.velocity)
             self._odom.publish(message)
         if self._tf:
             base = TransformStamped(header=odom, child_frame_id=options.base_frame)
@@ -194,30 +212,28 @@ class SimulatorNode(Node):
         self._scan.publish(scan)
 
     def _publish_markers(self, stamp: Header) -> None:
-        across = 2 * max(self._robot.settings.robot_radius, 0.05)
-        body = marker(stamp, "robot", Marker.CYLINDER, (across, across, 0.3))
-        body.pose, body.color = pose_message(self._robot.pose), ColorRGBA(g=0.8, b=0.2, a=1.0)
-        markers: list[Any] = [Marker(header=stamp, action=Marker.DELETEALL), body]
-        for index, (x, y, width, height) in enumerate(self._boxes):
-            box = marker(stamp, "boxes", Marker.CUBE, (width, height, 0.5))
-            box.id, box.pose = index, pose_message((x, y, 0.0))
-            box.color = ColorRGBA(r=0.8, g=0.5, b=0.1, a=1.0)
-            markers.append(box)
+        robot, world = self._robot, self._robot.world
+        across = 2 * max(robot.settings.robot_radius, 0.05)
+        shapes = [("robot", Marker.CYLINDER, robot.pose, (across, across, 0.3))]
+        shapes += [
+            ("boxes", Marker.CUBE, (box.x, box.y, box.yaw), (box.length, box.width, 0.5))
+            for box in world.obstacles
+        ]
+        shapes += [
+            ("people", Marker.CYLINDER, (x, y, 0.0), (2 * radius, 2 * radius, HEIGHT))
+            for x, y, _, _, radius in world.people.tolist()
+        ]
+        markers: list[Any] = [Marker(header=stamp, action=Marker.DELETEALL)]
+        for index, (name, kind, pose, size) in enumerate(shapes):
+            shape = marker(stamp, name, kind, size)
+            shape.id, shape.pose, shape.color = index, pose_message(pose), _COLOURS[name]
+            shape.pose.position.z = size[2] / 2
+            markers.append(shape)
         self._markers.publish(MarkerArray(markers=markers))
 
 
-def _read_obstacles(text: str) -> list[Box]:
-    """Rows of x, y, width, height, and the seconds at which the box comes and goes."""
-    boxes = []
-    for part in filter(str.strip, text.split(";")):
-        try:
-            numbers = tuple(map(float, part.split()))
-        except ValueError:
-            numbers = ()
-        if not 4 <= len(numbers) <= 6:
-            raise SettingsError(f"obstacles has {part!r}; write x y width height [comes [goes]]")
-        boxes.append((*numbers, *(0.0, math.inf)[len(numbers) - 4 :]))
-    return boxes
+def _crowd_of(options: SimulatorSettings) -> tuple[str, float, bool]:
+    return options.people, options.people_speed, options.drive
 
 
 def main() -> int:

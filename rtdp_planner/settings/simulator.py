@@ -9,7 +9,7 @@ _METRES = (-1e8, 1e8)
 
 @dataclass(frozen=True)
 class SimulatorSettings(Group):
-    """The simulated robot. Its size and slip come from `Settings`."""
+    """The simulated robot. Its size comes from `Settings`, and its inertia from `DriveSettings`."""
 
     map: str = parameter("", "The map YAML of the true world; without it, the bundled warehouse")
     start_x: float = parameter(29.5, "Where the robot starts", unit="m", limits=_METRES)
@@ -23,12 +23,32 @@ class SimulatorSettings(Group):
     noise: float = parameter(
         0.02, "The drift after a metre on cmd_vel, in metres and radians", limits=(0.0, 1.0)
     )
+    base_delay: float = parameter(
+        0.05, "The time from cmd_vel to the wheels", unit="s", limits=(0.0, 2.0)
+    )
+    base_deadband: float = parameter(
+        0.005, "The base ignores speeds below this", unit="m/s", limits=(0.0, 10.0)
+    )
+    base_turn_deadband: float = parameter(
+        0.01, "The base ignores turning speeds below this", unit="rad/s", limits=(0.0, 10.0)
+    )
     scan_rate: float = parameter(10.0, "The laser's rate; 0 is none", unit="Hz", limits=(0, 100))
     obstacles: str = parameter(
         "",
         "Boxes that the map lacks, parted by semicolons: x y width height in metres, "
         "then optionally the seconds at which each comes and goes",
     )
+    doors: str = parameter(
+        "",
+        "Doors, parted by semicolons: x y of each end in metres, "
+        "then the seconds for which it is shut, and then open, over and over",
+    )
+    people: str = parameter(
+        "",
+        "Routes that people walk to and fro, parted by semicolons: x y x y ... in metres. "
+        "demo is the demo's people, with drive on the bundled warehouse",
+    )
+    people_speed: float = parameter(1.1, "How fast they walk", unit="m/s", limits=(0.05, 10.0))
     map_frame: str = parameter("map", "The frame of the map")
     odom_frame: str = parameter(
         "odom", "The frame of the odometry, which never drifts from the map"

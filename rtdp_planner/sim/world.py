@@ -34,17 +34,26 @@ class Obstacle:
     comes: float = -math.inf
     goes: float = math.inf
     """It stands between these times on the world's clock."""
+    every: float = math.inf
+    """It does so again after each such period, as a door that opens and shuts."""
     room: float = -math.inf
     """It does not come while a robot or a person is nearer than this."""
 
     def __post_init__(self) -> None:
         sides = self.length, self.width, self.height
+        repeats = self.every == math.inf or (self.every > 0 and math.isfinite(self.comes))
         placed = math.isfinite(self.x + self.y + self.yaw) and self.comes <= self.goes
-        if not (placed and all(0 < side <= MAX_BOX_SIDE for side in sides)):
+        if not (placed and repeats and all(0 < side <= MAX_BOX_SIDE for side in sides)):
             raise InputError(
                 f"a box is {self}; give a finite centre, sides above 0 and up to "
-                f"{MAX_BOX_SIDE:g} m, and a time to go that is after the time to come"
+                f"{MAX_BOX_SIDE:g} m, and a time to go that is after the time to come. "
+                "One that repeats needs a time to come, and a period above 0"
             )
+
+    def is_due(self, time: float) -> bool:
+        if self.every < math.inf and time > self.comes:
+            time = self.comes + (time - self.comes) % self.every
+        return self.comes <= time < self.goes
 
     @cached_property
     def shape(self) -> Shape:
@@ -93,7 +102,7 @@ class World:
         self.crowds: list[Crowd] = []
         self.obstacles: list[Obstacle] = []
         """Those that stand now."""
-        self._coming: list[Obstacle] = []
+        self._scheduled: list[Obstacle] = []
         self._boxes: list[Obstacle] = []
 
     def emptied(self) -> "World":
@@ -105,15 +114,15 @@ class World:
     def add(self, *things: Obstacle | Crowd) -> None:
         for thing in things:
             if isinstance(thing, Obstacle):
-                self._coming.append(thing)
+                self._scheduled.append(thing)
             else:
                 self.crowds.append(thing)
         self.advance(0.0)
 
     def remove(self, *things: Obstacle | Crowd) -> None:
         self.crowds = [crowd for crowd in self.crowds if crowd not in things]
-        self.obstacles = [obstacle for obstacle in self.obstacles if obstacle not in things]
-        self._coming = [obstacle for obstacle in self._coming if obstacle not in things]
+        self._scheduled = [obstacle for obstacle in self._scheduled if obstacle not in things]
+        self.advance(0.0)
 
     @property
     def boxes(self) -> Floats:
@@ -146,14 +155,13 @@ class World:
         self.time = round(self.time + dt, 9)
         for crowd in self.crowds:
             crowd.move(self, dt)
-        for obstacle in [o for o in self._coming if o.comes <= self.time and self._has_room(o)]:
-            self._coming.remove(obstacle)
-            self.obstacles.append(obstacle)
-        self.obstacles = [obstacle for obstacle in self.obstacles if self.time < obstacle.goes]
+        self.obstacles = [o for o in self._scheduled if o.is_due(self.time) and self._has_room(o)]
         for robot in self.robots:
             robot.feel_people()
 
     def _has_room(self, obstacle: Obstacle) -> bool:
+        if obstacle.room == -math.inf or obstacle in self.obstacles:
+            return True
         people = [Shape(p, crowd.radius) for crowd in self.crowds for p in crowd.positions[:, None]]
         bodies = people + [robot.shape for robot in self.robots]
         return all(obstacle.shape.gap(body) >= obstacle.room for body in bodies)

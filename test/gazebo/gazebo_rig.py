@@ -31,6 +31,16 @@ BOX = """<sdf version="1.9"><model name="box"><pose>{x} {y} 0.6 0 0 0</pose><lin
 <collision name="box"><geometry><box><size>{width} {height} 1</size></box></geometry></collision>
 <visual name="box"><geometry><box><size>{width} {height} 1</size></box></geometry></visual>
 </link></model></sdf>"""
+# An SDF <actor> cannot be touched, so this is a model that is held at one velocity.
+ACTOR = """<sdf version="1.9"><model name="{name}"><pose>{x} {y} 0.87 0 0 0</pose>
+<link name="trunk">
+<gravity>false</gravity>
+<inertial><mass>70</mass><inertia><ixx>18</ixx><iyy>18</iyy><izz>2</izz></inertia></inertial>
+<collision name="trunk"><geometry>{shape}</geometry></collision>
+<visual name="trunk"><geometry>{shape}</geometry></visual></link>
+<plugin filename="gz-sim-velocity-control-system" name="gz::sim::systems::VelocityControl">
+<initial_linear>{vx} {vy} 0</initial_linear></plugin></model></sdf>"""
+ACTOR_RADIUS = 0.25
 SLOWEST = 20  # wall seconds that a simulated second may take
 
 
@@ -40,6 +50,8 @@ class Rig(ExitStack):
     def __init__(self, prefix, world, logs):
         super().__init__()
         self.poses, self.commands, self.contacts = [], [], []
+        self.actors = {}
+        """For each by name, its x and y beside the robot's, as time goes by."""
         self.scan, self.status = None, {}
         self.time = 0.0
         self._prefix, self._world, self._logs = Path(prefix), world, logs
@@ -79,6 +91,12 @@ class Rig(ExitStack):
 
     def drop_box(self, x, y, width, height):
         self._tell(topic="create", sdf=BOX.format(x=x, y=y, width=width, height=height))
+
+    def add_actor(self, x, y, vx, vy):
+        name = f"actor{len(self.actors)}"
+        shape = f"<cylinder><radius>{ACTOR_RADIUS}</radius><length>1.7</length></cylinder>"
+        self._tell(topic="create", sdf=ACTOR.format(name=name, shape=shape, x=x, y=y, vx=vx, vy=vy))
+        self.wait(lambda: name in self.actors, 5, "the actor to appear")
 
     def wait(self, condition, seconds, what):
         """Until a condition holds, for at most so many simulated seconds."""
@@ -173,6 +191,10 @@ class Rig(ExitStack):
     def _on_scan(self, stamp, frame, **fields):
         self.scan = LaserScan(header=Header(stamp=Time(**stamp), frame_id=frame), **fields)
         self._scans.publish(self.scan)
+
+    def _on_actors(self, places):
+        for name, place in places.items():
+            self.actors.setdefault(name, []).append((*place, *self.poses[-1][1:3]))
 
     def _on_contacts(self, between):
         self.contacts.append((self.time, between))

@@ -14,6 +14,7 @@ from gz.msgs11.contacts_pb2 import Contacts
 from gz.msgs11.entity_factory_pb2 import EntityFactory
 from gz.msgs11.laserscan_pb2 import LaserScan
 from gz.msgs11.odometry_pb2 import Odometry
+from gz.msgs11.pose_v_pb2 import Pose_V
 from gz.msgs11.twist_pb2 import Twist
 from gz.transport14 import Node
 
@@ -68,12 +69,19 @@ def on_contacts(message):
         send("contacts", between=[first.collision1.name, first.collision2.name])
 
 
+def on_models(message):
+    places = {p.name: (p.position.x, p.position.y) for p in message.pose if "actor" in p.name}
+    if places:
+        send("actors", places=places)
+
+
 def main():
     node = Node()
     node.subscribe(Clock, "/clock", on_clock)
     node.subscribe(Odometry, "/odom", on_odom)
     node.subscribe(LaserScan, "/scan", on_scan)
     node.subscribe(Contacts, "/contacts", on_contacts)
+    node.subscribe(Pose_V, "/world/site/dynamic_pose/info", on_models)
     wheels = node.advertise("/cmd_vel", Twist)
     for line in sys.stdin:
         order = json.loads(line)

@@ -28,6 +28,8 @@ GOALS = [
     (16.2, 25.0, 1.57),
     (16.2, 32.0, -0.8),
 ]
+ACTORS = {2.5: (4.5, 0.6, 0.0, 0.85), 6.0: (12.5, 4.0, -0.9, 0.0), 9.5: (11.5, 7.4, 0.0, -0.85)}
+"""As the robot passes each x: where an actor appears, and its velocity."""
 BOX_GOAL = 4
 BOX = (24.95, 23.0, 0.8, 0.8)  # leaves 1.25 m of the 2.4 m aisle
 
@@ -74,6 +76,36 @@ def test_ten_goals_in_a_row_without_contact(simulation, tmp_path, motion):
                 visit(rig, goal, BOX if number == BOX_GOAL else None)
         finally:
             save_run(rig, motion)
+
+
+def test_drives_past_moving_actors_without_contact(simulation, tmp_path):
+    """They ignore the robot, and each is timed to hit one that drives straight on."""
+    params, room, world = (
+        ROOT / "config" / "gazebo.yaml",
+        tmp_path / "room.yaml",
+        tmp_path / "a.sdf",
+    )
+    pixels = np.pad(np.full((158, 278), 254, np.uint8), 1)
+    (tmp_path / "room.pgm").write_bytes(b"P5 280 160 255\n" + pixels.tobytes())
+    room.write_text(bundled_map().read_text().replace("warehouse.png", "room.pgm"))
+    world.write_text(world_text(load_map(room), Settings(), (1.0, 4.0, 0.0)))
+    with simulation(world) as rig:
+        rig.start_planner(params, room)
+        rig.send_goal(13.0, 4.0, 0.0)
+        for x, (actor_x, actor_y, vx, vy) in ACTORS.items():
+            rig.wait(lambda x=x: rig.poses[-1][1] > x or rig.contacts, 40, f"the robot to pass {x}")
+            rig.add_actor(actor_x, actor_y, vx, vy)
+        rig.wait(lambda: rig.status["state"] == "arrived" or rig.contacts, 40, "arrival")
+        assert not rig.contacts
+        for name, rows in rig.actors.items():
+            actor, robot = np.hsplit(np.array(rows), 2)
+            nearest = np.hypot(*(actor - robot).T).min()
+            print(f"\n{name} came within {nearest:.2f} m, centre to centre", end="")
+            assert math.dist(actor[0], actor[-1]) > 4 and nearest < 2.5, "they never met"
+
+        _, x, y, _ = rig.poses[-1]
+        rig.add_actor(x, y - 1, 0.0, 1.0)
+        rig.wait(lambda: rig.contacts, 5, "the bumper to feel an actor who walks into it")
 
 
 def visit(rig, goal, box):

@@ -116,7 +116,7 @@ def test_robots_see_and_stop_each_other():
 def test_a_door_keeps_its_hours_but_does_not_shut_on_a_robot():
     robot = exact(HALL, (3, 3, 0))
     world = robot.world
-    world.add(Obstacle(3, 3, 1, 0.1, math.pi / 2, comes=1, goes=5, room=0.1))
+    world.add(Obstacle(3, 3, 1, 0.1, math.pi / 2, comes=1, goes=5, every=10, room=0.1))
     world.advance(2)
     assert not world.obstacles
     robot.place((1, 3, 0))
@@ -124,6 +124,8 @@ def test_a_door_keeps_its_hours_but_does_not_shut_on_a_robot():
     assert robot.scan()[1][180] == pytest.approx(1.95)
     world.advance(2)
     assert robot.scan()[1][180] == np.inf
+    world.advance(6)
+    assert robot.scan()[1][180] == pytest.approx(1.95)
 
 
 def test_recorded_people_come_walk_touch_and_go(tmp_path):
