@@ -46,9 +46,15 @@ class Scan:
     dropouts: int
     """The runs of beams with no reading."""
 
-    def passes(self, points: Floats, depth: float, side: float) -> Flags:
-        """Which rows that start x, y the rays pass by `depth`, all within `side` metres of each."""
-        return self._gaps(points, depth, side, max(2.5 * self.spacing, DROPOUT), 0.0)[:, 0] < np.inf
+    def passes(self, points: Floats, depth: float, side: float, turn: float = 0.0) -> Flags:
+        """Which rows that start x, y the rays pass by `depth`, all within `side` metres of each.
+
+        `turn` widens that by so many radians.
+        """
+        return (
+            self._gaps(points, depth, side, turn, max(2.5 * self.spacing, DROPOUT), 0.0)[:, 0]
+            < np.inf
+        )
 
     def misses(self, marks: Floats, depth: float, side: float) -> Floats:
         """How much this scan counts against each mark, from 0 to 1.
@@ -57,18 +63,18 @@ class Scan:
         through the mark itself and they are about as dense as those that found it. A ray that
         ends on a mapped wall need not pass a mark, or those beside the wall would never go.
         """
-        gap, nearest = self._gaps(marks, depth, side, 2.5 * self.spacing, 2 * depth).T
+        gap, nearest = self._gaps(marks, depth, side, 0.0, 2.5 * self.spacing, 2 * depth).T
         width = marks[:, WIDTH]
         sure = (gap < width / 2) | (gap <= _FINE_GAP)
         return np.where(sure, 1.0, 0.1 * ((gap < 1.25 * width) & (nearest < _FINE_GAP / 4)))
 
     def _gaps(
-        self, points: Floats, depth: float, side: float, widest: float, slack: float
+        self, points: Floats, depth: float, side: float, turn: float, widest: float, slack: float
     ) -> Floats:
         """Metres between the two rays round each point, and to the nearer; or infinite."""
         gaps = np.full((len(points), 2), math.inf)
         _measure_gaps(
-            self.rays, *self.origin, self.range_min, points, gaps, depth, side, widest, slack
+            self.rays, *self.origin, self.range_min, points, gaps, depth, side, turn, widest, slack
         )
         return gaps
 
@@ -270,6 +276,7 @@ def _refresh(
                 if (marks[k, X] - x) ** 2 + (marks[k, Y] - y) ** 2 <= radius**2:
                     known[index] = True
                     marks[k, SEEN], marks[k, MISSES] = echoes[index, SEEN], 0.0
+                    marks[k, Z] = min(marks[k, Z], echoes[index, Z])
                     marks[k, WIDTH] = width if width > 0 else min(marks[k, WIDTH], -width)
                 k += 1
 
@@ -284,6 +291,7 @@ def _measure_gaps(
     gaps: Floats,
     depth: float,
     side: float,
+    turn: float,
     widest: float,
     slack: float,
 ) -> None:
@@ -303,7 +311,7 @@ def _measure_gaps(
                 angle = (way * (rays[k, BEARING] - bearing)) % math.tau
                 if step == 0:
                     gap, nearest = gap + angle, min(nearest, angle)
-                elif not passed or angle * distance > side:
+                elif not passed or (angle - turn) * distance > side:
                     break
                 if step == 0 or not slack * rays[k, ON_WALL]:
                     passed = passed and rays[k, FREE] + slack * rays[k, ON_WALL] > distance + depth

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, kernel
-from rtdp_planner.mapping.scans import BEARING, DROPOUT, FREE, Floats, Scan, X
+from rtdp_planner.mapping.scans import BEARING, DROPOUT, FREE, Floats, Scan, X, Y
 from rtdp_planner.perception.segments import Indices, Segments
 
 LEG_WIDTH, BODY_WIDTH, MAX_WIDTH = 0.3, 0.8, 4.0
@@ -65,7 +65,8 @@ def _hidden(rays: Floats, end: int, way: int, widest: float, reach: float, faint
     angle = (way * (rays[beside, BEARING] - rays[end, BEARING])) % math.tau
     nearer = rays[beside, FREE] < rays[end, FREE] + 0.02
     faded = faint and math.isnan(rays[beside, X])
-    return bool(nearer or faded or angle > widest or rays[end, FREE] > reach - 0.2)
+    joined = math.hypot(rays[beside, X] - rays[end, X], rays[beside, Y] - rays[end, Y]) < 0.12
+    return bool(joined or nearer or faded or angle > widest or rays[end, FREE] > reach - 0.2)
 
 
 @inline

@@ -23,7 +23,8 @@ _INTERVAL = 0.045  # A fast sensor's scans are kept only this often.
 _STANDING = 0.19  # Seconds that an echo stays in place before it is a mark.
 _RAGGED = 4.5  # Dropouts in a scan. A filter for four posts makes fewer.
 _SCATTER = 0.2  # Metres by which the echoes of a faint surface scatter.
-_JUMPED = 0.2  # With this share of the background seen through, it is the pose that moved.
+_SHIFTED = 0.15  # The share of still echoes that are seen through after a jump.
+_JUMP, _ACCELERATION = 0.06, 2.0  # A sensor strays this far from its course, in m and m/s^2.
 
 
 class Past(NamedTuple):
@@ -42,7 +43,7 @@ class History:
 
     def __init__(self) -> None:
         self._scans: deque[Past] = deque()
-        self._dropouts = 0.0
+        self._dropouts, self._jumped = 0.0, -np.inf
 
     @property
     def ragged(self) -> bool:
@@ -97,13 +98,30 @@ class History:
         Something still that comes into view or is hidden has neither.
         """
         filled, vacated = np.zeros(len(segments.rays), bool), Counter[int]()
-        old = [past for past in self._scans if time - past.time >= _STANDING * 0.75]
+        old = [p for p in self._scans if self._jumped <= p.time <= time - _STANDING * 0.75]
         ends = scan.rays[segments.rays]
         for past in old[:1] + old[1:][-1:]:
-            gone = past.owners[scan.passes(past.scan.rays, DEPTH, SIDE)]
-            lost = np.count_nonzero(gone == BACKGROUND)
-            still = np.count_nonzero(past.owners == BACKGROUND)
-            if lost <= max(_JUMPED * still, 15):
-                filled |= past.scan.passes(ends, DEPTH, SIDE)
+            gone = past.owners[scan.passes(past.scan.rays, DEPTH, SIDE, WANDER)]
+            if not _shifted(past, gone):
+                filled |= past.scan.passes(ends, DEPTH, SIDE, WANDER)
                 vacated |= Counter(gone[gone > UNTRACKED].tolist())
         return np.bincount(segments.labels, filled).tolist(), vacated
+
+    def note_jump(self, time: float, scan: Scan) -> bool:
+        """Whether the pose has just jumped. Earlier scans then show no motion."""
+        if len(self._scans) < 2 or time - self._jumped < _KEPT:
+            return False
+        before, last = self._scans[-2], self._scans[-1]
+        dt, here = time - last.time, complex(*last.scan.origin)
+        velocity = (here - complex(*before.scan.origin)) / (last.time - before.time)
+        swerved = abs(complex(*scan.origin) - here - velocity * dt) > _JUMP + _ACCELERATION * dt**2
+        gone = last.owners[scan.passes(last.scan.rays, _JUMP, SIDE)]
+        if swerved or (_shifted(last, gone) and not self.ragged):
+            self._jumped = time
+        return self._jumped == time
+
+
+def _shifted(past: Past, gone: Indices) -> bool:
+    """Whether so many still echoes have gone that it was the pose that moved."""
+    still = np.count_nonzero(past.owners == BACKGROUND)
+    return bool(np.count_nonzero(gone == BACKGROUND) > max(_SHIFTED * still, 15))

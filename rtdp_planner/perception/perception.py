@@ -121,8 +121,7 @@ class Perception:
         band = sensing.min_obstacle_height, sensing.max_obstacle_height
         cloud = Cloud(sensor_pose, height, points, band, 2 * DEPTH, MARK_SIZE / 2)
         walls = wall_distances(self._grid, cloud.obstacles, sensing.wall_tolerance + _MAX_DRIFT)
-        offsets = cloud.obstacles[:, :2] - (x, y)
-        mapped = walls <= sensing.wall_tolerance + _drift(np.hypot(*offsets.T))
+        mapped = walls <= sensing.wall_tolerance + _drift(_distances(cloud.obstacles, sensor_pose))
         self._take(sensor, cloud.scan(mapped, sensor.view), cloud)
 
     def observe_tracks(self, time: float, rows: ArrayLike, stamp: float | None = None) -> None:
@@ -156,18 +155,21 @@ class Perception:
         centre: Sequence[float] | None = None,
         distance: float = math.inf,
         outside: bool = False,
+        keep: tuple[Sequence[float], float] | None = None,
     ) -> None:
         """Remove the marks within `distance` of `centre`, or those outside it, or all.
 
         Those that a live sensor sees now stay, since its next scans would bring them back.
+        So do those in `keep`, a centre and a distance.
         """
 
         def kept(now: float, marks: Floats) -> Floats:
-            keep = marks[:, SEEN] == now
+            stay = marks[:, SEEN] == now
             if centre is not None:
-                inside = np.hypot(marks[:, X] - centre[0], marks[:, Y] - centre[1]) <= distance
-                keep |= inside == outside
-            return marks.compress(keep, axis=0)
+                stay |= (_distances(marks, centre) <= distance) == outside
+            if keep:
+                stay |= _distances(marks, keep[0]) <= keep[1]
+            return marks.compress(stay, axis=0)
 
         for source in self._sources:
             version, live = (
@@ -278,12 +280,16 @@ class Perception:
         self, source: Source, scan: Scan, fresh: Floats, movers: Floats, noise: float
     ) -> Floats:
         """The new marks: echoes within range that have stayed in place, away from all movers."""
-        near = np.hypot(fresh[:, X] - scan.origin[0], fresh[:, Y] - scan.origin[1])
-        fresh = fresh[near <= self._sensing.obstacle_range]
+        fresh = fresh[_distances(fresh, scan.origin) <= self._sensing.obstacle_range]
         fresh = fresh[(cdist(fresh[:, :2], movers[:, :2]) > _BESIDE).all(axis=1)]
         fresh = fresh[~self._given.covers(source.measured, fresh, _BESIDE)]
         fresh[:, WIDTH] = np.abs(fresh[:, WIDTH])
         return fresh[source.history.stood(source.measured, fresh[:, :2], max(MARK_SIZE, 3 * noise))]
+
+
+def _distances(points: Floats, centre: Sequence[float]) -> Floats:
+    distances: Floats = np.hypot(points[:, X] - centre[0], points[:, Y] - centre[1])
+    return distances
 
 
 def _drift(ranges: Floats) -> Floats:
@@ -293,8 +299,7 @@ def _drift(ranges: Floats) -> Floats:
 
 def _same_place(scan: Scan, echoes: Floats, noise: float) -> Floats:
     """For each echo, how far off a mark may be and still stand for it."""
-    ranges = np.hypot(echoes[:, X] - scan.origin[0], echoes[:, Y] - scan.origin[1])
-    return max(MARK_SIZE, 4 * noise) + _drift(ranges)
+    return max(MARK_SIZE, 4 * noise) + _drift(_distances(echoes, scan.origin))
 
 
 def _as_marks(points: Floats, time: float, widths: Floats | float) -> Floats:

@@ -33,13 +33,18 @@ class Segments:
         self.starts: Indices = np.flatnonzero(first)
         self.counts: Indices = np.bincount(self.labels)
         self.stops: Indices = self.starts + self.counts
-        gaps = scan.rays[self.rays[self.starts], FREE] * scan.spacing
+        ranges, right, left = scan.rays[:, FREE], self.rays[self.starts], self.rays[self.stops - 1]
+        beside = np.minimum(ranges[right - 1], ranges.take(left + 1, mode="wrap"))
+        self._shaded = beside < ranges[right]
+        gaps = ranges[right] * scan.spacing
         self.widths: Floats = np.abs(self.points[self.stops - 1] - self.points[self.starts]) + gaps
         """From end to end, with the gap between two rays."""
 
     def mark_widths(self) -> Floats:
-        """For each echo its segment's width; negative where too few rays hit it to be sure."""
-        return np.where(self.counts > 2, self.widths, -self.widths)[self.labels]
+        """For each echo its segment's width; negative where that is only an upper limit."""
+        widths = np.where(self.counts > 2, self.widths, -self.widths)
+        widths[self._shaded] = -math.inf
+        return widths[self.labels]
 
     def points_of(self, segments: list[int]) -> NDArray[np.complex128]:
         return np.concatenate([self.points[self.starts[k] : self.stops[k]] for k in segments])

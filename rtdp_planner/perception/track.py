@@ -102,7 +102,7 @@ class Track:
             return False
         way = abs(self._measured - self._start)
         if not ragged:
-            return self._steady >= 2 and way >= 0.1
+            return self._steady >= 2 and way >= (0.1 if self.width <= BODY_WIDTH else 0.25)
         # A faint surface echoes only where it faces the sensor, and that patch keeps pace with it.
         keeps_pace = abs(self.velocity - sensor_velocity) < 0.8 * abs(sensor_velocity)
         walker = speed > 0.6 and 0.07 < self._bulk < BODY_WIDTH and self.seen - self.born < 1.5

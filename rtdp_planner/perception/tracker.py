@@ -60,7 +60,12 @@ class Tracker:
         ids = np.zeros(len(segments.starts), np.int64)
         moving, hidden = np.zeros((2, len(ids)), bool)
         if self._tracks or not marked.all():
-            self._tracks = [track for track in self._tracks if time - track.seen <= 2 * _COASTING]
+            jumped = history.note_jump(time, scan)
+            self._tracks = [
+                t
+                for t in self._tracks
+                if time - t.seen <= 2 * _COASTING and (t.mover or not jumped)
+            ]
             matches = self._match(time, scan, segments, marked, sensing.tracking_range)
             filled, vacated = history.changes(time, scan, segments)
             own_velocity = history.velocity(time, scan)
@@ -164,8 +169,10 @@ def _lasts(track: Track, time: float, scan: Scan, ragged: bool) -> bool:
 
 def _proved(track: Track, points: NDArray[np.complex128], changed: int, history: History) -> bool:
     """Whether a track's echoes have moved, of which `changed` filled or vacated free space."""
+    if len(points) < 2 or changed < (3 if track.width > LEG_WIDTH else 2):
+        return False
     if track.width > BODY_WIDTH and track.rigid and (track.mover or not history.ragged):
-        return changed >= 3
+        return True
     share, ago = (0.7, 0.25) if history.ragged and not track.mover else (0.3, 0.4)
     until = max(track.born, track.seen - ago)
     return changed >= share * len(points) and history.overlap(points, track.id, until) <= _OVERLAP
