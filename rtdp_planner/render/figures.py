@@ -62,7 +62,9 @@ def save_figure(figure: Figure, path: FilePath) -> None:
     write_file(file, content.getvalue(), _FORMATS[suffix])
 
 
-def save_gif(path: FilePath, frames: list[Image.Image], milliseconds: list[int]) -> None:
+def save_gif(
+    path: FilePath, frames: list[Image.Image], milliseconds: list[int], **options: Any
+) -> None:
     first, *rest = frames
     content = io.BytesIO()
     first.save(
@@ -72,6 +74,7 @@ def save_gif(path: FilePath, frames: list[Image.Image], milliseconds: list[int])
         append_images=rest,
         duration=milliseconds if rest else milliseconds[0],
         loop=0,
+        **options,
     )
     write_file(checked_output(path, FILM_SUFFIXES), content.getvalue(), "gif")
 

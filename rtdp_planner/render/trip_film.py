@@ -36,10 +36,10 @@ COLOURS = {
     "not on the map": "#a0622d",
 }
 _FLOOR, _UNKNOWN = "#ffffff", "#d4d8df"
-_WIDTH, _HEIGHT, _BAR = 840, 440, 30  # pixels: of the floor, and of the text above and below it
-_PIXELS_A_METRE = 52
+_WIDTH, _HEIGHT, _BAR = 800, 400, 30  # pixels: of the floor, and of the text above and below it
+_PIXELS_A_METRE = 48
 _FINE = 2  # Shapes are drawn this much larger, and then reduced, to smooth their edges.
-_PREDICTED = np.linspace(0.0, 2.5, 11)  # seconds
+_PREDICTED = np.linspace(0.0, 2.5, 21)  # seconds
 _CAMERA_SECONDS = 3.0  # over which the robot's position is averaged
 _LEAD = 1.5  # metres by which the camera looks ahead
 _MILLISECONDS, _LAST_MILLISECONDS = 80, 1500
@@ -112,7 +112,9 @@ def save_trip_film(
         image = camera.frame(f"{snapshot.time - times[0]:.0f} s", snapshot.caption)
         frames.append(image.quantize(palette=palette, dither=NO_DITHER))
         on_frame()
-    save_gif(path, frames, [_MILLISECONDS] * (len(frames) - 1) + [_LAST_MILLISECONDS])
+    durations = [_MILLISECONDS] * (len(frames) - 1) + [_LAST_MILLISECONDS]
+    # Under a moving camera, storing only the changed pixels makes the file larger.
+    save_gif(path, frames, durations, optimize=False)
 
 
 def _draw(camera: "_Camera", snapshot: Snapshot, outline: Points) -> None:
@@ -121,6 +123,7 @@ def _draw(camera: "_Camera", snapshot: Snapshot, outline: Points) -> None:
         for seconds in _PREDICTED:
             centre = complex(*(track[:2] + seconds * track[2:4]))
             camera.disc(centre, track[4] + spread(track, seconds), COLOURS["track and prediction"])
+    camera.redraw_walls()
     camera.line(route := _points(snapshot.route), COLOURS["route"], 1.5)
     for goal in route[-1:]:
         camera.disc(goal, 0.2, _FLOOR, COLOURS["robot"])
@@ -164,8 +167,12 @@ class _Camera:
         u, v = self._grid.to_grid(probes.real, probes.imag)
         to_map = u[1] - u[0], u[2] - u[0], u[0], v[1] - v[0], v[2] - v[0], v[0]
         size = _FINE * _WIDTH, _FINE * _HEIGHT
-        self._image = self._map.transform(size, _AFFINE, to_map).convert("RGB")
+        self._view = self._map.transform(size, _AFFINE, to_map)
+        self._image = self._view.convert("RGB")
         self._draw = ImageDraw.Draw(self._image)
+
+    def redraw_walls(self) -> None:
+        self._image.paste(self._view, mask=Image.fromarray(np.asarray(self._view) != 1))
 
     def line(self, points: Points, colour: str, pixels: float) -> None:
         if len(points) > 1:
@@ -198,7 +205,7 @@ def _points(table: ArrayLike) -> Points:
 def _palette() -> Image.Image:
     """Each colour, and its blends with the floor for smooth edges. Few colours keep a GIF small."""
     colours = np.array([ImageColor.getrgb(c) for c in (INK, _UNKNOWN, *COLOURS.values())])
-    blends = [255 - share * (255 - c) for c in colours for share in (1, 0.66, 0.33)]
+    blends = [255 - share * (255 - c) for c in colours for share in (1, 0.5)]
     kept = [(255, 255, 255), *(blend for blend in blends if blend.min() < 220)]
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.array(kept, np.uint8).tobytes())
