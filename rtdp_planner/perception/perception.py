@@ -20,6 +20,7 @@ from rtdp_planner.mapping.scans import (
     Scan,
     X,
     Y,
+    Z,
     check_scan,
     check_sensor,
     read_scan,
@@ -303,6 +304,8 @@ def _same_place(scan: Scan, echoes: Floats, noise: float) -> Floats:
 
 
 def _as_marks(points: Floats, time: float, widths: Floats | float) -> Floats:
+    """A laser's echoes have no height."""
     marks = np.zeros((len(points), 6))
+    marks[:, Z] = math.inf
     marks[:, : points.shape[1]], marks[:, SEEN], marks[:, WIDTH] = points, time, widths
     return marks
