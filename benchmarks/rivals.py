@@ -38,7 +38,9 @@ def _roll_out(model, rows):
         share = 2 * (index // SPEEDS % TURNS) / (TURNS - 1) - 1
         here, total = states[local.START], 0.0
         for step in range(local.STEPS):
-            speed = min(target, here["wanted_speed"], here["speed"] + limits.acceleration * local.STEP)
+            speed = min(
+                target, here["wanted_speed"], here["speed"] + limits.acceleration * local.STEP
+            )
             speed = max(speed, here["speed"] - limits.deceleration * local.STEP)
             turn = share * abs(share) * local.top_turn_rate(here, limits)
             if step >= TURN_STEPS[index // (SPEEDS * TURNS)]:

@@ -171,7 +171,7 @@
     kinematics: "differential"
     # How fast the robot gains speed (a number from 0.01 to 20 m/s^2)
     max_acceleration: 0.5
-    # How hard the robot can brake when loaded (a number from 0.05 to 20 m/s^2)
+    # How hard the robot can brake when loaded (a number from 0.05 to 20 m/s^2, of either sign)
     max_deceleration: 1.0
     # How fast the turning speed changes (a number from 0.05 to 50 rad/s^2)
     max_turn_acceleration: 3.0

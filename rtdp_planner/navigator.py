@@ -48,6 +48,7 @@ _BLIND = Command(
     "waiting", "there is no scan, cloud or costmap; start a sensor, or unset require_scan"
 )
 _PATH_PAUSE = 10.0  # seconds without a path request that end a trip which another node drives
+_KEPT_BESIDE = 0.5  # metres round the body
 _LOG_PERIOD = 10.0
 _log = logging.getLogger(__name__)
 
@@ -234,8 +235,13 @@ class Navigator:
         distance: float = math.inf,
         outside: bool = False,
     ) -> None:
-        """Forget the marks within a distance of a point, or beyond it."""
-        self._perception.clear(centre, distance, outside)
+        """Forget the marks within a distance of a point, or beyond it, or all.
+
+        Those beside the robot stay, as its sensors may be too near to find them again.
+        """
+        beside = self.pose and (self.pose[:2], self.follower.body.reach + _KEPT_BESIDE)
+        self._perception.clear(centre, distance, outside, beside)
+        self._memory.unpin()
 
     def set_goal(self, goal: Sequence[float], via: Sequence[Sequence[float]] = ()) -> Goal:
         """Replace the goal, which is x, y and perhaps yaw. The robot passes `via` on its way."""
@@ -316,10 +322,14 @@ class Navigator:
         """Plan from a pose, or the robot's, beside the trip. `options` go to `Planner.plan`."""
         self._path_asked_at = self._time
         self._update_planner()
-        refusal = next((f for f in self._faults.values() if f.state == "failed"), None)
-        refusal = refusal or (self._pose_rule(self._time) if start is None else None)
+        faults = [fault for key, fault in self._faults.items() if key != "pose"]
+        if not faults and (missing := self._world.missing(self._time)):
+            faults = [Command("waiting", missing)]
+        refusal = faults[0] if faults else self._pose_rule(self._time) if start is None else None
         if refusal:
-            return Worker().submit(lambda: Command("failed", refusal.reason, refusal.error))
+            return Worker().submit(
+                lambda: Command("failed", refusal.reason, refusal.error or "TIMEOUT")
+            )
         ends = (self.pose or ()) if start is None else start, goal
         job = partial(self._planning.routes.find_path, *ends, timeout, cancel, self.options)
         return self._planning.submit(partial(job, **options))

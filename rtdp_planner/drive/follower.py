@@ -30,6 +30,7 @@ NO_TRACKS = np.empty((0, 8))
 _LEAST_GAP = 0.005  # metres
 _FARTHEST = 6.0  # metres that a trajectory may cover
 _STATIC_BACKUPS = 200  # enough where nothing moves
+_URGENCY = 2.0, 0.3  # where nothing moves, and among movers
 _CONTACT_PRICE = 12.0  # seconds
 _IMPATIENCE = 4.0  # seconds of standing in which that price halves
 _ALTERNATIVES = 3  # first actions that are tried before the robot brakes
@@ -197,7 +198,13 @@ class Follower:
             order = distances.argsort()
             tracks = tracks[order[(distances < reach)[order]][:MAX_TRACKS]]
         price = _CONTACT_PRICE * 0.5 ** min(self._standing / _IMPATIENCE, 4.0)
-        terms = Terms(top_speed, self._least_gap(pose, around), price, self._horizon + 0.1)
+        terms = Terms(
+            top_speed,
+            self._least_gap(pose, around),
+            price,
+            _URGENCY[len(tracks) > 0],
+            self._horizon + 0.1,
+        )
         graph, backups = self.local_planner.graph, self.drive.control_backups
         model = LocalModel(graph, around.local, cost, tracks, self.body, limits, terms)
         backups = backups if len(tracks) else min(backups, _STATIC_BACKUPS)

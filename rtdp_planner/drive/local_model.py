@@ -59,6 +59,9 @@ class Terms(NamedTuple):
     least_gap: float
     contact_price: float
     """Seconds that a certain contact in one step costs."""
+    urgency: float
+    """How much more than the others the first step counts. Without it, a start that is put off
+    for a step looks as good as the rounding in the rest, and is put off on every cycle."""
     radius: float
     """Metres from the start at which a trajectory ends, because the local map soon does."""
 
@@ -240,7 +243,10 @@ def move(
     cost += _SPEEDING_PRICE * max(abs(speed) - after["top_speed"], 0.0) / limits.speed
     # These are small beside the progress of a step, however slow the place makes it.
     effort = _TURN_PRICE * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
-    return cost + effort * here["top_speed"] / limits.speed, min(chance, 1.0)
+    cost += effort * here["top_speed"] / limits.speed
+    if here["step"] == 0:
+        cost += terms.urgency * (cost + after["seconds"] - here["seconds"] + 1.0)
+    return cost, min(chance, 1.0)
 
 
 @inline

@@ -25,7 +25,8 @@ class ObstacleMemory:
         self._since = -math.inf
 
     def begin(self, time: float, lifetime: float) -> None:
-        self._since, self._pinned = time - lifetime, self._pinned[:0]
+        self._since = time - lifetime
+        self.unpin()
 
     def look_again(self, time: float) -> None:
         """There is no route, so all that is out of sight may have gone."""
@@ -34,6 +35,9 @@ class ObstacleMemory:
     def pin(self, points: Floats) -> None:
         """Keep these as obstacles whatever the sensors say, while any other route is left."""
         self._pinned = np.concatenate([self._pinned, points])
+
+    def unpin(self) -> None:
+        self._pinned = self._pinned[:0]
 
     def update(self, points: Floats, seen: Floats, robot: Pose | None) -> None:
         counted = seen >= self._since

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtdp_planner.errors import MapError
-from rtdp_planner.mapping.files import load_map
+from rtdp_planner.mapping.mask_files import load_mask
 from rtdp_planner.mapping.masks import MASKS, check_mask
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap, checked_cells
 from rtdp_planner.planner import Planner
@@ -50,7 +50,7 @@ class World:
         for name in MASKS:
             path = getattr(settings, f"{name}_mask")
             if path and path != getattr(self.settings, f"{name}_mask"):
-                check_mask(name, load_map(path))
+                load_mask(name, path, settings, self.grids.get("map"))
         old, self.options = self.options, options
         if old.adapt and (not options.adapt or settings.slip != self.settings.slip):
             self._touch("everything")  # to be rid of the mask that was learnt
@@ -63,7 +63,7 @@ class World:
 
     def set_grid(self, time: float, name: str, grid: OccupancyMap | None) -> None:
         if name not in ("map", "costmap"):
-            check_mask(name, grid)
+            check_mask(name, grid, self.settings, self.grids.get("map"))
         if grid is None:
             self._heard.pop(name, None)
             if self.grids.pop(name, None):

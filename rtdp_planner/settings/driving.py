@@ -18,7 +18,11 @@ class DriveSettings(Group):
         0.5, "How fast the robot gains speed", unit="m/s^2", limits=(0.01, 20.0)
     )
     max_deceleration: float = parameter(
-        1.0, "How hard the robot can brake when loaded", unit="m/s^2", limits=(0.05, 20.0)
+        1.0,
+        "How hard the robot can brake when loaded",
+        unit="m/s^2",
+        limits=(0.05, 20.0),
+        magnitude=True,
     )
     max_turn_acceleration: float = parameter(
         3.0, "How fast the turning speed changes", unit="rad/s^2", limits=(0.05, 50.0)
