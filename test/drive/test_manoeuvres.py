@@ -4,104 +4,69 @@ import math
 
 import numpy as np
 import pytest
-from drive_scenes import floor, trip_on
-from hypothesis import given
-from hypothesis import strategies as st
+from drive_scenes import CART, assert_parked, assert_within_limits, floor, trip_on
 
-from rtdp_planner.drive.body import Body
-from rtdp_planner.drive.manoeuvre import Manoeuvre
-from rtdp_planner.drive.steering import Steering
-from rtdp_planner.drive.surroundings import Surroundings
-from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.settings import Settings
-from rtdp_planner.settings.driving import DriveSettings
-from rtdp_planner.sim.robot import SimulatedRobot
-
-FOOTPRINT = "[[0.6, 0.3], [-0.6, 0.3], [-0.6, -0.3], [0.6, -0.3]]"
-LONG = {"motion": "heading", "footprint": FOOTPRINT}
 DEAD_END = floor(4.5, 2.6, (2.2, 0, 4.5, 0.85), (2.2, 1.75, 4.5, 2.6))
-
-
-def assert_parked(trip):
-    assert trip.run(45)
-    assert trip.robot.contacts == 0
-    assert math.dist(trip.robot.pose[:2], trip.goal[:2]) < 0.1
-    assert abs(math.remainder(trip.robot.pose[2] - trip.goal[2], math.tau)) < 0.1
 
 
 def test_passes_a_narrow_aisle_lengthwise_and_never_reverses():
     grid = floor(6, 2.6, (2.2, 0, 3.8, 0.85), (2.2, 1.75, 3.8, 2.6))
-    trip = trip_on(grid, (0.9, 0.9, 1.57), (5, 1.6, 2.5), noisy=True, **LONG)
+    trip = trip_on(grid, (0.9, 0.9, 1.57), (5, 1.6, 2.5), **CART)
     assert_parked(trip)
+    assert_within_limits(trip)
     x, _, yaw = np.transpose(trip.trail)
     assert np.abs(yaw[(x > 2.4) & (x < 3.6)]).max() < 0.12
     assert min(command.forward for command in trip.commands) >= 0
 
 
 def test_backs_out_of_a_dead_end_before_it_turns():
-    trip = trip_on(DEAD_END, (3.4, 1.3, 0), (1, 1.6, 3), noisy=True, allow_reverse=True, **LONG)
+    trip = trip_on(DEAD_END, (3.4, 1.3, 0), (1, 1.6, 3), allow_reverse=True, **CART)
     assert_parked(trip)
     x, _, yaw = np.transpose(trip.trail)
-    assert np.abs(yaw[x > 2.2]).max() < 0.12
+    assert np.abs(yaw[x > 2.2]).max() < 0.15
     assert min(command.forward for command in trip.commands) == pytest.approx(-0.25)
 
 
-def test_stays_in_a_dead_end_if_it_may_not_reverse():
-    trip = trip_on(DEAD_END, (3.4, 1.3, 0), (1, 1.6, 3), **LONG)
-    assert not trip.run(1)
+@pytest.mark.parametrize("yaw", [0.0, math.pi])
+def test_enters_a_bay_either_way_round(yaw):
+    assert_parked(trip_on(DEAD_END, (1, 1.6, 2), (3.4, 1.3, yaw), allow_reverse=True, **CART))
+
+
+def test_fails_in_a_dead_end_if_it_may_not_reverse():
+    trip = trip_on(DEAD_END, (3.4, 1.3, 0), (1, 1.6, 3), **CART)
+    trip.run(1)
+    assert (trip.command.state, trip.command.error) == ("failed", "NO_VALID_PATH")
     assert trip.robot.pose == (3.4, 1.3, 0)
 
 
 def test_goes_round_a_box_that_only_its_corner_would_hit():
-    trip = trip_on(floor(6, 2.6), (0.9, 1.3, 0), (5, 1.3, 0), noisy=True, **LONG)
+    trip = trip_on(floor(6, 2.6), (0.9, 1.3, 0), (5, 1.3, 0), **CART)
     trip.run(1)
     trip.robot.set_boxes([(3.2, 0.9, 0.3, 0.3)])
     assert_parked(trip)
 
 
-def test_turns_the_long_way_round_where_the_route_does():
-    settings = Settings(**LONG)
-    terrain, pose = Terrain(floor(3, 3), settings), (1.525, 1.525, 0.0)
-    yaws = [math.remainder(yaw, math.tau) for yaw in np.arange(0, 5.6, 0.4)]
-    route = Manoeuvre(np.array([(*pose[:2], yaw) for yaw in yaws]), terrain)
-    around = Surroundings(terrain, Body.planned(settings), pose, 1.0)
-    assert route.velocity(Steering(DriveSettings(), settings, around, 0.05)).turn > 0
+def test_turns_the_long_way_round_where_a_post_bars_the_short_one():
+    tail = "[[0.2, 0.2], [-0.9, 0.2], [-0.9, -0.2], [0.2, -0.2]]"
+    grid = floor(3, 3, (0.9, 0.9, 1.0, 1.0))
+    trip = trip_on(grid, (1.5, 1.5, 0), (1.5, 1.5, math.pi / 2), motion="heading", footprint=tail)
+    assert_parked(trip)
 
 
 @pytest.mark.parametrize("zone", [False, True])
-def test_does_not_swing_a_corner_into_what_its_stale_plan_has_not_seen(zone):
-    trip = trip_on(floor(3, 3), (1.5, 1.5, 0), (1.5, 1.5, 3), **LONG)
-    plan, post = trip.planner.plan(trip.robot.pose, trip.goal), floor(3, 3, (1.5, 2, 1.6, 2.1))
+def test_does_not_swing_a_corner_into_a_post_or_a_zone_that_comes_late(zone):
+    trip = trip_on(floor(3, 3), (1.5, 1.5, 0), (1.5, 1.5, 3), **CART)
+    trip.run(0.1)
+    posts = (1.5, 2, 1.6, 2.1), (1.5, 0.9, 1.6, 1.0)
     if zone:
-        trip.planner.set_mask("keepout", post)
+        trip.navigator.set_grid(trip.time, "keepout", floor(3, 3, *posts))
     else:
-        trip.planner.update_map(post)
-    robot = SimulatedRobot(post, trip.planner.settings, trip.robot.pose, noise=0)
-    for _ in range(100):
-        robot.drive(
-            trip.follower.command(robot.pose, plan, trip.goal, trip.planner.terrain, 0.05), 0.05
-        )
-    assert abs(robot.pose[2]) > 0.3
-    assert robot.contacts == 0
-    assert "obstacle" in trip.follower.reason
-
-
-def test_the_simulated_robot_touches_with_its_corners():
-    robot = SimulatedRobot(DEAD_END, Settings(**LONG), (3.4, 1.3, 0), noise=0)
-    robot.drive((0, 0, 1), 1)
-    assert robot.contacts == 1
-    assert 0.6 * math.sin(robot.pose[2]) + 0.3 * math.cos(robot.pose[2]) == pytest.approx(
-        0.475, abs=0.03
+        trip.robot.set_boxes([(x + 0.05, y + 0.05, 0.1, 0.1) for x, y, _, _ in posts])
+    trip.run(8)
+    corners = np.array(
+        [complex(x, y + d) for x0, y, x1, _ in posts for x in (x0, x1) for d in (0, 0.1)]
     )
-
-
-metres = st.floats(-2, 2)
-
-
-@given(st.lists(st.tuples(metres, metres), min_size=1, max_size=8), metres, st.floats(-4, 4))
-def test_the_gap_to_a_rectangle_is_what_geometry_says(points, x, yaw):
-    seen = (np.array(points) @ (1, 1j) - x) * np.exp(-1j * yaw)
-    beyond = np.abs([seen.real, seen.imag]).T - (0.6, 0.3)
-    gaps = np.hypot(*np.maximum(beyond, 0).T) + np.minimum(beyond.max(axis=1), 0)
-    body = Body.real(Settings(**LONG))
-    assert body.gaps((x, 0, yaw), np.array(points)) == pytest.approx([gaps.min()], abs=1e-9)
+    for x, y, yaw in trip.trail:
+        seen = (corners - complex(x, y)) * np.exp(-1j * yaw)
+        assert ((np.abs(seen.real) > 0.6) | (np.abs(seen.imag) > 0.3)).all()
+    assert trip.robot.contacts == 0

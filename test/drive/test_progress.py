@@ -1,0 +1,152 @@
+"""Every goal arrives within tolerance, or fails with the cause and the place."""
+
+import logging
+import math
+
+import numpy as np
+import pytest
+from drive_scenes import assert_parked, commands_until, floor, trip_on
+
+from rtdp_planner import Navigator
+from rtdp_planner.drive.velocity import REST
+from rtdp_planner.sim.base import Base
+from rtdp_planner.sim.world import Obstacle, World
+
+ROOM = floor(6, 4)
+
+
+def two_doors(far):
+    """A wall with a door at y = 2, and another at `far`."""
+    walls = (5.9, 0, 6.1, 1.4), (5.9, 2.6, 6.1, far - 0.6), (5.9, far + 0.6, 6.1, far + 2)
+    return floor(12, far + 2, *walls)
+
+
+def through_the_wall(far, *doors, **given):
+    trip = trip_on(two_doors(far), (1, 2, 0), (11, 2), **{"max_speed": 1.0, **given})
+    trip.robot.world.add(*doors)
+    return trip
+
+
+def door(y=2.0, **times):
+    return Obstacle(6, y, 0.1, 1.2, **times)
+
+
+def visits(trip, y):
+    near = np.hypot(*(np.array(trip.trail)[:, :2] - (6, y)).T) < 2.0
+    return np.count_nonzero(np.diff(near.astype(int)) > 0)
+
+
+@pytest.mark.parametrize("jammed", [{"gain": 0, "turn_gain": 0}, {"gain": 0}, {"turn_gain": 0}])
+def test_a_base_that_does_not_move_is_stopped_within_ten_seconds(jammed):
+    trip = trip_on(ROOM, (1, 2, 2), (5, 2), robot={"base": Base(**jammed)})
+    trip.run(10)
+    assert (trip.command.state, trip.command.velocity) == ("failed", REST)
+    assert "base does not move" in trip.command.reason and "(1.0, 2.0)" in trip.command.reason
+
+
+@pytest.mark.parametrize(
+    "quirk",
+    [
+        {"turn_deadband": 0.3},
+        {"deadband": 0.12, "turn_deadband": 0.45},
+        {"gain": 0.6, "turn_gain": 0.6},
+        {"gain": 1.25, "turn_gain": 1.4},
+        {"veer": 0.3},
+        {"delay": 0.3},
+    ],
+    ids=str,
+)
+def test_a_base_that_does_not_move_quite_as_told_still_parks(quirk):
+    base = Base(0.5, 1.0, 3.0, **{"delay": 0.05} | quirk)
+    assert_parked(trip_on(ROOM, (1, 2, 0), (3, 2.5, 1.57), robot={"base": base}), 20)
+
+
+def test_it_parks_within_tolerance_beside_a_wall_that_is_nearer_than_mapped():
+    mapped, real = floor(6, 4, (5.95, 0, 6, 4)), floor(6, 4, (5.85, 0, 6, 4))
+    goal = (5.675, 2, 0)
+    assert_parked(trip_on(mapped, (3, 2, 0), goal, world=World(real), goal_tolerance=0.25), 12)
+
+
+def test_a_door_that_opens_soon_is_waited_for_and_the_status_says_why():
+    trip = through_the_wall(31, door(goes=12.0))
+    commands = commands_until(trip, lambda: trip.done)
+    assert trip.arrived and trip.time < 12 + 9 and np.array(trip.trail)[:, 1].max() < 3
+    reason = next(command.reason for command in commands if command.state == "waiting")
+    assert "waiting for the obstacle at (" in reason and "way round" in reason
+
+
+def test_a_short_way_round_is_taken_at_once():
+    trip = through_the_wall(5, door())
+    commands = commands_until(trip, lambda: trip.done)
+    assert trip.arrived and trip.time < 17
+    assert any("going round the obstacle" in command.reason for command in commands)
+
+
+def test_a_shut_door_is_not_forgotten_on_a_long_way_round():
+    trip = through_the_wall(38, door(), obstacle_lifetime=5.0)
+    assert_parked(trip, 140)
+    assert visits(trip, 2) <= 2  # before it, and behind it
+
+
+def test_with_both_doors_shut_it_looks_again_and_fails_in_time():
+    trip = through_the_wall(14, door(), door(14), wait_timeout=60.0)
+    trip.run(130)
+    assert trip.command.state == "failed" and trip.robot.contacts == 0
+    assert "a sensed obstacle cuts the way at (" in trip.command.reason
+    assert visits(trip, 2) >= 2 and visits(trip, 14) >= 1
+
+
+def test_a_door_that_opens_out_of_sight_is_found():
+    assert_parked(through_the_wall(14, door(goes=40.0), door(14)), 130)
+
+
+def test_a_gap_that_shuts_whenever_the_robot_comes_near_is_given_up():
+    trip = trip_on(floor(4.5, 4, (2.9, 1, 3.1, 3)), (1.0, 0.5, 0), (4, 0.5))
+    while not trip.done and trip.time < 60:
+        near = math.dist(trip.robot.pose[:2], (3, 0.5)) < 1.2
+        if near != bool(trip.robot.world.obstacles):
+            trip.robot.set_boxes([(3, 0.5, 0.2, 1)] * near)
+        trip.step()
+    assert trip.arrived and trip.robot.contacts == 0
+
+
+@pytest.mark.parametrize("drive", [True, False])
+def test_a_localisation_error_at_a_door_is_named_as_a_sensed_obstacle(drive):
+    grid = floor(8, 4, (3.9, 0, 4.1, 1.5), (3.9, 2.5, 4.1, 4))
+    trip = trip_on(grid, (2, 2, 0), (6, 2), drive=drive, robot_radius=0.36)
+    trip.localizer.offset = (0.0, 0.3, 0.0)
+    trip.run(8)
+    assert trip.command.state == "waiting" and trip.robot.contacts == 0
+    assert "a sensed obstacle cuts the way at (" in trip.command.reason
+
+
+def test_it_learns_to_route_round_a_place_that_is_usually_blocked(tmp_path):
+    file = str(tmp_path / "blockages.json")
+    first = through_the_wall(7, door(), blockage_file=file)
+    assert first.run(40)
+    for goal in [(1, 2), (11, 2)] * 2:
+        first.robot.world.advance(600.0)
+        first.navigator.set_goal(goal)
+        assert first.run(40)
+    # Another navigator, which has seen nothing, and whose laser does not reach the door.
+    later = through_the_wall(7, blockage_file=file, obstacle_range=1.0)
+    later.run(0.1)
+    assert later.command.plan.cells[:, 1].max() > 6
+    assert Navigator(two_doors(7)).planner.plan((1, 2), (11, 2)).cells[:, 1].max() < 3
+
+
+def test_the_log_says_why_the_robot_stands_still(caplog):
+    trip = through_the_wall(14, door(), door(14))
+    trip.robot.sensors[0].fault = "silent"
+    with caplog.at_level(logging.WARNING, "rtdp_planner"):
+        trip.run(25)
+    lines = [record.getMessage() for record in caplog.records]
+    assert len(lines) == 3 and all("stands still" in line and "scan" in line for line in lines)
+
+
+def test_a_robot_that_ignores_its_actions_fails_too():
+    navigator = Navigator(ROOM, drive=False)
+    navigator.set_goal((5, 2))
+    states = [navigator.step(float(second), (1, 2, 0)).state for second in range(125)]
+    assert set(states[:120]) == {"following"} and states[-1] == "failed"
+    assert "without progress" in navigator.command.reason
