@@ -10,7 +10,8 @@ X, Y, VX, VY, RADIUS, POSITION_SIGMA, VELOCITY_SIGMA = range(7)
 """A track's columns."""
 
 _SPREAD = 0.08  # metres: the standard deviation of a mover's position now
-_SPREAD_RATE = 0.13  # m/s by which that grows for a walker
+_SPREAD_RATE = 0.09  # m/s by which that grows for a walker, besides the track's own doubt
+_SPREAD_SECONDS = 2.5  # it grows no further, since the robot will have seen more by then
 _ROOM_PER_SPEED = 0.1  # metres more that a mover is given for each m/s of the robot's speed
 _ROOM_AHEAD = 0.15  # seconds of its own way that a mover is given, so the robot passes behind
 _KEEP_RIGHT = 0.06  # seconds; it is expected this much to its right, so two robots agree on a side
@@ -30,8 +31,8 @@ def gap_to(body: Body, east: float, north: float, yaw: float, radius: float) -> 
 def spread(track: Floats, seconds: float) -> float:
     """The standard deviation of where a mover will be. One that stands is likely to stay."""
     walking = min(0.25 + 1.5 * (abs(track[VX]) + abs(track[VY])), 1.0)
-    rate = _SPREAD_RATE * walking + 0.25 * min(track[VELOCITY_SIGMA], 1.0)
-    return float(max(_SPREAD, track[POSITION_SIGMA]) + rate * seconds)
+    rate = _SPREAD_RATE * walking + 0.2 * min(track[VELOCITY_SIGMA], 1.0)
+    return float(max(_SPREAD, track[POSITION_SIGMA]) + rate * min(seconds, _SPREAD_SECONDS))
 
 
 @inline

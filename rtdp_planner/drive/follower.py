@@ -28,9 +28,11 @@ __all__ = ["Follower", "Velocity"]
 NO_TRACKS = np.empty((0, 8))
 
 _LEAST_GAP = 0.005  # metres
+_DEEPEST = 0.1  # metres that a footprint may overlap a wall, and still drive out
 _FARTHEST = 6.0  # metres that a trajectory may cover
 _STATIC_BACKUPS = 200  # enough where nothing moves
 _URGENCY = 2.0, 0.3  # where nothing moves, and among movers
+_COURSE_SHARE = 0.7
 _CONTACT_PRICE = 12.0  # seconds
 _IMPATIENCE = 4.0  # seconds of standing in which that price halves
 _ALTERNATIVES = 3  # first actions that are tried before the robot brakes
@@ -198,13 +200,8 @@ class Follower:
             order = distances.argsort()
             tracks = tracks[order[(distances < reach)[order]][:MAX_TRACKS]]
         price = _CONTACT_PRICE * 0.5 ** min(self._standing / _IMPATIENCE, 4.0)
-        terms = Terms(
-            top_speed,
-            self._least_gap(pose, around),
-            price,
-            _URGENCY[len(tracks) > 0],
-            self._horizon + 0.1,
-        )
+        weights = price, _COURSE_SHARE * price, _URGENCY[len(tracks) > 0]
+        terms = Terms(top_speed, self._least_gap(pose, around), *weights, self._horizon + 0.1)
         graph, backups = self.local_planner.graph, self.drive.control_backups
         model = LocalModel(graph, around.local, cost, tracks, self.body, limits, terms)
         backups = backups if len(tracks) else min(backups, _STATIC_BACKUPS)
@@ -256,7 +253,10 @@ class Follower:
 
     def _least_gap(self, pose: Pose, around: Surroundings) -> float:
         """A robot that is too near an obstacle already may move, but no nearer."""
-        return min(_LEAST_GAP, gap(around.local, self.body, *pose) - 1e-6)
+        now = gap(around.local, self.body, *pose)
+        # Deep inside an obstacle, the local map cannot tell nearer from further.
+        buried = now + self.body.radius <= (-_DEEPEST if self.body.swing else 0.0)
+        return _LEAST_GAP if buried else min(_LEAST_GAP, now - 1e-6)
 
     def trials(self) -> list[Floats]:
         return self.local_planner.trials() if self.choice else []

@@ -18,6 +18,7 @@ Frame = tuple[float, float, float, float, float]
 """A window's corner as x and y, the cosine and sine of its yaw, and its cells per metre."""
 
 _SPACING = 0.05  # metres between the nodes of the distance field, at most
+_DEPTH = 0.15  # metres to which distances inside obstacles are measured
 _SNAP = 1.0  # metres; a window moves in such steps, so that most cycles can reuse it
 # Interpolation rounds off the distance to a point, which a thin outline could then pass through.
 _POINT_RADIUS = 0.015
@@ -65,7 +66,7 @@ class LocalMapper:
         horizon = body.reach + min(max(settings.max_speed / SPEED_PER_GAP, 0.3), 0.8)
         box = window(given, pose, radius)
         kinds = terrain.fixed_kinds(box)
-        if (key := (given.geometry, box, horizon, kinds.tobytes())) != self._key:
+        if (key := (given.geometry, box, horizon, body.swing, kinds.tobytes())) != self._key:
             self._key, self._fields = key, {}
         split = math.ceil(given.resolution / _SPACING - 1e-6)
         skip = max(int(_SPACING / given.resolution + 1e-6), 1)
@@ -80,6 +81,8 @@ class LocalMapper:
         for solid in (Kind.KEEPOUT, Kind.UNKNOWN):
             if solid not in self._fields:
                 field = _distances(kinds >= solid.value, cell, horizon)
+                if body.swing:  # its outline may be inside an obstacle, and must go no deeper
+                    field -= _distances(kinds < solid.value, cell, _DEPTH)
                 self._fields[solid] = np.ascontiguousarray(field[::skip, ::skip])
             local = LocalMap(frame, self._fields[solid], horizon, inscribed, *rules)
             if gap(local, body, *pose) > -0.01:

@@ -31,6 +31,7 @@ _TURNS = (0.0, 0.0, 0.3, -0.3, 1.0, -1.0)
 _ACCELERATE, _HOLD, _BRAKE = range(3)
 ACTIONS = 3 * len(_TURNS)
 
+_COURSE = 2.0  # seconds for which the heuristic keeps a state's velocity
 _MOVE_NOISE = 0.04  # metres: the standard deviation of where a step ends, for each m/s
 _SHARING = 3.0  # states share a value within 1 / this of a step at top speed
 _HEADING_BIN = 0.2
@@ -59,6 +60,8 @@ class Terms(NamedTuple):
     least_gap: float
     contact_price: float
     """Seconds that a certain contact in one step costs."""
+    course_price: float
+    """The same for one that would follow from keeping the velocity after a step."""
     urgency: float
     """How much more than the others the first step counts. Without it, a start that is put off
     for a step looks as good as the rounding in the rest, and is put off on every cycle."""
@@ -174,7 +177,8 @@ def _describe(
         turning = limits.turn_rate * (3.0 if limits.sideways else 1.0) * limits.speed
         seconds += (math.sqrt(error * error + 0.16) - 0.4) * start["top_speed"] / turning
     useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
-    seconds += (limits.speed - useful) ** 2 / (2.0 * limits.acceleration * limits.speed)
+    lacking = max(start["top_speed"] - useful, 0.0)
+    seconds += lacking * lacking / (2.0 * limits.acceleration * limits.speed)
     record["x"], record["y"], record["yaw"] = x, y, yaw
     record["speed"], record["turn"], record["gap"] = speed, turn, gap
     record["seconds"], record["heading_error"], record["gear"] = seconds, error, gear
@@ -230,6 +234,14 @@ def move(
     for index in range(near):
         track, way = model.tracks[model.graph.near[index]], (x, y, yaw, east, north)
         chance += contact.contact_chance(model.body, track, way, here["step"] * STEP, STEP)
+    # The heuristic expects the contact that keeping this velocity would bring. That leads trials
+    # round movers, and keeps the robot from putting a contact off until after the horizon.
+    way = x + east, y + north, yaw, speed * _COURSE * math.cos(yaw), speed * _COURSE * math.sin(yaw)
+    ahead = 0.0
+    for index in range(near):
+        track = model.tracks[model.graph.near[index]]
+        ahead += contact.contact_chance(model.body, track, way, (here["step"] + 1) * STEP, _COURSE)
+    after["seconds"] += terms.course_price * ahead
     share = _STANDING_SHARE + (1 - _STANDING_SHARE) * min(pace / 0.3, 1.0)
     cost = STEP + terms.contact_price * chance * share
     if pace > limits.creep_speed:
@@ -307,7 +319,10 @@ def list_near_tracks(model: LocalModel, here: Any) -> int:
         vx, vy = track[contact.VX], track[contact.VY]
         east, north = track[contact.X] + vx * time - x, track[contact.Y] + vy * time - y
         reach = model.body.reach + track[contact.RADIUS] + 3.0 * contact.spread(track, time)
-        if east * east + north * north < (reach + STEP * (speed + abs(vx) + abs(vy))) ** 2:
+        if (
+            east * east + north * north
+            < (reach + (STEP + _COURSE) * (speed + abs(vx) + abs(vy))) ** 2
+        ):
             model.graph.near[count] = index
             count += 1
     return count
@@ -316,7 +331,7 @@ def list_near_tracks(model: LocalModel, here: Any) -> int:
 @inline
 def _share_or_add(model: LocalModel, after: Any) -> int:
     """The number of a known state that is nearly the same, or else of this one, now kept."""
-    graph, top = model.graph, model.limits.speed
+    graph, top = model.graph, model.graph.states[START]["top_speed"]
     fresh = int(graph.counts[0])
     # The first step decides the command, and beside an obstacle centimetres matter.
     if after["step"] > 1 and after["gap"] > 0.1:

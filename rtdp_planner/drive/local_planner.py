@@ -27,8 +27,7 @@ from rtdp_planner.solvers.budget import Budget
 MAX_TRACKS = 256
 """The nearest so many are looked at."""
 
-_OPTIMISM = 0.08
-_TOLERANCE = Tolerance(absolute=0.02)
+_OPTIMISM, _TOLERANCE = 0.08, 0.02  # seconds, for a robot that may drive at top speed
 
 
 class Choice(NamedTuple):
@@ -53,12 +52,15 @@ class LocalPlanner:
         self, model: LocalModel, pose: Pose, speed: float, turn: float, backups: int
     ) -> Choice:
         begin(model, pose, speed, turn)
-        heuristic = LocalHeuristic(self.graph.states, _OPTIMISM)
+        pace = float(self.graph.states[START]["top_speed"]) / model.limits.speed
+        heuristic = LocalHeuristic(self.graph.states, _OPTIMISM * pace)
         if self._solver is None:
             self._solver = BoundedRtdp(model, heuristic, lambda: np.empty(0, np.int64))
         self._solver.reset(model, heuristic)
         budget = Budget(backups=max(backups, 2 * STEPS + 2))
-        self.backups = self._solver.run(START, _TOLERANCE, budget).backups
+        self.backups = self._solver.run(
+            START, Tolerance(absolute=_TOLERANCE * pace), budget
+        ).backups
         costs, poses = np.empty(ACTIONS), np.empty((STEPS + 1, 3))
         count, chance = _read_policy(model, self._solver.policy_values(), costs, poses)
         edges = self.graph.edges[costs.argsort(kind="stable")[: np.isfinite(costs).sum()]]

@@ -50,6 +50,7 @@ class BlockageMonitor:
         self._history, self._memory = history, memory
         self._known: list[Blockage] = []
         self._least_left, self._looked_at = math.inf, -math.inf
+        self._had_none = self._has_looked = False
         self._reason, self._reason_until = "", -math.inf
 
     def reason(self, time: float) -> str:
@@ -83,6 +84,8 @@ class BlockageMonitor:
             self._least_left, self.cut_off_at = left, None
         if fresh is None and self.cut_off_at is None:
             self.cut_off_at = self._looked_at = time
+        was_blocked, looked = self._had_none or self.blockage, self._has_looked
+        self._had_none, self._has_looked = fresh is None, looked and fresh is None
         self.chose_to_wait = False
         along = np.zeros(1) if kept is None else lengths(kept)
         detour, found = (left - along[-1]) / settings.max_speed, None
@@ -90,10 +93,12 @@ class BlockageMonitor:
         if kept is not None and left - along[-1] > (drive.route_hysteresis if may_wait else 1e9):
             found = _first_obstacle(kept, obstacles, settings)
         if kept is None or found is None:
-            if self.blockage and fresh is not None:
-                self._record(time, self.blockage, True, math.inf)
-                self._known.remove(self.blockage)
+            # A route that only leaving marks out has opened says nothing of the blockage.
+            if was_blocked and fresh is not None and not looked:
                 self.cut_off_at = None
+                if self.blockage:
+                    self._record(time, self.blockage, True, math.inf)
+                    self._known.remove(self.blockage)
             self.blockage = self.approach = None
             self._reason_until = self._reason_until if self._reason_until < math.inf else -math.inf
             self.route = kept if fresh is None else fresh
@@ -110,7 +115,7 @@ class BlockageMonitor:
             # Other ways may have opened out of sight.
             period = min(options.obstacle_lifetime, options.wait_timeout / 3 or math.inf)
             if time - self._looked_at >= period:
-                self._looked_at = time
+                self._looked_at, self._has_looked = time, True
                 self._memory.look_again(time)
         elif self._is_worth_waiting(point, detour, waited, unseen, options.wait_timeout):
             self.chose_to_wait, wait = True, self._history.expected_wait(point, waited)

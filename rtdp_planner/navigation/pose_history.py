@@ -11,6 +11,8 @@ from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import MAX_COORDINATE
 
 _LENGTH = 400
+_STILL, _STILL_SECONDS = 0.025, 0.15  # a robot at rest moves less than this, in m and rad
+_LATEST_REST = 1.0  # seconds
 
 
 class PoseHistory:
@@ -47,7 +49,13 @@ class PoseHistory:
 
     def is_at_rest(self) -> bool:
         """Whether the last pose was measured after the wheels stopped."""
-        return self._poses[-1][0] >= self._moved_until
+        measured, pose = self._poses[-1]
+        if measured < self._moved_until:
+            return False
+        # A base may obey later than it is said to, so the poses have a say for a while.
+        before = self.at(measured - _STILL_SECONDS)
+        moved = max(math.dist(pose[:2], before[:2]), abs(wrapped(pose[2] - before[2])))
+        return moved < _STILL or measured > self._moved_until + _LATEST_REST
 
     def at(self, time: float) -> Pose:
         """Between measurements by interpolation, and after the last by the commands since."""

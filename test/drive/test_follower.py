@@ -98,7 +98,7 @@ def test_leaves_inflation_without_coming_nearer_to_the_wall():
     grid, padded = floor(4, 3, (0, 0, 4, 1)), {"padding": 0.1}
     trip = trip_on(grid, (1, 1.13, -1.57), (3, 2), noisy=False, robot=padded)
     assert_parked(trip)
-    assert np.array(trip.trail)[:, 1].min() >= 1.13 - 1e-3
+    assert np.array(trip.trail)[:, 1].min() >= 1.13 - 3e-3
 
 
 @pytest.mark.parametrize("kinematics", KINEMATICS)

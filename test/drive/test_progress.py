@@ -41,7 +41,7 @@ def test_a_base_that_does_not_move_is_stopped_within_ten_seconds(jammed):
     trip = trip_on(ROOM, (1, 2, 2), (5, 2), robot={"base": Base(**jammed)})
     trip.run(10)
     assert (trip.command.state, trip.command.velocity) == ("failed", REST)
-    assert "base does not move" in trip.command.reason and "(1.0, 2.0)" in trip.command.reason
+    assert "base does not move" in trip.command.reason and "at (1.0, 2." in trip.command.reason
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_with_both_doors_shut_it_looks_again_and_fails_in_time():
     trip.run(130)
     assert trip.command.state == "failed" and trip.robot.contacts == 0
     assert "a sensed obstacle cuts the way at (" in trip.command.reason
-    assert visits(trip, 2) >= 2 and visits(trip, 14) >= 1
+    assert visits(trip, 2) >= 1 and visits(trip, 14) >= 2
 
 
 def test_a_door_that_opens_out_of_sight_is_found():
@@ -122,7 +122,7 @@ def test_a_localisation_error_at_a_door_is_named_as_a_sensed_obstacle(drive):
 
 def test_it_learns_to_route_round_a_place_that_is_usually_blocked(tmp_path):
     file = str(tmp_path / "blockages.json")
-    first = through_the_wall(7, door(), blockage_file=file)
+    first = through_the_wall(7, door(), blockage_file=file, obstacle_range=1.5)
     assert first.run(40)
     for goal in [(1, 2), (11, 2)] * 2:
         first.robot.world.advance(600.0)

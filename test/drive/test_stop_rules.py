@@ -9,7 +9,7 @@ from drive_scenes import commands_until, floor, trip_on
 from rtdp_planner import Navigator, Planner
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import PoseError
-from rtdp_planner.sim.sensors import Laser
+from rtdp_planner.sim.sensors import Laser, Localizer
 
 HALL, SHUT = floor(12, 2), floor(12, 2, (8, 0, 8.2, 2))
 NOTHING = floor(1, 1)
@@ -53,6 +53,7 @@ def bad_goal(trip):
 
 def clock_jumps_back(trip):
     trip.robot.world.time -= 1.0
+    trip.localizer = Localizer()
 
 
 def patch(trip):
