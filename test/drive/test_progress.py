@@ -123,6 +123,7 @@ def test_a_localisation_error_at_a_door_is_named_as_a_sensed_obstacle(drive):
 def test_it_learns_to_route_round_a_place_that_is_usually_blocked(tmp_path):
     file = str(tmp_path / "blockages.json")
     first = through_the_wall(7, door(), blockage_file=file, obstacle_range=1.5)
+    first.robot.sensors[0].range_max = 1.6
     assert first.run(40)
     for goal in [(1, 2), (11, 2)] * 2:
         first.robot.world.advance(600.0)
