@@ -3,93 +3,101 @@
 Start localisation and the map server separately, as with Nav2's navigation_launch.py.
 """
 
+import logging
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from ament_index_python import get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
 from launch.conditions import IfCondition
+from launch.event_handlers import OnShutdown
+from launch.frontend.parse_substitution import parse_substitution
+from launch.logging import launch_config
 from launch.substitutions import LaunchConfiguration
+from launch.utilities import perform_substitutions
 from launch_ros.actions import Node
 
-CONFIG = Path(__file__).parents[1] / "config"
-TF = [("/tf", "tf"), ("/tf_static", "tf_static")]
-# Every velocity passes through the smoother and then the collision monitor.
-INTO_SMOOTHER = [("cmd_vel", "cmd_vel_nav")]
+from rtdp_planner.ros.nav2.stack import MANAGER, PLANNER, Server, plan_stack
+from rtdp_planner.settings.nav2_file import ParameterFile, dump
+
+ARGUMENTS = {
+    "params_file": ("", "Your Nav2 parameter file; with nav2_params_file, the planner's own"),
+    "nav2_params_file": ("", "Your Nav2 parameter file, if params_file is the planner's own"),
+    "drive": ("false", "Drive with this planner, in place of Nav2's controller and navigator"),
+    "enable_stamped_cmd_vel": ("", "By default, as Nav2's velocity smoother has it"),
+    "namespace": ("", "The robot's namespace"),
+    "use_sim_time": ("false", "Take the time from /clock"),
+    "autostart": ("true", "Have the lifecycle manager bring the nodes up"),
+    "use_respawn": ("false", "Restart a node that dies"),
+    "log_level": ("info", "The nodes' log level"),
+    "use_keepout_zones": ("true", "The value of KEEPOUT_ZONE_ENABLED in Nav2's file"),
+    "use_speed_zones": ("true", "The value of SPEED_ZONE_ENABLED in Nav2's file"),
+    "graph": ("", "The route server's graph file"),
+}
 
 
 def nodes(context):
+    def text(name):
+        return LaunchConfiguration(name).perform(context)
+
     def flag(name):
-        return IfCondition(LaunchConfiguration(name)).evaluate(context)
+        return IfCondition(LaunchConfiguration(name)).evaluate(context) if text(name) else None
 
-    def file(name):
-        path = Path(LaunchConfiguration(name).perform(context)).expanduser()
-        if not path.is_file():
-            raise FileNotFoundError(f"{name} is {path}; give a file that exists")
-        return str(path)
+    def substitute(content):
+        return perform_substitutions(context, parse_substitution(content))
 
-    def node(package, name, parameters, remappings=(), executable=None):
+    def read(path):
+        rewrites = {
+            "use_sim_time": flag("use_sim_time"),
+            "autostart": flag("autostart"),
+            "KEEPOUT_ZONE_ENABLED": flag("use_keepout_zones"),
+            "SPEED_ZONE_ENABLED": flag("use_speed_zones"),
+        }
+        return ParameterFile.read(Path(path).expanduser(), text("namespace"), rewrites, substitute)
+
+    logging.getLogger("rtdp_planner").addHandler(launch_config.get_screen_handler())
+    files = [read(text(name)) for name in ("nav2_params_file", "params_file") if text(name)]
+    if not files:
+        files = [read(Path(get_package_share_directory("nav2_bringup"), "params/nav2_params.yaml"))]
+    stack = plan_stack(
+        *files,
+        drive=flag("drive"),
+        stamped=flag("enable_stamped_cmd_vel"),
+        distribution=os.environ.get("ROS_DISTRO", ""),
+        use_sim_time=flag("use_sim_time"),
+        autostart=flag("autostart"),
+        graph=text("graph"),
+    )
+    folder = TemporaryDirectory(prefix="rtdp_nav2_")
+    ours, theirs = Path(folder.name, "planner.yaml"), Path(folder.name, "nav2.yaml")
+    ours.write_text(dump(stack.planner_sections))
+    theirs.write_text(dump(stack.nav2_sections))
+
+    def node(server):
         return Node(
-            package=package,
-            executable=executable or name,
-            name=name,
-            namespace=LaunchConfiguration("namespace"),
-            parameters=[*parameters, {"use_sim_time": flag("use_sim_time")}],
-            remappings=[*TF, *remappings],
+            package=server.package,
+            executable=server.executable,
+            # A name given here would also rename the controller server's costmap.
+            name=server.name if server.name == MANAGER else None,
+            namespace=files[0].namespace or None,
+            parameters=[ours if server.name == PLANNER else theirs],
+            remappings=server.remappings,
+            ros_arguments=["--log-level", text("log_level")],
+            respawn=flag("use_respawn") and server.name != MANAGER,
+            respawn_delay=2.0,
             output="screen",
         )
 
-    drive, nav2, tree = flag("drive"), file("nav2_params_file"), str(CONFIG / "nav2_tree.xml")
-    ours = {
-        "autostart": False,
-        "drive": drive,
-        "navigate": drive,
-        "idle_cmd_vel": False,
-        "enable_stamped_cmd_vel": flag("enable_stamped_cmd_vel"),
-    }
-    navigator = {
-        "default_nav_to_pose_bt_xml": tree,
-        # Nav2's own tree for this cannot load without a server for compute_path_through_poses.
-        "default_nav_through_poses_bt_xml": tree,
-        # Milliseconds for a goal to be acknowledged. Nav2's 20 is tight for a Python node.
-        "default_server_timeout": 500,
-    }
-    planner = [file("params_file"), ours], [*INTO_SMOOTHER, ("~/plan", "plan")], "planner_node"
-    # In the order of activation, each as package, name, parameters and remappings.
-    managed = [("rtdp_planner", "rtdp_planner", *planner)]
-    if not drive:
-        managed.append(("nav2_controller", "controller_server", [nav2], INTO_SMOOTHER))
-        managed.append(("nav2_behaviors", "behavior_server", [nav2], INTO_SMOOTHER))
-    managed.append(("nav2_velocity_smoother", "velocity_smoother", [nav2], INTO_SMOOTHER))
-    chain = {"cmd_vel_in_topic": "cmd_vel_smoothed", "cmd_vel_out_topic": "cmd_vel"}
-    managed.append(("nav2_collision_monitor", "collision_monitor", [nav2, chain]))
-    if not drive:
-        managed.append(("nav2_bt_navigator", "bt_navigator", [nav2, navigator]))
-    manager = {"autostart": flag("autostart"), "node_names": [entry[1] for entry in managed]}
-    return [
-        *(node(*entry) for entry in managed),
-        node(
-            "nav2_lifecycle_manager",
-            "lifecycle_manager_navigation",
-            [manager],
-            executable="lifecycle_manager",
-        ),
-    ]
+    manager = Server(MANAGER, "nav2_lifecycle_manager", "lifecycle_manager", [])
+    cleanup = RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup()))
+    return [cleanup, *map(node, [*stack.servers, manager])]
 
 
 def generate_launch_description():
-    stamped = os.environ.get("ROS_DISTRO") not in ("humble", "iron", "jazzy")
-    arguments = {
-        "nav2_params_file": (None, "Your Nav2 parameter file, with a collision_monitor section"),
-        "params_file": (str(CONFIG / "params.yaml"), "The planner's parameter file"),
-        "drive": ("false", "Follow the policy, in place of Nav2's controller and navigator too"),
-        "enable_stamped_cmd_vel": (str(stamped).lower(), "As Nav2's nodes have it"),
-        "namespace": ("", "The robot's namespace"),
-        "use_sim_time": ("false", "Take the time from /clock"),
-        "autostart": ("true", "Have the lifecycle manager bring the nodes up"),
-    }
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=text)
-        for name, (default, text) in arguments.items()
+        for name, (default, text) in ARGUMENTS.items()
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=nodes)])

@@ -1,1 +1,1 @@
-"""What Nav2 expects of a planner server and of a navigator."""
+"""The node as Nav2's planner server, and with `drive` as its navigator."""

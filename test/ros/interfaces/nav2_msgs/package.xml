@@ -2,7 +2,7 @@
 <package format="3">
   <name>nav2_msgs</name>
   <version>0.0.0</version>
-  <description>The part of nav2_msgs that the tests need where ROS comes from wheels</description>
+  <description>The part of nav2_msgs that the tests need, as in Lyrical; see distributions.py</description>
   <maintainer email="maintainers@users.noreply.rtdpplanner.example">rtdp_planner maintainers</maintainer>
   <license>Apache-2.0</license>
   <member_of_group>rosidl_interface_packages</member_of_group>

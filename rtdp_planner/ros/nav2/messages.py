@@ -1,0 +1,79 @@
+"""Nav2's messages, whose fields differ between distributions, to plain values and back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
+from numpy.typing import NDArray
+from rclpy.duration import Duration
+from std_msgs.msg import Header
+
+from rtdp_planner.errors import InputError
+from rtdp_planner.navigation.command import Command, FrameError
+from rtdp_planner.ros.convert import stamped_pose
+
+MAX_POSES = 1000
+"""The most poses that one goal may lead through."""
+
+
+def fill(message: Any, **fields: Any) -> Any:
+    """Set those of the fields that this distribution's message has."""
+    for name, value in fields.items():
+        if hasattr(message, name):
+            setattr(message, name, value)
+    return message
+
+
+def set_error(result: Any, command: Command, planner_result: Any) -> Any:
+    """Where the action has no such code, the planner's is passed up, as bt_navigator does."""
+    name = command.error or "UNKNOWN"
+    code = getattr(result, name, getattr(planner_result, name, 0))
+    return fill(result, error_code=code, error_msg=command.reason)
+
+
+def listed(poses: Any) -> list[PoseStamped]:
+    """From a list or, since Kilted, a `nav_msgs/Goals`, whose frame stands in for an empty one."""
+    items = list(getattr(poses, "goals", poses))
+    if len(items) > MAX_POSES:
+        raise InputError(f"the goal has {len(items):,} poses; send at most {MAX_POSES:,} at a time")
+    for item in items if hasattr(poses, "header") else ():
+        item.header.frame_id = item.header.frame_id or poses.header.frame_id
+    return items
+
+
+def framed(pose: PoseStamped) -> PoseStamped:
+    """A pose without a frame is most often one that a behaviour tree left blank."""
+    if not pose.header.frame_id:
+        raise FrameError("the goal has no frame; set header.frame_id, for example to map")
+    return pose
+
+
+def duration(seconds: float) -> Any:
+    return Duration(seconds=min(max(seconds, 0.0), 1e9)).to_msg()
+
+
+def path_message(header: Header, poses: NDArray[np.float64]) -> Path:
+    """From rows of x, y and yaw."""
+    return Path(header=header, poses=_Poses(header, poses))
+
+
+class _Poses(Sequence[Any]):
+    """Rows that are PoseStamped messages only while they are being sent.
+
+    An action server keeps its results. As thousands of objects each, they would make every full
+    garbage collection hold all threads for longer than a control cycle.
+    """
+
+    def __init__(self, header: Header, rows: NDArray[np.float64]) -> None:
+        self._header, self._rows = header, rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
+
+    def __iter__(self) -> Iterator[PoseStamped]:
+        return (stamped_pose(self._header, row) for row in self._rows.tolist())

@@ -1,0 +1,258 @@
+"""What the Nav2 launch file makes of a user's parameter files. None of it needs ROS."""
+
+import copy
+import random
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from rtdp_planner.errors import SettingsError
+from rtdp_planner.ros.nav2.stack import plan_stack
+from rtdp_planner.settings.files import PARAMETERS, read_params_file
+from rtdp_planner.settings.nav2_file import ParameterFile, dump
+
+ROOT = Path(__file__).parents[2]
+RECTANGLE = "[[0.4, 0.3], [0.4, -0.3], [-0.4, -0.3], [-0.4, 0.3]]"
+ROBOT = yaml.safe_load("""
+bt_navigator: {default_server_timeout: 20, default_nav_to_pose_bt_xml: /home/me/tree.xml}
+controller_server:
+  use_sim_time: true
+  controller_plugins: [Follow]
+  goal_checker_plugins: [near]
+  near: {xy_goal_tolerance: 0.2, yaw_goal_tolerance: 0.3}
+  Follow: {vx_max: 0.8, wz_max: 1.1, ax_min: -0.9}
+velocity_smoother:
+  max_velocity: [0.6, 0.0, 2.0]
+  max_accel: [1.5, 0.0, 2.2]
+  max_decel: [-2.5, 0.0, -2.2]
+collision_monitor:
+  cmd_vel_out_topic: wheels
+  Body: {footprint_topic: /local_costmap/published_footprint}
+planner_server:
+  planner_plugins: [Fast, Careful]
+  Fast: {plugin: nav2_navfn_planner/NavfnPlanner, tolerance: 0.35, allow_unknown: false}
+local_costmap/local_costmap:
+  footprint: "[[0.4, 0.3], [0.4, -0.3], [-0.4, -0.3], [-0.4, 0.3]]"
+  plugins: [bumpers]
+  bumpers: {plugin: nav2_costmap_2d::VoxelLayer, observation_sources: low, low: {topic: low_scan}}
+global_costmap/global_costmap:
+  global_frame: site
+  robot_base_frame: chassis
+  robot_radius: 0.3
+  track_unknown_space: true
+  plugins: [walls, seen, sonar, margin]
+  filters: [zones, slow]
+  walls: {plugin: nav2_costmap_2d::StaticLayer, map_topic: /floor}
+  seen:
+    plugin: nav2_costmap_2d::ObstacleLayer
+    observation_sources: front rear camera eraser
+    front: {topic: <robot_namespace>/front, obstacle_max_range: 4}
+    rear: {data_type: LaserScan}
+    camera: {topic: points, data_type: PointCloud2, min_obstacle_height: 0.1}
+    eraser: {topic: far, marking: false, obstacle_max_range: 9.0}
+  sonar: {plugin: nav2_costmap_2d::RangeSensorLayer}
+  margin: {plugin: nav2_costmap_2d::InflationLayer, inflation_radius: 0.7}
+  zones: {plugin: nav2_costmap_2d::KeepoutFilter, enabled: KEEPOUT_ZONE_ENABLED,
+    filter_info_topic: k}
+  slow: {plugin: nav2_costmap_2d::SpeedFilter, filter_info_topic: s, speed_limit_topic: limit}
+""")
+COSTMAP = "global_costmap/global_costmap"
+
+
+@pytest.fixture
+def stack(tmp_path):
+    def read(name, nodes, namespace, zones):
+        tree = {}
+        for node, values in nodes.items():
+            inner = tree
+            for part in [node] if node.startswith("/") else node.split("/"):
+                inner = inner.setdefault(part, {})
+            inner["ros__parameters"] = values
+        (tmp_path / name).write_text("# $(in a comment)\n" + yaml.safe_dump(tree))
+        rewrites = {"use_sim_time": False, "KEEPOUT_ZONE_ENABLED": zones}
+        share = lambda text: text.replace("$(find-pkg-share me)", "/opt/me")  # noqa: E731
+        return ParameterFile.read(tmp_path / name, namespace, rewrites, share)
+
+    def make(own=None, nodes=ROBOT, namespace="", zones=True, **options):
+        own = own and read("own.yaml", own, namespace, zones)
+        return plan_stack(read("nav2.yaml", nodes, namespace, zones), own, **options)
+
+    return make
+
+
+def ours(stack):
+    return stack.planner_sections["/**"]
+
+
+def changed(node, **values):
+    nodes = copy.deepcopy(ROBOT)
+    nodes.setdefault(node, {}).update(values)
+    return nodes
+
+
+def remappings(stack, name):
+    return dict(next(server for server in stack.servers if server.name == name).remappings)
+
+
+def test_the_planner_takes_the_robot_from_nav2s_file(stack, tmp_path, caplog):
+    made = stack(namespace="r1")
+    expected = {
+        "map_frame": "site",
+        "base_frame": "chassis",
+        "robot_radius": 0.3,
+        "clearance_distance": 0.4,
+        "scan_topics": "/r1/front rear",
+        "cloud_topics": "points",
+        "obstacle_range": 4.0,
+        "min_obstacle_height": 0.1,
+        "keepout_info_topic": "k",
+        "speed_info_topic": "s",
+        "planner_id": "Fast Careful",
+        "goal_search_radius": 0.35,
+        "allow_unknown": False,
+        "max_speed": 0.6,
+        "max_turn_rate": 1.1,
+        "max_acceleration": 1.5,
+        "max_deceleration": 0.9,
+        "max_turn_acceleration": 2.2,
+        "replace_planner_server": True,
+        "navigate": False,
+    }
+    (tmp_path / "node.yaml").write_text(dump(made.planner_sections))
+    given = read_params_file(tmp_path / "node.yaml")
+    assert {name: given.get(name) for name in expected} == expected and "footprint" not in given
+    topics = remappings(made, "rtdp_planner")
+    assert (topics["map"], topics["map_updates"]) == ("/floor", "/floor_updates")
+    assert (topics["speed_limit"], topics["~/plan"]) == ("limit", "plan")
+    assert "sonar" in caplog.text and "margin" not in caplog.text
+
+
+def test_with_drive_the_local_costmap_and_the_goal_checker_count(stack):
+    values = ours(stack(drive=True))
+    assert values["footprint"] == RECTANGLE and values["scan_topics"].split()[-1] == "low_scan"
+    assert (values["goal_tolerance"], values["yaw_tolerance"]) == (0.2, 0.3)
+    assert values["reaction_time"] > PARAMETERS["reaction_time"].default and values["navigate"]
+
+
+def test_a_filter_that_the_launch_file_switches_off_is_not_read(stack):
+    assert "keepout_info_topic" not in ours(stack(zones=False))
+
+
+def test_unknown_space_that_nav2_does_not_track_is_free(stack):
+    assert ours(stack(nodes=changed(COSTMAP, track_unknown_space=False)))["allow_unknown"]
+
+
+@pytest.mark.parametrize("heading", ["/**", "rtdp_planner", "/r1/rtdp_planner"])
+def test_our_own_file_overrides(stack, heading, caplog):
+    own = {heading: {"max_speed": 0.2, "robot_radius": 0.6, "keepout_mask": "zones.yaml"}}
+    values = ours(stack(own, namespace="r1", drive=True))
+    assert (values["max_speed"], values["robot_radius"], values["max_turn_rate"]) == (0.2, 0.6, 1.1)
+    assert not {"footprint", "keepout_info_topic"} & values.keys()
+    assert "max_speed is 0.2, in place of 0.6" in caplog.text
+
+
+def test_our_section_may_be_in_nav2s_file_whose_wildcards_are_not_ours(stack):
+    nodes = changed("rtdp_planner", slip=0.1) | {"/**": {"tolerance": 0.5}}
+    assert ours(stack(nodes=nodes))["slip"] == 0.1 and "tolerance" not in ours(stack(nodes=nodes))
+
+
+def test_a_copy_of_the_defaults_keeps_the_footprint_the_sensors_and_the_filters(stack):
+    values = ours(stack({"/**": {name: p.default for name, p in PARAMETERS.items()}}, drive=True))
+    assert values["footprint"] == RECTANGLE and values["keepout_info_topic"] == "k"
+    assert values["cloud_topics"] == "points" and values["replace_planner_server"]
+
+
+def test_nav2s_nodes_get_the_file_as_nav2s_launch_files_give_it(stack):
+    nodes = changed("bt_navigator", bt_search_directories=["$(find-pkg-share me)/trees"])
+    nested = {f"r1/{name}": values for name, values in nodes.items()}
+    for given in (nodes, nested):
+        written = yaml.safe_load(dump(stack(nodes=given, namespace="/r1/").nav2_sections))
+        sections = {name: section["ros__parameters"] for name, section in written.items()}
+        navigator = sections["/r1/bt_navigator"]
+        assert navigator["bt_search_directories"] == ["/opt/me/trees"]
+        assert navigator["default_nav_to_pose_bt_xml"] == "/home/me/tree.xml"
+        assert "default_nav_through_poses_bt_xml" not in navigator
+        assert navigator["default_server_timeout"] >= 500
+        assert sections[f"/r1/{COSTMAP}"]["zones.enabled"] is True
+        assert sections["/r1/controller_server"]["use_sim_time"] is False
+        assert sections["/**"] == {"use_sim_time": False}
+
+
+@pytest.mark.parametrize("drive", [False, True])
+def test_every_velocity_passes_a_collision_monitor_that_knows_the_robots_shape(stack, drive):
+    made = stack(namespace="r1", drive=drive)
+    names = made.nav2_sections["/r1/lifecycle_manager_navigation"]["node_names"]
+    assert names == [server.name for server in made.servers]
+    # The controller server's costmap publishes the footprint, so it must be active first.
+    assert names.index("controller_server") < names.index("collision_monitor")
+    assert ("bt_navigator" in names) != drive and "waypoint_follower" in names
+    for name in ("rtdp_planner", "controller_server", "behavior_server", "velocity_smoother"):
+        assert remappings(made, name)["cmd_vel"] == "cmd_vel_nav"
+    assert "cmd_vel_smoothed" not in remappings(made, "velocity_smoother")
+    monitor = made.nav2_sections["/r1/collision_monitor"]
+    assert (monitor["cmd_vel_in_topic"], monitor["cmd_vel_out_topic"]) == (
+        "cmd_vel_smoothed",
+        "wheels",
+    )
+    footprint = remappings(made, "collision_monitor")[monitor["Body.footprint_topic"]]
+    assert footprint == "local_costmap/published_footprint"
+
+
+def test_servers_that_the_file_does_not_know_are_not_started(stack):
+    humble = stack(nodes={name: v for name, v in ROBOT.items() if name != "collision_monitor"})
+    assert not {"collision_monitor", "docking_server"} & {server.name for server in humble.servers}
+    assert remappings(humble, "velocity_smoother")["cmd_vel_smoothed"] == "cmd_vel"
+    docked = stack(nodes=changed("docking_server", max_retries=3))
+    assert docked.servers[-1].name == "docking_server"
+
+
+def test_the_velocity_type_is_the_smoothers(stack):
+    def stamped(**options):
+        return ours(stack(**options))["enable_stamped_cmd_vel"]
+
+    assert not stamped(distribution="humble") and not stamped(distribution="jazzy")
+    assert stamped(distribution="kilted") and stamped(distribution="lyrical")
+    assert stamped(
+        distribution="jazzy", nodes=changed("velocity_smoother", enable_stamped_cmd_vel=True)
+    )
+    assert not stamped(distribution="lyrical", stamped=False)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "words"),
+    [
+        (changed(COSTMAP, robot_radius="0,3"), "robot_radius is '0,3'"),
+        (changed(COSTMAP, footprint="[[1, 1]]"), "give 3 to"),
+        (changed("velocity_smoother", max_velocity=[]), "max_velocity"),
+        (changed(COSTMAP, filters=["a", "zones"], a={"plugin": "KeepoutFilter"}), "merge"),
+        ({"rtdp_planner": {"slip": 0.1}}, "nav2_params_file"),
+    ],
+)
+def test_a_bad_file_is_named_with_what_is_wrong(stack, nodes, words):
+    with pytest.raises(SettingsError, match=rf"nav2\.yaml.*{words}"):
+        stack(nodes=nodes)
+
+
+def test_no_value_of_the_wrong_type_gives_a_traceback(stack):
+    def leaves(tree):
+        for key, value in tree.items():
+            yield tree, key
+            yield from leaves(value) if isinstance(value, dict) else ()
+
+    rng = random.Random(0)
+    for _ in range(60):
+        nodes = copy.deepcopy(ROBOT)
+        for tree, key in rng.sample([leaf for node in nodes.values() for leaf in leaves(node)], 2):
+            tree[key] = rng.choice([None, "", "text", -1, 1e30, True, [], [1, "a"], {"a": 1}])
+        try:
+            dump(stack(nodes=nodes, drive=rng.random() < 0.5).nav2_sections)
+        except SettingsError as error:
+            assert "nav2.yaml" in str(error)
+
+
+def test_a_robots_install_brings_no_simulator_and_no_display():
+    needed = [item.text for item in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")]
+    heavy = ("gz", "gazebo", "rviz", "navigation2", "nav2_bringup")
+    assert "nav2_msgs" in needed and not [n for n in needed if any(word in n for word in heavy)]
