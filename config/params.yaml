@@ -126,6 +126,16 @@
     # A pause after each sweep or trial for a new goal, to watch the solve in RViz (a number from 0
     # to 60 s)
     step_delay: 0.0
+    # Also serve is_path_valid, speed_limit and the global costmap, as Nav2's server does
+    replace_planner_server: false
+    # Publish the whole global costmap on each change; false publishes patches
+    always_send_full_costmap: true
+    # compute_path_through_poses ends at the last pose that it can reach, and succeeds
+    allow_partial_planning: false
+    # A costmap filter's info topic that sets keepout_topic
+    keepout_info_topic: ""
+    # A costmap filter's info topic that sets speed_topic, and what the mask's values mean
+    speed_info_topic: ""
     # A map YAML; without it the node waits for the map topic
     map: ""
     # Configure and activate without a lifecycle manager
@@ -159,9 +169,9 @@
     idle_cmd_vel: true
     # Take goals from goal_pose and navigate_to_pose; false leaves them to bt_navigator
     navigate: true
-    # The name that compute_path_to_pose answers to
+    # The names, separated by spaces, that path requests may ask for
     planner_id: "GridBased"
-    # The longest solve for compute_path_to_pose (a number from 0.001 to 3600 s)
+    # The longest solve for each pose of a path request (a number from 0.001 to 3600 s)
     path_timeout: 5.0
     # About the most arrows that show the policy (a whole number from 1 to 40000)
     arrow_count: 1500

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from rtdp_planner.errors import InputError, SettingsError
-from rtdp_planner.settings.files import _matches, _sections
+from rtdp_planner.settings.files import _matches
 from rtdp_planner.settings.text import MAX_YAML_BYTES, read_bytes
 
 
@@ -42,8 +42,6 @@ class ParameterFile:
             # Comments are gone by now, so nothing in them is substituted.
             text = yaml.safe_dump(tree, width=math.inf, sort_keys=False)
             tree = yaml.safe_load(substitute(text.replace("<robot_namespace>", namespace)))
-            if not isinstance(tree, dict):
-                raise InputError(f"the file holds {reprlib.repr(tree)}; give a parameter file")
             sections: dict[str, dict[str, Any]] = {}
             for name, entries in _sections(tree, ""):
                 placed = name.startswith((f"{namespace}/", "/*"))
@@ -74,6 +72,19 @@ def dump(sections: Mapping[str, Mapping[str, Any]]) -> str:
         for name, entries in sections.items()
         if entries
     )
+
+
+def _sections(tree: Any, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not isinstance(tree, dict):
+        raise InputError(
+            f"{name or 'the file'} holds {reprlib.repr(tree)}; put parameters under a node's name "
+            "and then 'ros__parameters:'"
+        )
+    for key, value in tree.items():
+        if key == "ros__parameters" and name and isinstance(value, dict):
+            yield name, value
+        elif value is not None:
+            yield from _sections(value, f"{name}/{str(key).strip('/')}")
 
 
 def _flattened(

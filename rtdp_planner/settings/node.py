@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from rtdp_planner.settings.declare import parameter
+from rtdp_planner.settings.nav2 import Nav2Settings
 from rtdp_planner.settings.navigation import NavigationSettings
 
 
 @dataclass(frozen=True)
-class NodeSettings(NavigationSettings):
+class NodeSettings(Nav2Settings, NavigationSettings):
     """What the planner node listens to and what it publishes."""
 
     map: str = parameter("", "A map YAML; without it the node waits for the map topic")
@@ -50,9 +51,11 @@ class NodeSettings(NavigationSettings):
     navigate: bool = parameter(
         True, "Take goals from goal_pose and navigate_to_pose; false leaves them to bt_navigator"
     )
-    planner_id: str = parameter("GridBased", "The name that compute_path_to_pose answers to")
+    planner_id: str = parameter(
+        "GridBased", "The names, separated by spaces, that path requests may ask for"
+    )
     path_timeout: float = parameter(
-        5.0, "The longest solve for compute_path_to_pose", unit="s", limits=(0.001, 3600.0)
+        5.0, "The longest solve for each pose of a path request", unit="s", limits=(0.001, 3600.0)
     )
 
     arrow_count: int = parameter(

@@ -1,19 +1,21 @@
 """Nav2's actions and bond, from another process."""
 
 import math
-from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
 from faulty_node import SLOW
+from geometry_msgs.msg import Twist
 from rclpy.action import ActionClient
 from rig import GOAL, SEALED_ROOM, START, aisle, places
-from rtdp_planner.ros.trip import Report
 
 from rtdp_planner.ros.convert import read_pose, seconds
+from rtdp_planner.ros.topics import EVERY
 
 nav2 = pytest.importorskip("nav2_msgs.action")
 Paths, Trips = nav2.ComputePathToPose, nav2.NavigateToPose
+NORTH = (5.0, 5.0, 0.0)
 
 
 class Client:
@@ -27,6 +29,11 @@ class Client:
             self.kind.Goal(**fields), lambda message: self.feedback.append(message.feedback)
         )
         return self.site.result(sent)
+
+    def poses(self, field, *points):
+        """A field of the goal that holds several, in this distribution's type."""
+        blank, poses = getattr(self.kind.Goal(), field), list(map(self.site.stamped, points))
+        return {field: type(blank)(goals=poses) if hasattr(blank, "goals") else poses}
 
     def outcome(self, handle):
         reply = self.site.result(handle.get_result_async())
@@ -77,6 +84,39 @@ def test_each_failure_has_nav2s_code(depot, paths):
     fails(208, goal=SEALED_ROOM)
     depot.set(path_timeout=0.001, resolution=0.01)
     fails(207)
+
+
+def test_a_blocked_goal_moves_within_the_tolerance_under_any_of_the_planners_names(depot, paths):
+    depot.set(goal_search_radius=0.5, planner_id="Fast Careful")
+    status, result = paths.outcome(paths.send(goal=depot.stamped((5.0, 1.9)), planner_id="Careful"))
+    x, y = places(result.path)[-1]
+    assert (
+        status == GoalStatus.STATUS_SUCCEEDED and y < 2 - 0.22 and math.dist((x, y), (5, 1.9)) < 0.5
+    )
+
+
+def test_a_path_leads_through_poses_in_order(depot):
+    client = Client(depot, nav2.ComputePathThroughPoses, "compute_path_through_poses")
+    status, result = client.outcome(client.send(**client.poses("goals", NORTH, GOAL, (5.0, 1.0))))
+    points = places(result.path)
+    passed = [np.hypot(*(points - pose[:2]).T) for pose in (START, NORTH, GOAL, (5.0, 1.0))]
+    assert status == GoalStatus.STATUS_SUCCEEDED and max(map(min, passed)) < 1e-6
+    assert (np.diff([np.argmin(distances) for distances in passed]) > 0).all()
+    assert (
+        0
+        < np.hypot(*np.diff(points, axis=0).T).min()
+        <= np.abs(np.diff(points, axis=0)).max()
+        < 0.3
+    )
+    depot.until(lambda: depot.routes and len(depot.routes[-1].poses) == len(points))
+    for poses, code, words in (
+        ([GOAL, SEALED_ROOM], 308, "pose 2 of 2"),
+        ([GOAL] * 1001, 300, "1,000"),
+    ):
+        status, result = client.outcome(client.send(**client.poses("goals", *poses)))
+        assert status == GoalStatus.STATUS_ABORTED and getattr(result, "error_code", code) == code
+        assert words in getattr(result, "error_msg", words)
+    client.client.destroy()
 
 
 def test_a_path_request_can_be_cancelled_and_a_flood_of_them_is_refused(depot, paths):
@@ -136,21 +176,40 @@ def test_goals_can_be_left_to_bt_navigator(depot, trips):
     depot.until(lambda: not depot.node.count_subscribers(f"{depot.namespace}/goal_pose"))
 
 
-def test_results_get_the_fields_that_their_distribution_has():
-    from rtdp_planner.ros.actions import set_error
+def test_the_robot_drives_through_poses_without_stopping(depot):
+    depot.set(drive=True, max_speed=1.5, max_acceleration=3.0, max_deceleration=3.0)
+    client = Client(depot, nav2.NavigateThroughPoses, "navigate_through_poses")
+    speeds = []
 
-    report = Report("failed", "why", "TF_ERROR")
-    assert vars(set_error(SimpleNamespace(), report)) == {}
-    kilted = set_error(SimpleNamespace(error_code=0, error_msg="", TF_ERROR=9002), report)
-    assert (kilted.error_code, kilted.error_msg) == (9002, "why")
-    if hasattr(Paths.Result, "TF_ERROR"):
-        assert set_error(SimpleNamespace(error_code=0, error_msg=""), report).error_code == 202
+    def move(twist):
+        x, y, yaw = depot.pose
+        step = 0.05 * twist.linear.x
+        depot.pose = (
+            x + step * math.cos(yaw),
+            y + step * math.sin(yaw),
+            yaw + 0.05 * twist.angular.z,
+        )
+        speeds.append((x, y, twist.linear.x))
+
+    depot.node.create_subscription(Twist, "cmd_vel", move, EVERY)
+    status, _ = client.outcome(client.send(**client.poses("poses", (2.5, 1.4), (4.5, 1.0))))
+    assert status == GoalStatus.STATUS_SUCCEEDED
+    assert [item.number_of_poses_remaining for item in client.feedback][
+        :: len(client.feedback) - 1
+    ] == [2, 1]
+    near = [speed for x, y, speed in speeds if math.dist((x, y), (2.5, 1.4)) < 0.5]
+    assert near and min(near) > 0.2
+    client.client.destroy()
 
 
 def test_the_bond_beats_while_the_node_is_active(site):
     beats = site.listen("bond", pytest.importorskip("bond.msg").Status)
     site.until(lambda: len(beats) > 2)
     assert {(beat.id, beat.active) for beat in beats} == {("rtdp_planner", True)}
+    site.set(use_sim_time=True)  # and there is no clock
+    site.expect("waiting", "time stands still")
+    beats.clear()
+    site.until(lambda: len(beats) > 3, what="beats on wall time")
     site.change("deactivate")
     site.until(lambda: not beats[-1].active)
     site.change("activate")
