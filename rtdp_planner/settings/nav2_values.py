@@ -124,7 +124,8 @@ def _layers(costmap: Values, kind: str = "") -> Iterator[Values]:
     names = costmap.get("plugins", [*_DEFAULT_LAYERS] if costmap else [])
     for name in _words(names) + _words(costmap.get("filters", [])):
         layer = {"name": name, "plugin": _DEFAULT_LAYERS.get(name, "")} | _under(costmap, name)
-        if layer.get("enabled", True) and str(layer["plugin"]).endswith(kind):
+        layer["plugin"] = str(layer["plugin"])
+        if layer.get("enabled", True) and layer["plugin"].endswith(kind):
             yield layer
 
 
@@ -170,7 +171,7 @@ def _filters(costmap: Values) -> Values:
         ("keepout_info_topic", "KeepoutFilter"),
         ("speed_info_topic", "SpeedFilter"),
     ):
-        topics = {layer.get("filter_info_topic", "") for layer in _layers(costmap, kind)}
+        topics = {str(layer.get("filter_info_topic", "")) for layer in _layers(costmap, kind)}
         if len(topics) > 1:
             raise InputError(f"the global costmap has {len(topics)} {kind}s; merge their masks")
         if topics:

@@ -103,7 +103,9 @@ def plan_stack(
     navigator = nav2.node("bt_navigator")
     changes: dict[str, dict[str, Any]] = {
         "bt_navigator": {
-            name: max(navigator.get(name, 0), least) for name, least in _LEAST_TIMEOUTS.items()
+            name: least
+            for name, least in _LEAST_TIMEOUTS.items()
+            if not (isinstance(navigator.get(name), int) and navigator[name] > least)
         },
         "collision_monitor": {
             "cmd_vel_in_topic": "cmd_vel_smoothed",
