@@ -126,7 +126,8 @@ def _descriptor(facts: Parameter) -> ParameterDescriptor:
     )
     if facts.limits:
         kind = type(facts.default)
-        span = dict(zip(("from_value", "to_value"), map(kind, facts.limits), strict=True))
+        low, high = facts.limits
+        span = {"from_value": kind(-high if facts.magnitude else low), "to_value": kind(high)}
         if kind is int:
             descriptor.integer_range = [IntegerRange(**span, step=1)]
         else:

@@ -53,6 +53,7 @@ def test_rviz_asks_for_latched_topics_that_the_manual_lists():
         d["Topic"]["Value"]: d["Topic"] for d in displays["Visualization Manager"]["Displays"]
     }
     listed = re.findall(r"`~/(\w+)`", (ROOT / "docs" / "topics.md").read_text(encoding="utf-8"))
-    for name in ("map", "value_grid", "visited", "policy", "plan"):
+    moving = "tracks", "trials", "trajectory"
+    for name in ("map", "speed_zones", "lanes", "value_grid", "visited", "policy", "plan", *moving):
         assert topics[f"rtdp_planner/{name}"]["Durability Policy"] == "Transient Local"
         assert name in listed

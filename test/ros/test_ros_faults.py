@@ -122,6 +122,7 @@ def test_parameters_are_described_checked_and_take_effect(trip):
         ("cloud_topics", "{nothing}"),
     ]:
         assert name in trip.set(**{name: value})
+    assert not trip.set(max_deceleration=-2.5)
     assert trip.set(solver="pi", slip=-1.0)
     trip.statuses.append({**trip.status, "state": ""})
     assert trip.expect("following")["solver"] == "vi"

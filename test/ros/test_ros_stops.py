@@ -209,21 +209,22 @@ def test_a_clock_that_stands_still_stops_the_robot(depot):
     depot.expect_rest(velocities)
 
 
-def test_a_simulator_that_starts_late_or_pauses_is_waited_for(depot):
+def test_a_simulator_that_starts_late_or_pauses_is_waited_for(fresh, tmp_path):
     ticks = itertools.count(1)
 
     def tick():
         return Clock(clock=RosTime(nanoseconds=next(ticks) * 50_000_000).to_msg())
 
-    depot.set(use_sim_time=True)
-    depot.send_goal()
-    depot.expect("waiting", "time stands still")
-    clock = depot.stream("/clock", tick)
-    depot.expect("following")
+    fresh.start(PLANNER, map=save_map(tmp_path, depot_cells()), use_sim_time=True, **TOLERANT)
+    fresh.pose = START
+    fresh.send_goal()
+    fresh.expect("waiting", "time stands still")
+    clock = fresh.stream("/clock", tick)
+    fresh.expect("following")
     clock.cancel()
-    depot.expect("waiting", "time stands still")
+    fresh.expect("waiting", "time stands still")
     clock.reset()
-    depot.expect("following")
+    fresh.expect("following")
 
 
 def test_deactivation_stops_the_robot_and_drops_the_goal(depot):

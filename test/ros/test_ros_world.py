@@ -67,8 +67,9 @@ def test_an_answer_that_a_patch_has_overtaken_is_never_published(depot):
 
     depot.until(lambda: any(map(entered, poses)))
     poses.clear()
+    depot.pose = (1.05, 1.15, 0.0)
     depot.until(lambda: len(poses) >= 2 and not entered(poses[-1]))  # the next answer is under way
-    depot.send_patch("map_updates", 11, 7, np.full((7, 1), 100))
+    depot.send_patch("map_updates", 11, 7, np.full((8, 1), 100))
     depot.send_patch("map_updates", 777, 0, WALL)  # its refusal shows that the first has arrived
     depot.expect_refusal("777")
     seen = now(depot.node)

@@ -23,6 +23,7 @@ from visualization_msgs.msg import MarkerArray
 from rtdp_planner.errors import PlannerError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.command import Command
+from rtdp_planner.plan import Plan
 from rtdp_planner.planner import Planner
 from rtdp_planner.ros.clock import header, now
 from rtdp_planner.ros.convert import with_yaws
@@ -79,7 +80,7 @@ class Display:
         self._topics = {
             name: _Topic(self.advertise(kind, f"~/{name}")) for name, kind in kinds.items()
         }
-        self._route: tuple[Any, float] = _NO_POSES, 0.0
+        self._route: tuple[Plan | None, float] = None, 0.0
         self._milestone: object = None
         self._plans, self._of_request, self._drawn_at = 0, False, -math.inf
         self._open, self._wake = True, threading.Event()
@@ -96,7 +97,7 @@ class Display:
     def show(self, command: Command, goal: Pose, of_request: bool = False) -> None:
         """Note the latest plan. The end of a solve, or of a route, is shown without delay."""
         plan, self._of_request = command.plan, of_request
-        self._route = (plan.path if plan else _NO_POSES), goal[2]
+        self._route = plan, goal[2]
         self._plans += bool(plan or command.step or self._milestone)
         milestone = command.step or (plan and (goal, plan.status))
         if milestone != self._milestone and not (plan and plan.status == "not_converged"):
@@ -154,7 +155,7 @@ class Display:
         navigator = self._navigator
         with self._owner.lock:
             versions = {name: self._version(name) for name in self._due(names)}
-            route, risk, of_request = self._route, navigator.risk, self._of_request
+            (plan, yaw), risk, of_request = self._route, navigator.risk, self._of_request
             views = [name for name in versions if name in VIEWS]
 
             def take(planner: Planner) -> tuple[Any, dict[str, tuple[Any, ...]]]:
@@ -167,7 +168,7 @@ class Display:
                 self._drawn_at = monotonic()
         if "plan" in versions:
             self._topics["plan"].version = versions["plan"]
-            self._send("plan", cdr.path, [with_yaws(*route)])
+            self._send("plan", cdr.path, [with_yaws(plan.path, yaw) if plan else _NO_POSES])
         if taken := future and self._result(future):
             grid, arrays = taken
             for name in views:
