@@ -1,4 +1,4 @@
-"""Drive the simulated robot across the bundled warehouse, with the planner as a second node."""
+"""Drive the simulated robot among people in the bundled warehouse, as two ROS nodes."""
 
 import argparse
 import math
@@ -16,7 +16,7 @@ from sensor_msgs.msg import Image
 from tqdm import tqdm
 from visualization_msgs.msg import MarkerArray
 
-from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
+from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, DEMO_WALKS, bundled_map
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.render.picture import save_picture
 from rtdp_planner.render.scene import Scene
@@ -24,7 +24,7 @@ from rtdp_planner.ros.convert import read_grid
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe, read_status
 from rtdp_planner.ros.topics import LATCHED
 
-_STEPS_PER_SECOND = 100.0
+_ROBOT = {"drive": True, "max_speed": 1.0, "max_acceleration": 1.0, "max_deceleration": 1.5}
 _TIMEOUT = 900.0  # seconds; a slow machine's first run compiles for minutes
 
 
@@ -45,8 +45,8 @@ def main() -> int:
 def _run(probe: Probe, picture: Path) -> int:
     print("Starting the planner and the simulator. The first run compiles them.", flush=True)
     start = dict(zip(("start_x", "start_y", "start_yaw"), DEMO_START, strict=True))
-    probe.start(PLANNER, map=bundled_map(), pose_source="pose", arrow_count=900)
-    probe.start(SIMULATOR, rate=_STEPS_PER_SECOND, scan_rate=0.0, **start)
+    probe.start(PLANNER, map=bundled_map(), pose_source="pose", arrow_count=900, **_ROBOT)
+    probe.start(SIMULATOR, people="demo", **_ROBOT, **start)
     trail = probe.listen("pose", PoseStamped, read=lambda message: _place(message.pose.position))
     counts = probe.listen("rtdp_simulator/status", DiagnosticStatus, LATCHED, read_status)
     routes = probe.listen("rtdp_planner/plan", PathMessage, LATCHED)
@@ -60,8 +60,9 @@ def _run(probe: Probe, picture: Path) -> int:
         return 1
 
     driven = float(np.hypot(*np.diff(trail, axis=0).T).sum())
+    contacts = probe.until(lambda: counts)[-1]["contacts"]
     summary = (
-        f"Arrived after {driven:.1f} m and {probe.until(lambda: counts)[-1]['bumps']} bumps. "
+        f"Arrived after {driven:.1f} m among {len(DEMO_WALKS)} people, with {contacts} contacts. "
         f"{first['solver']} proved an expected cost of "
         f"{float(first['lower']):.2f} to {float(first['upper']):.2f} m."
     )
@@ -76,7 +77,9 @@ def _run(probe: Probe, picture: Path) -> int:
 def _follow(probe: Probe) -> dict[str, str]:
     """Show progress until the trip ends. Returns the first status that has a route."""
     ends = "arrived", "failed"
-    probe.until(lambda: probe.status["state"] in ("following", *ends), _TIMEOUT)
+    probe.until(
+        lambda: probe.status.get("solve") == "solved" or probe.status["state"] in ends, _TIMEOUT
+    )
     first = probe.status
     total = float(first.get("cost", 0.0))
     layout = "{l_bar}{bar}| {n:.1f} of {total:.1f} m of cost [{elapsed}]"

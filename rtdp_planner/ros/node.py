@@ -46,6 +46,7 @@ from rtdp_planner.settings.planning import Settings
 GROUPS = (NodeSettings, Settings, DriveSettings)
 
 _FREQUENT = {"Clock", "TFMessage", "PoseStamped", "Odometry", "LaserScan"}
+_GOAL_TOPIC = "goal_pose"
 _NO_FILES = {"blockage_file": "", **{f"{name}_mask": "" for name in MASKS}}
 _SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
 _NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
@@ -54,8 +55,12 @@ _ANSWER_TIME = 0.04  # seconds after which a command that was held back is due
 
 
 def is_frequent(entity: Any) -> bool:
-    """The small messages, which must not wait behind a map, a cloud or a service."""
-    return isinstance(entity, Subscription) and entity.msg_type.__name__ in _FREQUENT
+    """Whether it brings small messages that must not wait behind a map, a cloud or a service.
+
+    A goal does wait, so that it cannot overtake the map that it is meant for.
+    """
+    small = isinstance(entity, Subscription) and entity.msg_type.__name__ in _FREQUENT
+    return small and entity.topic != _GOAL_TOPIC
 
 
 class PlannerNode(LifecycleNode):
@@ -279,7 +284,7 @@ class PlannerNode(LifecycleNode):
             if options.navigate:
                 # Never latched: a restarted node must not set off for an old goal.
                 profiles = topics.NEWEST, topics.NEWEST_LOSSY
-                feeds["goal"] = topics.Feed("goal_pose", PoseStamped, profiles, self._on_goal)
+                feeds["goal"] = topics.Feed(_GOAL_TOPIC, PoseStamped, profiles, self._on_goal)
             navigator.set_fault("parameters", self.fault, "failed", "UNKNOWN")
             self._freeze_kernels()
             self.nav2.configure()
