@@ -73,10 +73,10 @@ def read_bag(archive: Path) -> list[Frame]:
         [planar(m.pose.pose.position, m.pose.pose.orientation) for _, m in topics["/odom"]]
     )
     path[:, 2] = np.unwrap(path[:, 2])
-    frames = []
+    frames: list[Frame] = []
     for _, m in topics["/scan"]:
         x, y, yaw = (float(np.interp(stamp(m), times, column)) for column in path.T)
-        angles = m.angle_min + m.angle_increment * np.arange(len(m.ranges))
+        angles: Floats = np.arange(len(m.ranges)) * m.angle_increment + m.angle_min
         scan = angles, m.ranges, m.range_min, m.range_max
         frames.append(Frame(stamp(m), (x, y, yaw), compose((x, y, yaw), mount), scan, {}))
     recorded = np.array([when for when, _ in topics["/scan"]])
@@ -134,7 +134,7 @@ def score_recording(path: Path, legs: bool, seconds: float = 60.0) -> dict[str, 
     middle, corner = complex(*np.median(places, axis=0)), places.min(axis=0) - 4
     width, height = np.ceil((places.max(axis=0) + 4 - corner) * 10).astype(int)
     cells = np.pad(np.zeros((height, width), np.int8), 1, constant_values=100)
-    grid, settings = OccupancyMap(cells, 0.1, (*corner, 0.0)), Settings()
+    grid, settings = OccupancyMap(cells, 0.1, (corner[0], corner[1], 0.0)), Settings()
     world, crowd = World(grid), Recording(people, min(track[0, 0] for track in people), legs=legs)
     world.add(crowd)
     laser, localizer, random = Laser(), Localizer(noise=0.02), np.random.default_rng(0)
@@ -156,7 +156,7 @@ def score_recording(path: Path, legs: bool, seconds: float = 60.0) -> dict[str, 
         tracks, truth = perception.tracks(world.time), world.people
         hits = place + np.minimum(np.abs(ranges), 99) * np.exp(1j * (angles + robot.pose[2]))
         lit = (np.abs(hits[:, None] - crowd.positions) < 0.3).sum(axis=0) >= 2
-        streaks = {who: streaks.get(who, 0) + 1 for who in crowd.ids[lit]}
+        streaks = {who: streaks.get(who, 0) + 1 for who in crowd.ids[lit].tolist()}
         distances = cdist(truth[:, :2], tracks[:, :2])
         rows, stray = rows + len(tracks), stray + (distances.min(axis=0, initial=9) > MATCH).sum()
         for who, person, apart in zip(crowd.ids, truth, distances, strict=True):

@@ -1,4 +1,4 @@
-"""Echoes that are no news: those from the robot's own body, and from mapped walls."""
+"""Echoes that are no news: those from the robot's own body, mapped walls or known movers."""
 
 import math
 from dataclasses import replace
@@ -28,7 +28,8 @@ class Body:
     def distances(self, pose: Pose, points: Floats) -> Floats:
         """From rows that start x, y to the outline: negative inside, and exact only near it."""
         distances = np.empty(len(points))
-        _body_distances(self._corners, self._radius, *map(float, pose), points, distances)
+        x, y, yaw = map(float, pose)
+        _body_distances(self._corners, self._radius, x, y, yaw, points, distances)
         return distances
 
     def removed_from(self, scan: Scan, pose: Pose) -> Scan:
@@ -69,6 +70,24 @@ def on_walls(distances: Floats, tolerance: Floats, noise: float) -> Flags:
         around = mapped.take(doubtful[:, None] + (-2, -1, 1, 2), mode="wrap")
         mapped[doubtful] = around.sum(axis=1) >= 2
     return mapped
+
+
+def within(points: Floats, centres: Floats, radii: Floats) -> Flags:
+    """Which points lie in any of some discs. Both are rows that start x, y."""
+    inside = np.zeros(len(points), bool)
+    if len(centres):
+        _within(np.ascontiguousarray(points), centres, radii.copy(), inside)
+    return inside
+
+
+@kernel
+def _within(points: Floats, centres: Floats, radii: Floats, inside: Flags) -> None:
+    for index in range(len(points)):
+        for k in range(len(centres)):
+            dx, dy = points[index, X] - centres[k, X], points[index, Y] - centres[k, Y]
+            if dx * dx + dy * dy <= radii[k] ** 2:
+                inside[index] = True
+                break
 
 
 @kernel

@@ -73,7 +73,13 @@ class Cloud:
         """Fill the image, given which obstacles are mapped. The scan has the nearest by bearing."""
         self.mapped, solid = mapped, self._floor.copy()
         solid[self._inside] = mapped[self._squares]
-        _fill(self._pixels, self._inside, solid * self._slack, self._image, self._columns)
+        _fill(
+            self._pixels,
+            self._inside,
+            np.where(solid, self._slack, 0.0),
+            self._image,
+            self._columns,
+        )
         view.nearest = min(view.nearest, float(self._pixels[:, 2].min(initial=math.inf)))
         view.top_row = max(view.top_row, int(self._pixels[:, 1].max(initial=-1)))
         self._view = view

@@ -53,7 +53,7 @@ def detect(scan: Scan, segments: Segments, which: Indices, reach: float) -> list
     )
     columns = which.tolist(), segments.widths[which].tolist(), places.tolist(), errors.tolist()
     return [
-        Detection(segment, width, centre, body, (first, last), tuple(error))
+        Detection(segment, width, centre, body, (first, last), (error[0], error[1]))
         for segment, width, (centre, body, first, last), error in zip(*columns, strict=True)
     ]
 

@@ -4,25 +4,17 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from rtdp_planner.errors import MapError
 from rtdp_planner.mapping.occupancy import MAX_COORDINATE
 from rtdp_planner.mapping.scans import Flags, Floats
+from rtdp_planner.perception.background import within
 
 MAX_TRACKS = 1000
 MAX_RADIUS = 10.0
 
 _TRUSTED = 1.0  # Seconds for which they hide echoes. They are predicted for twice that.
 _POSITION_SIGMA, _VELOCITY_SIGMA = 0.05, 0.15
-
-
-def within(discs: Floats, points: Floats, margin: float = 0.0) -> Flags:
-    """Which rows that start x, y lie within `margin` of a track's disc."""
-    if not (len(discs) and len(points)):
-        return np.zeros(len(points), bool)
-    inside: Flags = (cdist(discs[:, :2], points[:, :2]) <= discs[:, 4:5] + margin).any(axis=0)
-    return inside
 
 
 class GivenTracks:
@@ -68,5 +60,5 @@ class GivenTracks:
 
     def covers(self, time: float, points: Floats, margin: float = 0.0) -> Flags:
         """Which rows that start x, y lie within `margin` of a track that is recent enough."""
-        discs = self.rows(time)
-        return within(discs if time - self._time <= _TRUSTED else discs[:0], points, margin)
+        discs = self.rows(time if time - self._time <= _TRUSTED else math.inf)
+        return within(points, discs, discs[:, 4] + margin)

@@ -77,6 +77,7 @@ class History:
 
         Other tracks do not count, since people walk in each other's steps, unless it is `ragged`.
         """
+        points = points[:: len(points) // 64 + 1]
         old = [past for past in self._scans if past.time <= until] or [self._scans[0]]
         rays, owners, shown = (
             np.concatenate(column)

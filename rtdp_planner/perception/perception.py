@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
@@ -25,9 +24,9 @@ from rtdp_planner.mapping.scans import (
     check_sensor,
     read_scan,
 )
-from rtdp_planner.perception.background import Body, on_walls, range_noise, wall_distances
+from rtdp_planner.perception.background import Body, on_walls, range_noise, wall_distances, within
 from rtdp_planner.perception.clouds import Cloud, check_cloud
-from rtdp_planner.perception.given import GivenTracks, within
+from rtdp_planner.perception.given import GivenTracks
 from rtdp_planner.perception.motion import BACKGROUND, DEPTH, SIDE, UNTRACKED, WANDER, Past
 from rtdp_planner.perception.segments import Segments
 from rtdp_planner.perception.sources import MARK_SIZE, Fan, Source, Sources
@@ -71,7 +70,7 @@ class Perception:
         perception, pose = Perception(SensingSettings(), Settings()), (0.0, 0.0, 0.0)
         perception.set_map(OccupancyMap(np.zeros((2, 2), np.int8), 1.0))
         angles = np.linspace(-0.1, 0.1, 9)
-        for time in (0.0, 0.2, 0.4):
+        for time in (0.0, 0.2, 0.4, 0.6):
             perception.observe(time, pose, pose, angles, np.full(9, 3 - time), 0.1, 9.0)
             perception.observe_cloud(time, pose, pose, [(1, 0, 1)], "cloud", None, 1.0)
         perception.views()
@@ -252,9 +251,8 @@ class Perception:
         shown[segments.rays[hidden]] = False
         points, movers = rays[shown, :2], echoes[moving]
         if cloud:
-            points = cloud.obstacles[
-                ~within(self._tracker.rows(time, standing=False), cloud.obstacles), :2
-            ]
+            discs = self._tracker.rows(time, standing=False)
+            points = cloud.obstacles[~within(cloud.obstacles, discs, discs[:, 4]), :2]
             echoes = _as_marks(cloud.obstacles[~cloud.mapped], time, math.inf)
             marked = layer.refresh(echoes, _same_place(scan, echoes, noise))
 
@@ -282,7 +280,7 @@ class Perception:
     ) -> Floats:
         """The new marks: echoes within range that have stayed in place, away from all movers."""
         fresh = fresh[_distances(fresh, scan.origin) <= self._sensing.obstacle_range]
-        fresh = fresh[(cdist(fresh[:, :2], movers[:, :2]) > _BESIDE).all(axis=1)]
+        fresh = fresh[~within(fresh, movers, np.full(len(movers), _BESIDE))]
         fresh = fresh[~self._given.covers(source.measured, fresh, _BESIDE)]
         fresh[:, WIDTH] = np.abs(fresh[:, WIDTH])
         return fresh[source.history.stood(source.measured, fresh[:, :2], max(MARK_SIZE, 3 * noise))]

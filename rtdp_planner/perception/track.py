@@ -54,7 +54,8 @@ class Track:
         """Whether its echoes must make no marks."""
         if self.mover:
             return not self.standing
-        return self.seen - self.born < _DOUBTED and abs(self.velocity) > _MIN_SPEED
+        doubted = _DOUBTED * (2 if self.rigid and self._steady > 3 else 1)
+        return self.seen - self.born < doubted and abs(self.velocity) > _MIN_SPEED
 
     def predicted(self, time: float) -> tuple[complex, float, float, float]:
         """Its position and covariance."""

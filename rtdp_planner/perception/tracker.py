@@ -175,7 +175,8 @@ def _proved(track: Track, points: NDArray[np.complex128], changed: int, history:
         return True
     share, ago = (0.7, 0.25) if history.ragged and not track.mover else (0.3, 0.4)
     until = max(track.born, track.seen - ago)
-    return changed >= share * len(points) and history.overlap(points, track.id, until) <= _OVERLAP
+    most = _OVERLAP if len(points) > 4 or track.mover else 0.0
+    return changed >= share * len(points) and history.overlap(points, track.id, until) <= most
 
 
 def _paired(detections: list[Detection]) -> list[list[Detection]]:
