@@ -1,6 +1,5 @@
 """The robot's behaviour: from goals, poses and sensing to a command on every cycle."""
 
-import copy
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -455,7 +454,7 @@ class Navigator:
         if task:
             task.goal.outcome, task.leg.is_over = outcome, True
             if self._history.path:
-                self._planning.submit(partial(_save, copy.deepcopy(self._history)))
+                self._planning.submit(partial(_save, self._history))
 
     def _learn(self, time: float, command: Command) -> None:
         if self.pose and time - self._passed_at >= 1.0:

@@ -161,10 +161,11 @@ class BlockageMonitor:
         return self._known[-1]
 
     def _record(self, time: float, blockage: Blockage, cleared: bool, detour: float) -> None:
-        if blockage.seen_at not in (None, -math.inf) and not blockage.times_gone_round:
+        if blockage.seen_at != -math.inf and not blockage.times_gone_round:
             low, high = blockage.marks.min(axis=0), blockage.marks.max(axis=0)
-            radius, seconds = math.dist(low, high) / 2 + 0.3, time - (blockage.seen_at or 0.0)
-            self._history.record(((low + high) / 2).tolist(), radius, seconds, cleared, detour)
+            seconds = 0.0 if blockage.seen_at is None else time - blockage.seen_at
+            centre, radius = ((low + high) / 2).tolist(), math.dist(low, high) / 2 + 0.3
+            self._history.record(centre, radius, seconds, cleared, detour)
 
     def _say(self, until: float, reason: str) -> None:
         self._reason, self._reason_until = reason, until

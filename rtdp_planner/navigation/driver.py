@@ -19,8 +19,7 @@ from rtdp_planner.perception.perception import Perception
 from rtdp_planner.plan import STOP
 
 _OLD_PLAN = 0.5  # seconds after which the robot may have left the values that came with a plan
-_HELD_SECONDS = 2.0  # for which an obstacle may hold the robot before that way is ruled out
-_CRAWL_SECONDS = 15.0  # the same, for a robot that moves and gets no further
+_STALL_SECONDS = 5.0  # in which a robot that gets nowhere has its way ruled out
 
 
 class Driver:
@@ -34,8 +33,8 @@ class Driver:
         self._answer = PLANNING
         """The last one with a route, or with the reason why there is none."""
         self._cost: CostToGo | None = None
-        self._planned_at = self._ruled_out_at = -math.inf
-        self._held = 0.0
+        self._planned_at = -math.inf
+        self._stall_seconds, self._stall_commands = 0.0, np.zeros(3)
 
     def take(self, time: float, pose: Pose, result: Result) -> None:
         """Take in a new result, which the blockage monitor has seen."""
@@ -56,9 +55,8 @@ class Driver:
             self._cost = make_cost_to_go(route, follower.settings, lookahead, radius, values, stops)
 
     def drive(
-        self, time: float, pose: Pose, around: Surroundings, dt: float, at_rest: bool, moved: float
+        self, time: float, pose: Pose, around: Surroundings, dt: float, at_rest: bool
     ) -> Command:
-        """`moved` is when the robot last got any further."""
         follower, blockages, answer, cost = (
             self._follower,
             self._blockages,
@@ -83,7 +81,7 @@ class Driver:
         follower.steer(pose, around, cost, goal, dt, escaping, at_rest)
         if follower.done:
             return Command("arrived", AT_GOAL, plan=answer.plan)
-        self._check_way(time, pose, around, dt, moved)
+        self._check_way(pose, around, dt)
         if follower.reason:
             velocity = follower.velocity
             return Command(
@@ -103,19 +101,21 @@ class Driver:
             contact_probability=choice.contact_probability if choice else 0.0,
         )
 
-    def _check_way(
-        self, time: float, pose: Pose, around: Surroundings, dt: float, moved: float
-    ) -> None:
+    def _check_way(self, pose: Pose, around: Surroundings, dt: float) -> None:
         """Have the planner avoid a place that it takes for open, and that control cannot pass."""
         follower, route = self._follower, self._blockages.route
-        self._held = self._held + dt if follower.reason else 0.0
-        allowed = _CRAWL_SECONDS + 0.5 / follower.limits.creep_speed
-        crawling = time - max(moved, self._ruled_out_at) > allowed
-        if route is None or follower.is_parking or not (crawling or self._held > _HELD_SECONDS):
+        movers = np.hypot(*(around.tracks[:, :2] - pose[:2]).T)
+        if route is None or follower.is_parking or (movers < follower.body.reach + 0.8).any():
             return
-        if (np.hypot(*(around.tracks[:, :2] - pose[:2]).T) < follower.body.reach + 1.0).any():
+        self._stall_seconds += dt
+        self._stall_commands += np.multiply(follower.velocity, dt)
+        if self._stall_seconds < _STALL_SECONDS:
             return
-        self._held, self._ruled_out_at = 0.0, time
+        forward, left, turn = self._stall_commands
+        self._stall_seconds, self._stall_commands = 0.0, np.zeros(3)
+        travel = math.hypot(forward, left) + 0.2 * abs(turn)
+        if travel > 0.4 * follower.limits.creep_speed * _STALL_SECONDS:
+            return
         beyond = np.hypot(*(route[:, :2] - pose[:2]).T) > follower.body.reach + 0.15
         if beyond.any():
             self._blockages.rule_out(tuple(route[beyond.argmax(), :2].tolist()))

@@ -216,6 +216,5 @@ class Task:
         if result.command.error and not self._blockages.blockage and not follower.is_reconfigured:
             return replace(result.command, velocity=follower.stop())
         at_rest = follower.velocity == REST and parts.poses.is_at_rest()
-        moved = self._progress.moved_at if self._progress else time
-        command = self._driver.drive(time, pose, around, dt, at_rest, moved)
+        command = self._driver.drive(time, pose, around, dt, at_rest)
         return replace(command, step=result.command.step) if command.action == STOP else command

@@ -151,3 +151,13 @@ def test_a_robot_that_ignores_its_actions_fails_too():
     states = [navigator.step(float(second), (1, 2, 0)).state for second in range(125)]
     assert set(states[:120]) == {"following"} and states[-1] == "failed"
     assert "without progress" in navigator.command.reason
+
+
+def test_a_gap_that_only_the_planner_takes_for_open_is_given_up_for_another():
+    mapped = floor(8, 4, (3.9, 0, 4.1, 0.75), (3.9, 1.25, 4.1, 2.8))
+    real = floor(8, 4, (3.9, 0, 4.1, 0.8), (3.9, 1.2, 4.1, 2.8))
+    careless = {"slip": 0.0, "clearance_weight": 0.0}
+    trip = trip_on(mapped, (1, 1, 0), (7, 1), world=World(real), **careless)
+    trip.run(1)
+    assert trip.command.plan.cells[:, 1].max() < 1.5
+    assert_parked(trip, 60)
