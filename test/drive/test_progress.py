@@ -122,7 +122,7 @@ def test_a_localisation_error_at_a_door_is_named_as_a_sensed_obstacle(drive):
 
 def test_it_learns_to_route_round_a_place_that_is_usually_blocked(tmp_path):
     file = str(tmp_path / "blockages.json")
-    first = through_the_wall(7, door(), blockage_file=file, obstacle_range=1.5)
+    first = through_the_wall(6, door(), blockage_file=file, obstacle_range=1.5)
     first.robot.sensors[0].range_max = 1.6
     assert first.run(40)
     for goal in [(1, 2), (11, 2)] * 2:
@@ -130,10 +130,10 @@ def test_it_learns_to_route_round_a_place_that_is_usually_blocked(tmp_path):
         first.navigator.set_goal(goal)
         assert first.run(40)
     # Another navigator, which has seen nothing, and whose laser does not reach the door.
-    later = through_the_wall(7, blockage_file=file, obstacle_range=1.0)
+    later = through_the_wall(6, blockage_file=file, obstacle_range=1.0)
     later.run(0.1)
-    assert later.command.plan.cells[:, 1].max() > 6
-    assert Navigator(two_doors(7)).planner.plan((1, 2), (11, 2)).cells[:, 1].max() < 3
+    assert later.command.plan.cells[:, 1].max() > 5
+    assert Navigator(two_doors(6)).planner.plan((1, 2), (11, 2)).cells[:, 1].max() < 3
 
 
 def test_the_log_says_why_the_robot_stands_still(caplog):
