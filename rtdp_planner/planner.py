@@ -1,24 +1,24 @@
 """The one facade: from a map, a start and a goal to a plan."""
 
-import copy
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rtdp_planner.errors import InputError
+from rtdp_planner.errors import InputError, MapError, PoseError
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.models.endpoints import Endpoint, checked_pose
 from rtdp_planner.models.motion import Outcome
-from rtdp_planner.plan import STOP, Backups, Plan, Status
+from rtdp_planner.plan import STOP, Backups, Plan, Status, with_headings
 from rtdp_planner.policy import Policy
 from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.figures import Risk
@@ -26,6 +26,7 @@ from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import Step
 from rtdp_planner.solvers.budget import Budget
+from rtdp_planner.solvers.slices import Slice
 
 if TYPE_CHECKING:
     from rtdp_planner.risk.limit import RiskLimit
@@ -35,6 +36,38 @@ _TOO_RISKY = (
     "cannot keep the chance of a bump within max_bump_probability, {:g}: the least found is "
     "{:.3g}; raise the limit, or choose another goal"
 )
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _within_memory(method: F) -> F:
+    """Turn a lack of memory into a refusal, and give up the solution that it interrupted."""
+
+    @wraps(method)
+    def guarded(planner: "Planner", *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(planner, *arguments, **options)
+        except MemoryError as error:
+            cause = str(error)
+        if hasattr(planner, "terrain"):
+            planner._drop(planner.terrain)
+        raise MapError(
+            f"the map needs more memory than this process may have ({cause}); "
+            "raise resolution, crop the map, or use a grid motion in place of heading"
+        )
+
+    return cast(F, guarded)
+
+
+class _Priced:
+    """A terrain, but for the price of a bump."""
+
+    def __init__(self, terrain: Terrain, price: float) -> None:
+        self._terrain, self.settings = terrain, replace(terrain.settings, bump_cost=price)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._terrain, name)
 
 
 class Planner:
@@ -47,6 +80,7 @@ class Planner:
     _unrepaired: Box | None
     _limit: "RiskLimit | None"
 
+    @_within_memory
     def __init__(self, grid: OccupancyMap, settings: Settings | None = None) -> None:
         self._join(Terrain(grid, settings or Settings()), WeakSet())
         self._adopt(self.terrain)
@@ -65,11 +99,13 @@ class Planner:
     def settings(self) -> Settings:
         return self.terrain.settings
 
+    @_within_memory
     def configure(self, settings: Settings) -> None:
         """Change the settings, all or none. The map, masks and layers stay."""
         if settings != self.settings:
             self._adopt(self.terrain.with_settings(settings))
 
+    @_within_memory
     def variant(self, **changes: Any) -> "Planner":
         """A new planner with the same map, masks and layers, and some settings changed."""
         other = Planner.__new__(Planner)
@@ -86,9 +122,13 @@ class Planner:
         other._join(self.terrain, self._sharing)
         return other
 
+    @_within_memory
     def update_map(self, grid: OccupancyMap) -> None:
         """Replace the map, keeping the values that still hold; the next plan repairs the rest."""
-        self._edited(self.terrain.update_map(grid))
+        if isinstance(grid, OccupancyMap) and grid.geometry != self.terrain.given.geometry:
+            self._adopt(self.terrain.with_settings(self.settings, grid))
+        else:
+            self._edited(self.terrain.update_map(grid))
 
     def patch_map(self, row: int, column: int, data: ArrayLike) -> None:
         """Overwrite a rectangle of the map, in the cells of the map as it was given."""
@@ -132,10 +172,16 @@ class Planner:
                 OccupancyMap(np.zeros((3, 3), np.int8), size),
                 replace(small, vi_max_states=most, goal_tolerance=0.0, slip=0.2, tolerance=0.01),
             )
-            rehearsal.plan((0.5 * size, 0.5 * size, 0.0), (2.5 * size, 2.5 * size))
+            trip = (0.5 * size, 0.5 * size, 0.0), (2.5 * size, 2.5 * size)
+            with_headings(rehearsal.plan(*trip).path)
             rehearsal.arrows(1)
             rehearsal.risk()
+        if thorough:
+            rehearsal.set_mask("keepout", OccupancyMap(np.full((1, 1), 100), size))
+            with suppress(PoseError):
+                rehearsal.plan(*trip)
 
+    @_within_memory
     def plan(
         self,
         start: Sequence[float],
@@ -160,7 +206,7 @@ class Planner:
             if not amount >= 0:
                 raise InputError(f"{name} is {amount}; give 0 or more")
         began = perf_counter()
-        budget = Budget(deadline, cancel, math.inf if max_backups is None else max_backups)
+        budget = Slice(deadline, cancel, math.inf if max_backups is None else max_backups)
         start, goal = checked_pose("start", start), checked_pose("goal", goal)
         policy, self._withheld = self._policy, False
         solve = partial(
@@ -169,7 +215,7 @@ class Planner:
         if self._limit is None:
             return solve(policy, start, goal)
         plan = self._plan_within(self._limit, start, goal, budget, solve)
-        return replace(plan, seconds=perf_counter() - began)
+        return plan.changed(seconds=perf_counter() - began)
 
     def risk(self, precision: float = PRECISION) -> Risk | None:
         """The last plan's expected time and bumps; None if it has no route, or an edit followed.
@@ -263,7 +309,7 @@ class Planner:
         limit: "RiskLimit",
         start: Endpoint,
         goal: Endpoint,
-        budget: Budget,
+        budget: Slice,
         solve: Callable[[Policy, Endpoint, Endpoint], Plan],
     ) -> Plan:
         """Plan at the limit's price until it passes a policy. No other moves the robot."""
@@ -271,17 +317,16 @@ class Planner:
         verdict, spent = "repriced", Backups(0, 0)
         while verdict == "repriced":
             if limit.price != self._policy.settings.bump_cost:
-                # The copy shares the terrain's arrays, and so follows its edits.
-                priced = copy.copy(self.terrain)
-                priced.settings = replace(self.settings, bump_cost=limit.price)
+                priced = cast(Terrain, _Priced(self.terrain, limit.price))
                 self._policy.forget()
                 self._built = Policy(priced, self.revision)
             plan = solve(self._policy, start, goal)
             spent = Backups(*map(operator.add, spent, plan.backups))
-            plan, trip_policy = replace(plan, backups=spent), self.trip_policy()
+            plan, trip_policy = plan.changed(backups=spent), self.trip_policy()
             if trip_policy is None or plan.arrived:
                 return plan
             cut_short = plan.status != "solved" and budget.spent()
+            budget.allow_one_step()
             verdict = "pending" if cut_short else limit.judge(trip_policy, plan.cells, budget)
         if verdict == "passed":
             return plan
@@ -290,9 +335,9 @@ class Planner:
         if verdict == "refused":
             status = "too_risky"
             reason = _TOO_RISKY.format(self.settings.max_bump_probability, limit.least)
-            plan = replace(plan, least_bump_probability=limit.least)
+            plan = plan.changed(least_bump_probability=limit.least)
         self._withheld, here = True, self.outcomes(start, STOP)[0].pose
         none = plan.cells[:0]
-        return replace(
-            plan, status=status, reason=reason, action=STOP, next_pose=here, path=none, cells=none
+        return plan.changed(
+            status=status, reason=reason, action=STOP, next_pose=here, path=none, cells=none
         )

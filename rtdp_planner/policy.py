@@ -3,26 +3,32 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.errors import GoalOccupiedError
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
-from rtdp_planner.models.endpoints import Endpoint
+from rtdp_planner.models.endpoints import Endpoint, other_goals, parking_cell
 from rtdp_planner.models.grid.grid_motion import GridMotion
 from rtdp_planner.models.heading.heading_motion import HeadingMotion
 from rtdp_planner.models.motion import Entry, Motion, Outcome
+from rtdp_planner.models.paths import PathMaker
 from rtdp_planner.models.route import greedy_actions, likeliest_route
-from rtdp_planner.plan import STOP, Backups, Plan, Status
+from rtdp_planner.plan import STOP, Backups, Plan, Rows, Status
 from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.solvers.base import Result, Solver, Step
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS, make_solver
 from rtdp_planner.solvers.search import REFINEMENT_STEPS
 
+_SAME_START = 0.25
+"""In metres."""
 _NO_ROUTE = np.empty(0, np.int64)
 _VERDICTS: dict[str, tuple[Status, str]] = {
     "converged": ("solved", "the bounds are within the tolerance"),
@@ -44,9 +50,14 @@ class Policy:
     def __init__(self, terrain: Terrain, revision: int) -> None:
         self.motion = make_motion(terrain)
         self.settings, self.grid = terrain.settings, terrain.grid
-        self.revision = revision
+        self.revision, self._terrain = revision, terrain
+        self._paths = PathMaker(self.grid, self.settings)
         self._solvers: dict[str, Solver] = {}
         self.forget()
+        self._start: Endpoint = ()
+        self._asked: Endpoint | None = None
+        self._others: list[Endpoint] | None = None
+        """The places to try if the goal cannot be reached, once they have been looked for."""
 
     def edit(self, box: Box) -> None:
         self.motion.edit(box)
@@ -73,8 +84,10 @@ class Policy:
         began, self._entry = perf_counter(), None
         motion, spent_before = self.motion, self.motion.backups
         entry = motion.enter(start)
-        self._set_goal(goal)
+        self._ask(goal, start)
         result = self._solve(entry.state, budget, whole_map, on_step, margin)
+        while result.lower == math.inf and self._try_another_goal(goal):
+            result = self._solve(entry.state, budget, whole_map, on_step, margin)
         status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
         backups = Backups(result.backups, motion.backups - spent_before)
         if backups.heuristic or (backups.trials and not motion.touched):
@@ -82,7 +95,8 @@ class Policy:
         # A cycle's one short trial changes values only near the robot, where the route is new.
         if backups.heuristic or backups.trials > 2 * REFINEMENT_STEPS:
             self._last_route = _NO_ROUTE
-        path, action = self._route(entry, result, start, goal)
+        path, action = self._route(entry, result, start)
+        smooth = partial(self._paths.make, path, len(entry.poses), self._terrain.snapshots.take())
         self._entry = entry if len(path) else None
         return Plan(
             status=status,
@@ -93,7 +107,7 @@ class Policy:
             upper=entry.cost + result.upper,
             action=action,
             next_pose=self.outcomes(start, action)[0].pose,
-            path=path,
+            path=cast(Rows, smooth) if len(path) else path,
             cells=path,
             arrived=action == STOP and len(path) > 0,
             escaping=len(entry.poses) > 0,
@@ -101,6 +115,7 @@ class Policy:
             backups=backups,
             seconds=perf_counter() - began,
             bump_price=self.settings.bump_cost,
+            goal_moved=len(path) > 0 and (self._goal != goal or motion.region.covered),
         )
 
     def trip_policy(self, terrain: Terrain) -> TripPolicy | None:
@@ -162,8 +177,31 @@ class Policy:
             return [Outcome(1.0, (pose[0], pose[1], pose[2] if len(pose) > 2 else 0.0), False)]
         return self.motion.outcomes(pose, action)
 
+    def _ask(self, goal: Endpoint, start: Endpoint) -> None:
+        """Set the goal, or the nearest free place to a blocked one, unless that is done."""
+        # Which other places can be reached depends on the start, which may have jumped.
+        near = self._others is None or math.dist(start[:2], self._start[:2]) < _SAME_START
+        self._start = start
+        if goal == self._asked and self._goal is not None and near:
+            return
+        self._asked, self._others = None, None
+        try:
+            self._set_goal(goal)
+        except GoalOccupiedError:
+            if not self._try_another_goal(goal):
+                raise
+        self._asked = goal
+
+    def _try_another_goal(self, goal: Endpoint) -> bool:
+        if self._others is None and self.settings.goal_search_radius:
+            self._others = other_goals(self._terrain, goal, self.motion.fits(goal))
+        if not self._others:
+            return False
+        self._set_goal(self._others.pop(0))
+        return True
+
     def _set_goal(self, goal: Endpoint) -> None:
-        if goal != self._goal and self.motion.set_goal(goal):
+        if self.motion.set_goal(goal):
             self.forget()
         self._goal = goal
 
@@ -250,7 +288,7 @@ class Policy:
         return min(max(guess, result.lower), result.upper) if guess < math.inf else result.lower
 
     def _route(
-        self, entry: Entry, result: Result, start: Endpoint, goal: Endpoint
+        self, entry: Entry, result: Result, start: Endpoint
     ) -> tuple[NDArray[np.float64], str]:
         """The path from the start to the goal as they were given, and the first action."""
         motion, solver = self.motion, self._solver
@@ -262,7 +300,16 @@ class Policy:
         self._last_route = states if result.stop == "converged" else _NO_ROUTE
         if not len(states):
             return entry.poses[:0], STOP
-        path = np.concatenate([entry.poses, motion.path(states)])
+        path, goal = np.concatenate([entry.poses, motion.path(states)]), self._goal or start
+        if motion.region.covered:
+            reached = self.grid.cell_at(*path[-1, :2]) or (0, 0)
+            # Only the model knows where else a footprint fits.
+            cell = (
+                reached
+                if motion.fits(goal)
+                else parking_cell(self._terrain, motion.region, reached)
+            )
+            goal = (*self.grid.centre(*cell), *goal[2:])
         if len(path) == 1 or self.grid.cell_at(*path[-1, :2]) != self.grid.cell_at(*goal[:2]):
             path = np.concatenate([path, path[-1:]])
         for row, pose in ((0, start), (-1, goal)):

@@ -3,16 +3,23 @@
 The transform is separable (Saito and Toriwaki, 1994): first the distance to a source along
 each column, then the least of that squared plus the sideways offset squared. With a cut-off both
 passes are loops over whole rows without branches, which the compiler vectorises.
+
+Inflation measures from a planning cell's centre to the squares of the obstacles' own cells. Where
+those are smaller, one in the cell's own row or column counts as straight ahead. So the whole move
+between two free cells keeps the radius too, and coarse cells cannot step through a narrow door.
 """
 
 import math
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import SettingsError
-from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.resample import SLIVER
 from rtdp_planner.settings.planning import Settings
 
 MAX_REACH = 512
@@ -20,6 +27,8 @@ MAX_REACH = 512
 
 # Relative. Makes "within" hold at exactly the radius, also for a radius that was a float32.
 _ROUNDING = 1e-6
+_FAR = 1 << 29
+"""The square of the reach, in the fixed point of the coarse transform."""
 
 
 class Kind(IntEnum):
@@ -32,62 +41,135 @@ class Kind(IntEnum):
     OCCUPIED = 4
 
 
-class Inflation:
-    """The blocked band and the clearance weight, tabulated by squared distance in cells."""
+SPECK = 1
+"""Among the sources of inflation, where no cell is INFLATED: it costs, but does not block."""
 
-    def __init__(self, settings: Settings, resolution: float) -> None:
+
+class Inflation:
+    """The blocked band and the clearance weight of a planning grid's cells."""
+
+    def __init__(self, settings: Settings, resolution: float, sources: OccupancyMap) -> None:
+        """`sources` has the planning grid's origin, and cells that are no larger."""
+        self._settings, self._resolution, self._bounds = settings, resolution, sources.box.grown(1)
+        self.scale = resolution / sources.resolution
+        """Source cells to a planning cell."""
         radius, fade = settings.blocked_radius, settings.clearance_distance
-        self.clearance_reach = int((radius + fade) / resolution * (1 + _ROUNDING))
+        self._blocked_reach, self.clearance_reach = (
+            int(metres / resolution * (1 + _ROUNDING) + 0.5) for metres in (radius, radius + fade)
+        )
         if self.clearance_reach > MAX_REACH:
             raise SettingsError(
                 f"robot_radius + clearance_distance is {radius + fade:g} m, over {MAX_REACH} cells "
                 f"of {resolution:g} m; reduce them, or raise resolution"
             )
-        self.blocked = int((radius / resolution * (1 + _ROUNDING)) ** 2)
-        self.reach = self.clearance_reach if settings.clearance_weight else math.isqrt(self.blocked)
-        metres = np.sqrt(np.arange((self.reach + 1) ** 2 + 1)) * resolution
-        nearness = np.clip(1 - (metres - radius) / fade, 0, 1) if fade else 0 * metres
-        self.weights = (1 + settings.clearance_weight * nearness**2).astype(np.float32)
-        self.weights[: self.blocked + 1] = np.inf
+        self.reach = self.clearance_reach if settings.clearance_weight else self._blocked_reach
+        """How many planning cells a source can affect on each side."""
+        half_cells = np.arange((2 * self.reach + 1) ** 2 + 1 if self.scale == 1 else 0)
+        self._table = self._weights(np.sqrt(half_cells) * resolution / 2)
 
-    def apply(self, sources: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-        """The kinds and weights inside a window of kinds that has a margin of `reach` cells."""
-        squares = squared_distances(sources, self.reach)
-        kind, weight = np.empty(squares.shape, np.uint8), np.empty(squares.shape, np.float32)
-        _inflate(sources, squares, self.reach, self.blocked, self.weights, kind, weight)
+    def window(self, box: Box, reach: int) -> Box:
+        """The source cells within `reach` planning cells of a box."""
+        outer = box.grown(reach)
+        if self.scale == 1:
+            return outer
+        row0, row1, column0, column1 = (edge * self.scale for edge in outer)
+        scaled = Box(math.floor(row0), math.ceil(row1), math.floor(column0), math.ceil(column1))
+        return scaled.overlap(self._bounds) or scaled
+
+    def apply(
+        self, sources: NDArray[np.uint8], box: Box, has_specks: bool
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        """The kinds and weights in a box, from the sources in its `window` of `reach`."""
+        radius = self._settings.blocked_radius * (1 + _ROUNDING)
+        has_specks = has_specks and self._settings.clearance_weight > 0
+        if self.scale != 1:
+            kind, metres = self._coarse(sources, box, self.reach, Kind.KEEPOUT)
+            blocked = metres <= radius
+            if has_specks:
+                metres = self._coarse(sources, box, self.reach, SPECK)[1]
+            weight = self._weights(metres)
+            weight[blocked] = np.inf
+            return np.maximum(kind, blocked), weight
+        reach, near = self.reach, self._blocked_reach if has_specks else self.reach
+        blocking = _squares(sources, reach, near, Kind.KEEPOUT, True)
+        costing = _squares(sources, reach, reach, SPECK, True) if has_specks else blocking
+        kind, weight = np.empty(box.shape, np.uint8), np.empty(box.shape, np.float32)
+        limit = int((2 * radius / self._resolution) ** 2)
+        _inflate(sources, blocking, costing, reach, limit, self._table, kind, weight)
         return kind, weight
+
+    def clearance(self, sources: NDArray[np.uint8], box: Box, least: Kind) -> NDArray[np.float32]:
+        """Metres to the sources from `least` up, given the `window` of `clearance_reach`."""
+        reach = self.clearance_reach
+        if self.scale != 1:
+            return self._coarse(sources, box, reach, least)[1]
+        half_cells = np.sqrt(_squares(sources, reach, reach, least, True), dtype=np.float32)
+        return half_cells * np.float32(self._resolution / 2)
+
+    def _weights(self, metres: NDArray[Any]) -> NDArray[np.float32]:
+        settings = self._settings
+        beyond = np.maximum(metres - settings.blocked_radius, 0.0)
+        nearness = np.maximum(1.0 - beyond / max(settings.clearance_distance, 1e-9), 0.0)
+        return np.asarray(1.0 + settings.clearance_weight * nearness**2, np.float32)
+
+    def _coarse(
+        self, sources: NDArray[np.uint8], box: Box, reach: int, least: int
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        """The highest source under each cell, and the metres to the nearest, up to the reach."""
+        window, far = self.window(box, reach), (reach + 0.5) * self.scale
+        rows = (np.arange(box.row0, box.row1) + 0.5) * self.scale - window.row0
+        columns = (np.arange(box.column0, box.column1) + 0.5) * self.scale - window.column0
+        kind, squares = np.empty(box.shape, np.uint8), np.empty(box.shape, np.int32)
+        width = sources.shape[1]
+        sideways = np.empty((len(columns), min(int(2 * far) + 2, width)), np.int32)
+        below, lines = np.empty((len(rows), width), np.int32), np.empty((3, width), np.int32)
+        half, work = self.scale / 2 - SLIVER, (sideways, below, lines)
+        _coarse_transform(sources, int(least), rows, columns, half, far, work, kind, squares)
+        metres = np.sqrt(squares, dtype=np.float32)
+        return kind, metres * np.float32((reach + 0.5) * self._resolution / math.sqrt(_FAR))
 
 
 def squared_distances(sources: NDArray[np.uint8], reach: int) -> NDArray[np.int32]:
-    """Squared cells to the nearest non-zero cell, capped at (reach + 1) squared.
+    """Squared cells to the nearest non-zero cell's centre, capped at (reach + 1) squared.
 
     `sources` has a margin of `reach` cells on each side, and the answer has none.
     """
+    return _squares(sources, reach, reach, 1, False)
+
+
+def _squares(
+    sources: NDArray[np.uint8], margin: int, reach: int, least: int, to_edges: bool
+) -> NDArray[np.int32]:
+    """With `to_edges`, distances are to the cells' squares, and in half cells."""
+    if cut := margin - reach:
+        sources = np.ascontiguousarray(sources[cut:-cut, cut:-cut])
     height, width = sources.shape
     squares = np.empty((height - 2 * reach, width - 2 * reach), np.int32)
-    _transform(
-        sources, reach, np.empty(sources.shape, np.int16), np.empty(width, np.int32), squares
-    )
+    upright, line = np.empty(sources.shape, np.int16), np.empty(width, np.int32)
+    _transform(sources, int(least), reach, int(to_edges), upright, line, squares)
     return squares
 
 
 @kernel
 def _transform(
     sources: NDArray[np.uint8],
+    least: int,
     reach: int,
+    shift: int,
     upright: NDArray[np.int16],
     line: NDArray[np.int32],
     squares: NDArray[np.int32],
 ) -> None:
     height, width = sources.shape
-    far, one = np.int16(reach + 1), np.int16(1)
+    far, one, lowest = np.int16(reach + 1), np.int16(1), np.uint8(least)
+    step, inset = np.int16(1 + shift), np.int16(shift)
     for column in range(width):
-        upright[0, column] = 0 if sources[0, column] else far
+        upright[0, column] = 0 if sources[0, column] >= lowest else far
     for row in range(1, height):
         here, below, marks = upright[row], upright[row - 1], sources[row]
         for column in range(width):
             grown = min(np.int16(below[column] + one), far)
-            here[column] = np.int16(0) if marks[column] else grown
+            here[column] = np.int16(0) if marks[column] >= lowest else grown
     for row in range(height - 2, reach - 1, -1):
         here, above = upright[row], upright[row + 1]
         for column in range(width):
@@ -96,13 +178,14 @@ def _transform(
     for row in range(squares.shape[0]):
         here, best = upright[row + reach], squares[row]
         for column in range(width):
-            line[column] = np.int32(here[column]) * np.int32(here[column])
+            gap = np.int32(max(np.int16(step * here[column] - inset), np.int16(0)))
+            line[column] = gap * gap
         middle = line[reach:]
         for column in range(len(best)):
             best[column] = middle[column]
         for offset in range(1, reach + 1):
             left, right = line[reach - offset :], line[reach + offset :]
-            sideways = np.int32(offset * offset)
+            sideways = np.int32((step * offset - inset) ** 2)
             for column in range(len(best)):
                 nearer = np.int32(min(left[column], right[column]) + sideways)
                 best[column] = min(best[column], nearer)
@@ -111,18 +194,89 @@ def _transform(
 @kernel
 def _inflate(
     sources: NDArray[np.uint8],
-    squares: NDArray[np.int32],
+    blocking: NDArray[np.int32],
+    costing: NDArray[np.int32],
     reach: int,
     blocked: int,
     weights: NDArray[np.float32],
     kind: NDArray[np.uint8],
     weight: NDArray[np.float32],
 ) -> None:
-    limit = np.int32(blocked)
-    for row in range(squares.shape[0]):
-        marks, near = sources[row + reach][reach:], squares[row]
+    limit, speck = np.int32(blocked), np.uint8(SPECK)
+    for row in range(len(kind)):
+        marks, near, nearest = sources[row + reach][reach:], blocking[row], costing[row]
         kinds, costs = kind[row], weight[row]
         for column in range(len(near)):
-            kinds[column] = max(marks[column], np.uint8(near[column] <= limit))
+            kinds[column] = marks[column] if marks[column] > speck else near[column] <= limit
         for column in range(len(near)):
-            costs[column] = weights[np.uint32(near[column])]
+            costs[column] = weights[np.uint32(nearest[column])]
+        for column in range(len(near)):
+            costs[column] = np.float32(math.inf) if near[column] <= limit else costs[column]
+
+
+@inline
+def _band(centre: float, half: float, count: int) -> tuple[int, int]:
+    """The first source cell that a planning cell overlaps on an axis, and one past the last."""
+    first = min(max(math.floor(centre - half), 0), count - 1)
+    return first, max(min(math.ceil(centre + half), count), first + 1)
+
+
+@inline
+def _fixed(gap: float, far: float) -> Any:
+    return np.int32(min(gap / far, 1.0) ** 2 * _FAR)
+
+
+@kernel
+def _coarse_transform(
+    sources: NDArray[np.uint8],
+    least: int,
+    rows: NDArray[np.float64],
+    columns: NDArray[np.float64],
+    half: float,
+    far: float,
+    work: tuple[NDArray[np.int32], ...],
+    kind: NDArray[np.uint8],
+    squares: NDArray[np.int32],
+) -> None:
+    """`rows` and `columns` are the planning cells' centres, and `half` their half width."""
+    (height, width), (sideways, below, lines) = sources.shape, work
+    nearest, line, highest = lines[0], lines[1], lines[2]
+    lowest, span = np.uint8(least), sideways.shape[1]
+    for column, x in enumerate(columns):
+        first, last = _band(x, half, width)
+        left = min(max(int(x - far), 0), width - span)
+        for i in range(left, left + span):
+            gap = 0.0 if first <= i < last else max(i - x, x - i - 1.0)
+            sideways[column, i - left] = _fixed(gap, far)
+    nearest[:], done = -_FAR, 0
+    for row, y in enumerate(rows):
+        for j in range(done, _band(y, half, height)[1]):
+            marks, done = sources[j], j + 1
+            for i in range(width):
+                nearest[i] = np.int32(j) if marks[i] >= lowest else nearest[i]
+        for i in range(width):
+            below[row, i] = nearest[i]
+    nearest[:], done = _FAR, height
+    for row in range(len(rows) - 1, -1, -1):
+        y, under = rows[row], below[row]
+        first, last = _band(y, half, height)
+        for j in range(done - 1, first - 1, -1):
+            marks, done = sources[j], j
+            for i in range(width):
+                nearest[i] = np.int32(j) if marks[i] >= lowest else nearest[i]
+        for i in range(width):
+            gap = min(y - under[i] - 1.0, nearest[i] - y)
+            line[i], highest[i] = 0 if under[i] >= first else _fixed(gap, far), 0
+        for j in range(first, last):
+            marks = sources[j]
+            for i in range(width):
+                highest[i] = max(highest[i], np.int32(marks[i]))
+        for column, x in enumerate(columns):
+            upright, across = line[min(max(int(x - far), 0), width - span) :], sideways[column]
+            best, own = np.int32(_FAR), np.int32(0)
+            for i in range(span):
+                best = min(best, np.int32(upright[i] + across[i]))
+            left, right = _band(x, half, width)
+            for i in range(left, right):
+                own = max(own, highest[np.uint64(i)])
+            squares[row, column], kind[row, column] = best, own if own >= least else 0

@@ -12,8 +12,8 @@ from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 VALUES = np.arange(256).astype(np.uint8).view(np.int8)
 """Every cell value, ordered so that `table[value]` reads a table made from this, -1 included."""
 
-# In cells. Overlaps thinner than this are rounding, not geometry.
-_SLIVER = 1e-3
+SLIVER = 1e-3
+"""In cells. Overlaps thinner than this are rounding, not geometry."""
 
 
 class Layer(NamedTuple):
@@ -48,7 +48,7 @@ def resample(
     scale = target.resolution / source.resolution
     u, v = source.to_grid(*target.origin[:2])
     cells = np.full(box.shape, outside, np.int8)
-    if turn == 0 and scale == 1 and max(abs(u - round(u)), abs(v - round(v))) < _SLIVER:
+    if turn == 0 and scale == 1 and max(abs(u - round(u)), abs(v - round(v))) < SLIVER:
         window = Layer(source.box.moved(-round(v), -round(u)), source.data).window(box)
         if window is not None:
             cells[window[0]] = window[1]
@@ -88,7 +88,7 @@ def _highest(
     """Two squares overlap unless an axis of one of them separates them."""
     u0, v0, cos, sin, scale = pose
     height, width = data.shape
-    spread, sliver = abs(cos) + abs(sin), _SLIVER * min(scale, 1.0)
+    spread, sliver = abs(cos) + abs(sin), SLIVER * min(scale, 1.0)
     half, apart = scale * spread / 2 - sliver, (scale + spread) / 2 - sliver
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):

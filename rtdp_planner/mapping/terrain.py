@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.errors import MapError
 from rtdp_planner.mapping import masks
-from rtdp_planner.mapping.distance import Inflation, Kind, squared_distances
+from rtdp_planner.mapping.distance import SPECK, Inflation, Kind
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.mapping.occupancy import (
     MAX_COORDINATE,
@@ -21,7 +21,8 @@ from rtdp_planner.mapping.occupancy import (
     OccupancyMap,
     checked_cells,
 )
-from rtdp_planner.mapping.resample import VALUES, Layer, look_up, resample
+from rtdp_planner.mapping.resample import VALUES, Layer, cover, look_up, resample
+from rtdp_planner.mapping.snapshot import Snapshots
 from rtdp_planner.mapping.static import StaticMap
 from rtdp_planner.settings.planning import Settings
 
@@ -29,6 +30,7 @@ __all__ = ["Kind", "Terrain"]
 
 # Windows of about this many cells are painted at a time, so that scratch arrays stay in cache.
 _WINDOW_CELLS = 1 << 17
+_ONE_CELL = np.zeros((1, 1), np.int8)
 _BY_VALUE = VALUES.astype(np.float64)
 _KEEPOUT_KINDS = np.where(VALUES == masks.LETHAL, Kind.KEEPOUT, Kind.FREE).astype(np.uint8)
 _COSTMAP_KINDS = np.select(
@@ -55,6 +57,10 @@ class Terrain:
     """Each cell's slip; None without a slip mask."""
     lanes: NDArray[np.uint8] | None
     """Bit k is set where direction k may not be intended; None without a lane mask."""
+    snapshots: Snapshots
+    """Of `weight`, `slip` and `lanes`."""
+    _zones: Layer | None
+    """The keepout mask on the map's own cells, where those are finer than the planning grid's."""
 
     def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
         self.settings = settings
@@ -65,8 +71,11 @@ class Terrain:
         self._sensed: NDArray[np.int64]
         self._build(grid)
 
-    def with_settings(self, settings: Settings) -> "Terrain":
-        """A new terrain with the same map and layers. A mask whose path changed is read anew."""
+    def with_settings(self, settings: Settings, grid: OccupancyMap | None = None) -> "Terrain":
+        """A new terrain with the same layers, and the same map unless `grid` is given.
+
+        A mask whose path changed is read anew.
+        """
         other = Terrain.__new__(Terrain)
         other.settings, other._sources, other.obstacles = (
             settings,
@@ -77,7 +86,7 @@ class Terrain:
         for name in masks.MASKS:
             if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
                 other._sources[name] = _load_mask(name, settings)
-        other._build(self._map.given)
+        other._build(self.given if grid is None else grid)
         return other
 
     @staticmethod
@@ -85,6 +94,7 @@ class Terrain:
         """Compile every kernel, so that the first turned costmap or mask does not wait."""
         cells = OccupancyMap(np.diag(np.array([0, -1, 0], np.int8)), 0.1)
         Terrain(cells, Settings()).set_costmap(replace(cells, resolution=0.05))
+        Terrain(cells, Settings(resolution=0.2))
 
     @property
     def given(self) -> OccupancyMap:
@@ -101,14 +111,30 @@ class Terrain:
 
         Specks are free, and all off the map is occupied. Only the costmap makes a cell INFLATED.
         """
-        kind = self._map_kinds(self.given, box)
-        specks = _cells_in(self._map.specks, self.given, box)
-        kind[specks] = Kind.FREE
+        kind = self._given_kinds(box)[0]
+        kind[kind == SPECK] = Kind.FREE
         for name, table in (("keepout", _KEEPOUT_KINDS), ("costmap", _COSTMAP_KINDS)):
-            if source := self._sources.get(name):
-                values = resample(source, self.given, box, _BY_VALUE, 0)
-                np.maximum(kind, table.take(values.view(np.uint8)), out=kind)
+            self._overlay(kind, name, table, self.given, box)
         return kind
+
+    def mapped_kinds(self, box: Box) -> NDArray[np.uint8]:
+        """What `kind` would be in a box without the sensed obstacles and the costmap."""
+        return self._inflated(box, live=False)[0]
+
+    def solid_kinds(self, box: Box, parts: int, live: bool = True) -> NDArray[np.uint8]:
+        """The obstacles and keepout zones, with each cell of a box cut into `parts` a side.
+
+        Kinds below KEEPOUT mean nothing. Unless `live`, only the map and its mask count.
+        """
+        if live and parts == 1:
+            kind = np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
+            if inside := box.overlap(self.grid.box):
+                kind[inside.within(box)] = self.kind[inside.slices]
+            return kind
+        window = self._inflation.window(box, 0)
+        kind = self._solids(window) if live else self._to_inflate(window, False)[0]
+        fine = OccupancyMap(_ONE_CELL, self.grid.resolution / parts, self.grid.origin)
+        return _regridded(kind, self._fine, window, fine, Box(*(edge * parts for edge in box)))
 
     def speed_limit(self, x: float, y: float) -> float:
         """The speed mask's limit at a point, in m/s; infinity where there is none."""
@@ -122,19 +148,17 @@ class Terrain:
         return np.empty((0, 0), np.float32) if limits is None else limits
 
     def clearance(self, box: Box, keepout: bool = True) -> NDArray[np.float32]:
-        """Metres from each cell's centre to the nearest obstacle's, or keepout cell's.
+        """Metres from each cell's centre to the nearest obstacle's square, or keepout cell's.
 
         Exact up to robot_radius + clearance_distance; larger values are lower bounds. The box
         may leave the map, where the answer is 0.
         """
-        reach = self._inflation.clearance_reach
-        outer = box.grown(reach)
-        sources = np.ones(outer.shape, np.uint8)
-        if inside := outer.overlap(self.grid.box):
+        inflation, metres = self._inflation, np.zeros(box.shape, np.float32)
+        if inside := box.overlap(self.grid.box):
+            sources = self._solids(inflation.window(inside, inflation.clearance_reach))
             least = Kind.KEEPOUT if keepout else Kind.UNKNOWN
-            sources[inside.within(outer)] = self.kind[inside.slices] >= least.value
-        cells = np.sqrt(squared_distances(sources, reach), dtype=np.float32)
-        return cells * np.float32(self.grid.resolution)
+            metres[inside.within(box)] = inflation.clearance(sources, inside, least)
+        return metres
 
     def update_map(self, grid: OccupancyMap) -> Box | None:
         """Replace the map, which may have another size, origin or resolution."""
@@ -156,26 +180,34 @@ class Terrain:
         """Replace or remove the keepout, speed, lane or slip mask."""
         masks.check_mask(name, grid)
         boxes = self._set_layer(name, grid)
+        if name == "keepout" and self._fine is not self.grid:
+            before, self._zones = self._zones, self._fine_zones()
+            boxes += self._planning_boxes(_differences(before, self._zones))
         if name in ("keepout", "speed"):
             return self._repaint(boxes, self._inflation.reach if name == "keepout" else 0)
         attribute = "slip" if name == "slip" else "lanes"
         old, new = getattr(self, attribute), self._cell_rule(name)
         if old is None or new is None:
             setattr(self, attribute, new)
+            if old is not new:
+                self.snapshots.replace(self.weight, self.slip, self.lanes)
             return None if old is new else self.grid.box
         changed = Box.of(old != new)
-        old[...] = new
+        if changed:
+            with self.snapshots.editing(changed):
+                old[...] = new
         return changed
 
     def set_obstacles(self, points: ArrayLike) -> Box | None:
         """Replace the sensed obstacles with rows of x, y in metres."""
         self.obstacles = _checked_rows("obstacles", points, "x, y")
-        before, self._sensed = self._sensed, self.grid.cells_under(self.obstacles)
+        before, self._sensed = self._sensed, self._fine.cells_under(self.obstacles)
         cells = np.setxor1d(before, self._sensed, assume_unique=True)
         # Most of a scan hits walls that the map already has.
-        cells = cells[self.grid.data.ravel()[cells] < OCCUPIED_FROM]
-        reach = self._inflation.reach
-        return self._repaint(_clusters(*np.divmod(cells, self.grid.width), 2 * reach + 32), reach)
+        cells = cells[self._fine.data.ravel()[cells] < OCCUPIED_FROM]
+        reach, scale = self._inflation.reach, self._inflation.scale
+        boxes = _clusters(*np.divmod(cells, self._fine.width), int((2 * reach + 32) * scale))
+        return self._repaint(self._planning_boxes(boxes), reach)
 
     def set_delays(self, rows: ArrayLike) -> Box | None:
         """Replace the discs that cost more to cross with rows of x, y, radius and extra metres."""
@@ -194,13 +226,18 @@ class Terrain:
 
     def _build(self, grid: OccupancyMap) -> Box:
         _check_type(grid)
-        inflation = Inflation(self.settings, self.settings.resolution or grid.resolution)
         static = StaticMap(grid, self.settings.resolution)
-        self._map, self.grid, self._inflation = static, static.planning, inflation
+        planning = static.planning
+        fine = static.given if grid.resolution < planning.resolution else planning
+        inflation = Inflation(self.settings, planning.resolution, fine)
+        self._map, self.grid, self._inflation = static, planning, inflation
+        self._fine = fine
+        """The finer of `given` and `grid`. Obstacles and zones are squares of its cells."""
         self._speed_limits = masks.speed_limits(self.settings)
         self._slowdowns = np.maximum(self.settings.max_speed / self._speed_limits, 1).astype("f4")
         self._costmap_weights = masks.costmap_weights(self.settings)
-        self._sensed = self.grid.cells_under(self.obstacles)
+        self._sensed = fine.cells_under(self.obstacles)
+        self._zones = None if fine is planning else self._fine_zones()
         self._layers: dict[str, Layer | None] = {}
         for name, source in self._sources.items():
             self._place(name, source)
@@ -209,6 +246,7 @@ class Terrain:
         self.weight = np.empty(self.grid.data.shape, np.float32)
         for box in self._strips(self.grid.box):
             self.kind[box.slices], self.weight[box.slices] = self._paint(box)
+        self.snapshots = Snapshots(self.weight, self.slip, self.lanes)
         return self.grid.box
 
     def _place(self, name: str, source: OccupancyMap | None) -> None:
@@ -221,13 +259,17 @@ class Terrain:
         old = self._layers.get(name)
         self._sources[name] = source and replace(source, data=source.data.copy())
         self._place(name, self._sources[name])
-        new = self._layers[name]
-        if old and new and old.box == new.box:
-            changed = Box.of(old.data != new.data)
-            return [changed.moved(new.box.row0, new.box.column0)] if changed else []
-        if old and new and old.box.overlap(new.box):
-            return [old.box.union(new.box)]
-        return [layer.box for layer in (old, new) if layer]
+        return _differences(old, self._layers[name])
+
+    def _fine_zones(self) -> Layer | None:
+        source = self._sources["keepout"]
+        return masks.place("keepout", source, self._fine, self.settings) if source else None
+
+    def _planning_boxes(self, boxes: Iterable[Box]) -> list[Box]:
+        """The planning cells over some boxes of the fine grid."""
+        if self._fine is self.grid:
+            return list(boxes)
+        return list(filter(None, (cover(self._fine, box, self.grid) for box in boxes)))
 
     def _window(self, name: str, box: Box) -> tuple[tuple[slice, slice], NDArray[np.int8]] | None:
         layer = self._layers.get(name)
@@ -251,22 +293,26 @@ class Terrain:
         return cells
 
     def _strips(self, box: Box) -> list[Box]:
-        return box.strips(_WINDOW_CELLS, 2 * self._inflation.reach)
+        return box.strips(int(_WINDOW_CELLS / self._inflation.scale), 2 * self._inflation.reach)
 
     def _repaint(self, boxes: Iterable[Box], margin: int) -> Box | None:
         changed = None
         for edited in boxes:
+            if self._fine is not self.grid and self.settings.corners:
+                changed = edited.union(changed)  # A footprint is checked against the fine cells.
             for box in self._strips(edited.grown(margin).overlap(self.grid.box) or edited):
                 kind, weight = self._paint(box)
                 old_kind, old_weight = self.kind[box.slices], self.weight[box.slices]
                 if differs := Box.of((kind != old_kind) | (weight != old_weight)):
-                    old_kind[...], old_weight[...] = kind, weight
-                    changed = differs.moved(box.row0, box.column0).union(changed)
+                    differs = differs.moved(box.row0, box.column0)
+                    with self.snapshots.editing(differs):
+                        old_kind[...], old_weight[...] = kind, weight
+                    changed = differs.union(changed)
         return changed
 
     def _paint(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
         """The kinds and weights that the layers give to a box."""
-        kind, weight = self._inflation.apply(self._to_inflate(box.grown(self._inflation.reach)))
+        kind, weight = self._inflated(box, live=True)
         if window := self._window("costmap", box):
             where, costs = window
             blocked = _where(costs == masks.INSCRIBED, Kind.INFLATED)
@@ -287,24 +333,77 @@ class Terrain:
                 weight[part.within(box)] += inside * np.float32(metres / (2 * size))
         return kind, weight
 
-    def _map_kinds(self, grid: OccupancyMap, box: Box) -> NDArray[np.uint8]:
-        kind = np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
+    def _inflated(self, box: Box, live: bool) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        inflation = self._inflation
+        sources, has_specks = self._to_inflate(inflation.window(box, inflation.reach), live)
+        return inflation.apply(sources, box, has_specks)
+
+    def _given_kinds(self, box: Box) -> tuple[NDArray[np.uint8], bool]:
+        """The map's own kinds in a box of its cells, and whether any is a `SPECK`."""
+        grid, kind = self.given, np.full(box.shape, Kind.OCCUPIED.value, np.uint8)
         if inside := box.overlap(grid.box):
             data, on_map = grid.data[inside.slices], kind[inside.within(box)]
             on_map[...] = _where(data >= OCCUPIED_FROM, Kind.OCCUPIED)
             if not self.settings.allow_unknown:
                 on_map |= _where(data < 0, Kind.UNKNOWN)
+        if self.settings.allow_unknown or not self._map.specks.size:
+            return kind, False
+        specks = _cells_in(self._map.specks, grid, box)
+        kind[specks] = SPECK
+        return kind, specks[0].size > 0
+
+    def _to_inflate(self, box: Box, live: bool) -> tuple[NDArray[np.uint8], bool]:
+        """Like `_given_kinds` on the fine grid, with the zones, and if `live` what is sensed."""
+        fine, given = self._fine, self.given
+        if fine is given:
+            kind, has_specks = self._given_kinds(box)
+        else:
+            window = cover(fine, box, given) or given.box
+            kind, has_specks = self._given_kinds(window)
+            kind = _regridded(kind, given, window, fine, box)
+        layer = self._layers["keepout"] if fine is self.grid else self._zones
+        if layer and (part := layer.window(box)):
+            zones = _where(part[1] == masks.LETHAL, Kind.KEEPOUT)
+            np.maximum(kind[part[0]], zones, out=kind[part[0]])
+        if live and self._sensed.size:
+            kind[_cells_in(self._sensed, fine, box)] = Kind.OCCUPIED
+        return kind, has_specks
+
+    def _solids(self, box: Box) -> NDArray[np.uint8]:
+        """All that the body keeps clear of, in a box of the fine grid."""
+        kind = self._to_inflate(box, True)[0]
+        self._overlay(kind, "costmap", _COSTMAP_KINDS, self._fine, box)
         return kind
 
-    def _to_inflate(self, box: Box) -> NDArray[np.uint8]:
-        """The kinds of all that the body keeps clear of, in a box that may leave the map."""
-        kind = self._map_kinds(self.grid, box)
-        if window := self._window("keepout", box):
-            zones = _where(window[1] == masks.LETHAL, Kind.KEEPOUT)
-            np.maximum(kind[window[0]], zones, out=kind[window[0]])
-        if self._sensed.size:
-            kind[_cells_in(self._sensed, self.grid, box)] = Kind.OCCUPIED
-        return kind
+    def _overlay(
+        self,
+        kind: NDArray[np.uint8],
+        name: str,
+        table: NDArray[np.uint8],
+        grid: OccupancyMap,
+        box: Box,
+    ) -> None:
+        if source := self._sources.get(name):
+            values = resample(source, grid, box, _BY_VALUE, 0)
+            np.maximum(kind, table.take(values.view(np.uint8)), out=kind)
+
+
+def _regridded(
+    kind: NDArray[np.uint8], grid: OccupancyMap, window: Box, target: OccupancyMap, box: Box
+) -> NDArray[np.uint8]:
+    """The kinds in a window of one grid, on a box of another. All beyond is occupied."""
+    origin = *grid.to_world(window.column0, window.row0), grid.origin[2]
+    source = OccupancyMap(kind.view(np.int8), grid.resolution, origin)
+    return resample(source, target, box, _BY_VALUE, Kind.OCCUPIED.value).view(np.uint8)
+
+
+def _differences(old: Layer | None, new: Layer | None) -> list[Box]:
+    if old and new and old.box == new.box:
+        changed = Box.of(old.data != new.data)
+        return [changed.moved(new.box.row0, new.box.column0)] if changed else []
+    if old and new and old.box.overlap(new.box):
+        return [old.box.union(new.box)]
+    return [layer.box for layer in (old, new) if layer]
 
 
 def _cells_in(
@@ -333,7 +432,7 @@ def _clusters(rows: NDArray[np.int64], columns: NDArray[np.int64], gap: int) -> 
             yield from _clusters(rows[low], columns[low], gap)
             yield from _clusters(rows[~low], columns[~low], gap)
             return
-    yield Box(int(lines[0][0]), int(lines[0][-1]) + 1, int(lines[1][0]), int(lines[1][-1]) + 1)
+    yield Box.around(*lines)
 
 
 def _check_type(grid: object) -> None:

@@ -1,9 +1,9 @@
 """Where on a terrain a trip may start and end."""
 
-import heapq
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,14 @@ from rtdp_planner.errors import (
     StartOutsideMapError,
 )
 from rtdp_planner.jit.decorators import inline, kernel
-from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
 
 Endpoint = tuple[float, ...]
 """x, y and perhaps yaw, in the map frame."""
 Cell = tuple[int, int]
+Fits = Callable[[Any, Any, bool], Any]
+"""Whether a footprint fits at rows and columns: as things are, or else on the bare map."""
 
 _OBSTRUCTIONS = {
     Kind.INFLATED: "is within robot_radius of an obstacle or a keepout zone; move it further out",
@@ -47,82 +48,91 @@ def start_cell(grid: OccupancyMap, start: Endpoint) -> Cell:
     return _cell(grid, "start", start, StartOutsideMapError)
 
 
-def goal_cell(terrain: Terrain, goal: Endpoint) -> Cell:
-    """The goal's cell, which must be free."""
-    cell = _cell(terrain.grid, "goal", goal, GoalOutsideMapError)
-    if kind := Kind(terrain.kind[cell]):
-        raise GoalOccupiedError(f"the goal {_text(goal)} {_OBSTRUCTIONS[kind]}")
-    return cell
+class GoalRegion(NamedTuple):
+    """The cells that end a trip, the nearest to the goal first."""
+
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    covered: bool
+    """The goal's own cell is free on the map, but a sensed obstacle or the costmap blocks it."""
 
 
-def goal_cells(terrain: Terrain, goal: Endpoint, tolerance: float) -> tuple[NDArray[np.int64], ...]:
-    """The rows and columns of the goal's cell, then of the states near it and in sight of it."""
-    grid, (row, column) = terrain.grid, goal_cell(terrain, goal)
-    box = window(grid, (row, column), tolerance)
-    found = np.empty((2, math.prod(box.shape)), np.int64)
-    u, v = grid.to_grid(goal[0], goal[1])
-    count = _near(terrain.kind, tuple(box), row, column, u, v, tolerance / grid.resolution, found)
-    return found[0, :count], found[1, :count]
-
-
-def way_out(terrain: Terrain, start: Endpoint, turn: int) -> list[Cell]:
-    """The shortest safe way from the start's cell to a state, both included.
-
-    Safe means never nearer to an obstacle than the cell before, unless clear of it by
-    robot_radius, and never into a keepout zone from outside it.
-    """
-    settings, grid = terrain.settings, terrain.grid
-    first = start_cell(grid, start)
-    kind = Kind(terrain.kind[first])
-    if kind == Kind.FREE:
-        return [first]
-    if kind in (Kind.INFLATED, Kind.KEEPOUT):
-        # Most escapes are a cell or two, so a small window is tried first.
-        for reach in (min(6 * grid.resolution, settings.escape_distance), settings.escape_distance):
-            if way := _search(terrain, first, reach, turn):
-                return way
-        raise StartOccupiedError(
-            f"the start {_text(start)} has no safe way out within escape_distance "
-            f"({settings.escape_distance:g} m): it {_OBSTRUCTIONS[kind]}"
+def goal_region(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> GoalRegion:
+    """The goal's cell, and the states within goal_tolerance that no obstacle hides from it."""
+    grid, tolerance = terrain.grid, terrain.settings.goal_tolerance
+    cell = _cell(grid, "goal", goal, GoalOutsideMapError)
+    box = window(grid, cell, tolerance)
+    row, column = cell[0] - box.row0, cell[1] - box.column0
+    kind = sight = terrain.kind[box.slices].copy()
+    covered = bool(kind[row, column] or (fits and not fits(*cell, True)))
+    if covered:
+        mapped = terrain.mapped_kinds(box)
+        if own := Kind(mapped[row, column]):
+            raise GoalOccupiedError(f"the goal {_text(goal)} {_OBSTRUCTIONS[own]}")
+        if fits and not fits(*cell, False):
+            raise GoalOccupiedError(
+                f"the footprint does not fit at the goal {goal}; move or turn the goal"
+            )
+        sight = mapped if kind[row, column] > Kind.INFLATED else kind
+    rows, columns = _nearest_first(grid, goal, box, kind == Kind.FREE.value, tolerance)
+    rows, columns = rows - box.row0, columns - box.column0
+    seen = np.empty(len(rows), bool)
+    _in_sight(sight, Kind.INFLATED.value, row, column, rows, columns, seen)
+    rows, columns = rows[seen] + box.row0, columns[seen] + box.column0
+    if fits:
+        fitting = fits(rows, columns, True)
+        rows, columns = rows[fitting], columns[fitting]
+    if not len(rows):
+        raise GoalOccupiedError(
+            f"the goal {_text(goal)} is covered by a sensed obstacle or the costmap, and no place "
+            f"within goal_tolerance ({tolerance:g} m) is free; clear it, or move the goal"
         )
-    raise StartOccupiedError(f"the start {_text(start)} {_OBSTRUCTIONS[kind]}")
+    return GoalRegion(rows, columns, covered)
 
 
-def _search(terrain: Terrain, first: Cell, reach: float, turn: int) -> list[Cell]:
-    """Dijkstra's search, which ends at the first free cell."""
-    grid = terrain.grid
-    box = window(grid, first, reach)
-    room = np.minimum(terrain.clearance(box, keepout=False), terrain.settings.blocked_radius)
+def parking_cell(terrain: Terrain, region: GoalRegion, reached: Cell) -> Cell:
+    """The region's first cell that a straight line through free cells joins to a reached one."""
+    seen = np.empty(len(region.rows), bool)
+    _in_sight(terrain.kind, Kind.FREE.value, *reached, region.rows, region.columns, seen)
+    return int(region.rows[seen.argmax()]), int(region.columns[seen.argmax()])
 
-    def passable(source: Cell, row: int, column: int) -> bool:
-        if not (box.row0 <= row < box.row1 and box.column0 <= column < box.column1):
-            return False
-        kind = terrain.kind[row, column]
-        return bool(kind <= max(Kind.INFLATED, terrain.kind[source]))
 
-    def roominess(cell: Cell) -> float:
-        return float(room[cell[0] - box.row0, cell[1] - box.column0])
+def other_goals(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> list[Endpoint]:
+    """The nearest place to a goal in each separate free area within goal_search_radius."""
+    from scipy import ndimage  # Slow to import, and seldom needed.
 
-    parents: dict[Cell, Cell] = {}
-    queue = [(0.0, first, first)]
-    while queue:
-        length, cell, parent = heapq.heappop(queue)
-        if cell in parents or length * grid.resolution > reach:
-            continue
-        parents[cell] = parent
-        if terrain.kind[cell] == Kind.FREE:
-            way = [cell]
-            while way[-1] != first:
-                way.append(parents[way[-1]])
-            return way[::-1]
-        for up, right in STEPS[::turn]:
-            ahead = row, column = cell[0] + up, cell[1] + right
-            swept = ahead, (row, cell[1]), (cell[0], column)
-            if ahead in parents or not all(passable(cell, *each) for each in swept):
-                continue
-            if roominess(ahead) >= roominess(cell):
-                heapq.heappush(queue, (length + math.hypot(up, right), ahead, cell))
-    return []
+    grid, radius = terrain.grid, terrain.settings.goal_search_radius
+    box = window(grid, _cell(grid, "goal", goal, GoalOutsideMapError), radius)
+    areas = ndimage.label(terrain.kind[box.slices] == Kind.FREE.value)[0]
+    rows, columns = _nearest_first(grid, goal, box, areas > 0, radius)
+    if fits:
+        fitting = fits(rows, columns, True)
+        rows, columns = rows[fitting], columns[fitting]
+    firsts = np.unique(areas[rows - box.row0, columns - box.column0], return_index=True)[1]
+    return [(*grid.centre(int(rows[k]), int(columns[k])), *goal[2:]) for k in sorted(firsts)]
+
+
+def no_way_out(terrain: Terrain, start: Endpoint) -> StartOccupiedError:
+    """The error for a start from which no escape was found."""
+    kind = Kind(terrain.kind[start_cell(terrain.grid, start)])
+    if kind > Kind.KEEPOUT:
+        return StartOccupiedError(f"the start {_text(start)} {_OBSTRUCTIONS[kind]}")
+    return StartOccupiedError(
+        f"the start {_text(start)} has no safe way out within escape_distance "
+        f"({terrain.settings.escape_distance:g} m): it {_OBSTRUCTIONS[kind]}"
+    )
+
+
+def _nearest_first(
+    grid: OccupancyMap, point: Endpoint, box: Box, flags: NDArray[np.bool_], metres: float
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The flagged cells of a box whose centres are within some metres of a point, or under it."""
+    rows, columns = np.nonzero(flags)
+    rows, columns, (u, v) = rows + box.row0, columns + box.column0, grid.to_grid(*point[:2])
+    gaps, own = np.hypot(columns + (0.5 - u), rows + (0.5 - v)), grid.cell_at(*point[:2]) or (0, 0)
+    gaps[(rows == own[0]) & (columns == own[1])] = 0.0
+    order = gaps.argsort(kind="stable")[: np.count_nonzero(gaps <= metres / grid.resolution + 1e-7)]
+    return rows[order], columns[order]
 
 
 def _cell(grid: OccupancyMap, name: str, pose: Endpoint, error: type[PoseError]) -> Cell:
@@ -146,39 +156,32 @@ def _text(pose: Endpoint) -> str:
 
 
 @kernel
-def _near(
+def _in_sight(
     kind: NDArray[np.uint8],
-    box: tuple[int, ...],
+    most: int,
     row: int,
     column: int,
-    u: float,
-    v: float,
-    radius: float,
-    found: NDArray[np.int64],
-) -> int:
-    """List the goal's cell, and the free cells in its sight within `radius` of the point (u, v)."""
-    found[0, 0], found[1, 0], count = row, column, 1
-    for y in range(box[0], box[1]):
-        for x in range(box[2], box[3]):
-            near = math.hypot(x + 0.5 - u, y + 0.5 - v) <= radius + 1e-7
-            other = y != row or x != column
-            if near and other and kind[y, x] == Kind.FREE.value and _sees(kind, row, column, y, x):
-                found[0, count], found[1, count] = y, x
-                count += 1
-    return count
+    rows: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    seen: NDArray[np.bool_],
+) -> None:
+    for index in range(len(rows)):
+        seen[index] = _sees(kind, most, row, column, rows[index], columns[index])
 
 
 @inline
-def _sees(kind: NDArray[np.uint8], row: int, column: int, to_row: int, to_column: int) -> bool:
-    """Whether the line between two cells' centres touches no obstacle, even at a corner."""
+def _sees(
+    kind: NDArray[np.uint8], most: int, row: int, column: int, to_row: int, to_column: int
+) -> bool:
+    """Whether the line between two centres touches no kind above `most`, even at a corner."""
     height, width = abs(to_row - row), abs(to_column - column)
     up, right = np.sign(to_row - row), np.sign(to_column - column)
     y = x = 0
     while y < height or x < width:
         lead = (2 * x + 1) * height - (2 * y + 1) * width
-        if lead == 0 and kind[row + up * (y + 1), column + right * x] > Kind.INFLATED.value:
+        if lead == 0 and kind[row + up * (y + 1), column + right * x] > most:
             return False
         y, x = (y + 1, x) if lead > 0 else (y, x + 1)
-        if kind[row + up * y, column + right * x] > Kind.INFLATED.value:
+        if kind[row + up * y, column + right * x] > most:
             return False
     return True

@@ -25,28 +25,58 @@ def signed_distance(corners: Floats, x: float, y: float) -> float:
     return -math.sqrt(squared) if inside else math.sqrt(squared)
 
 
-def swept_gaps(corners: Floats, start: Floats, end: Floats, reach: int) -> Floats:
-    """How near a polygon comes to each cell's centre on its way between two poses.
+def swept_gaps(corners: Floats, start: Floats, end: Floats, size: int, margin: float) -> Floats:
+    """How near a polygon comes to each cell's square on its way between two poses.
 
-    All is in cells. The answer spans `reach` cells to each side of cell (0, 0). The way is
-    sampled finely enough that no point of the outline moves over half a cell at a time.
+    All is in cells, from the middle of an answer of `size` cells a side. A gap is negative by
+    about the depth of an overlap, and may be infinite beyond `margin`.
     """
-    travel = math.dist(start[:2], end[:2]) + abs(end[2] - start[2]) * np.hypot(*corners.T).max()
-    gaps = np.full((2 * reach + 1, 2 * reach + 1), math.inf)
-    _sweep(corners, np.linspace(start, end, math.ceil(2.0 * travel) + 1), gaps)
+    radius = float(np.hypot(*corners.T).max())
+    travel = math.dist(start[:2], end[:2]) + abs(end[2] - start[2]) * radius
+    # No corner moves over a cell from one pose to the next, so its way is nearly straight.
+    x, y, yaw = np.linspace(start, end, math.ceil(travel) + 1).T[:, :, None]
+    points = (corners @ [1, 1j]) * np.exp(1j * yaw) + x + 1j * y + (1 + 1j) * (size - 1) / 2
+    gaps = np.full((size, size), math.inf)
+    _sweep(np.stack([points.real, points.imag], axis=-1), margin + 2.0, gaps)
     return gaps
 
 
 @kernel
-def _sweep(corners: Floats, poses: Floats, gaps: Floats) -> None:
-    reach = len(gaps) // 2
-    for index in range(len(poses)):
-        cos, sin = math.cos(poses[index, 2]), math.sin(poses[index, 2])
-        for row in range(len(gaps)):
-            for column in range(len(gaps)):
-                if gaps[row, column] > 0.0:
-                    east, north = column - reach - poses[index, 0], row - reach - poses[index, 1]
-                    gap = signed_distance(
-                        corners, cos * east + sin * north, cos * north - sin * east
-                    )
-                    gaps[row, column] = min(gaps[row, column], gap)
+def _sweep(outlines: Floats, margin: float, gaps: Floats) -> None:
+    """What a polygon sweeps is bounded by its edges at each pose, and by its corners' ways."""
+    for index, corners in enumerate(outlines):
+        before = outlines[max(index - 1, 0)]
+        left = bottom = math.inf
+        right = top = -math.inf
+        for x, y in corners:
+            left, right, bottom, top = min(left, x), max(right, x), min(bottom, y), max(top, y)
+        for row in range(max(int(bottom - margin), 0), min(int(top + margin) + 2, len(gaps))):
+            for column in range(
+                max(int(left - margin), 0), min(int(right + margin) + 2, len(gaps))
+            ):
+                gap = signed_distance(corners, column, row) - 0.5
+                if 0.0 < gap < min(gaps[row, column], margin) + 1.25:
+                    for k in range(len(corners)):
+                        x, y = corners[k, 0] - column, corners[k, 1] - row
+                        for other in (corners[k - 1], before[k]):
+                            gap = min(gap, _to_square(x, y, other[0] - column, other[1] - row))
+                gaps[row, column] = min(gaps[row, column], gap)
+
+
+@inline
+def _to_square(ax: float, ay: float, bx: float, by: float) -> float:
+    """From a segment to the unit square round the origin."""
+    dx, dy = bx - ax, by - ay
+    cross = ax * dy - ay * dx
+    beside = abs(cross) - 0.5 * (abs(dx) + abs(dy))
+    if beside <= 0.0 and max(min(ax, bx), min(ay, by), -max(ax, bx), -max(ay, by)) <= 0.5:
+        return 0.0
+    squared = min(
+        max(abs(ax) - 0.5, 0.0) ** 2 + max(abs(ay) - 0.5, 0.0) ** 2,
+        max(abs(bx) - 0.5, 0.0) ** 2 + max(abs(by) - 0.5, 0.0) ** 2,
+    )
+    # The square's corner that is nearest the segment's line.
+    x, y = math.copysign(0.5, cross * dy), math.copysign(0.5, -cross * dx)
+    if beside > 0.0 and 0.0 <= (x - ax) * dx + (y - ay) * dy <= dx * dx + dy * dy:
+        squared = min(squared, beside * beside / (dx * dx + dy * dy))
+    return math.sqrt(squared)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.model import Heuristic, Model
-from rtdp_planner.models.endpoints import Endpoint
+from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion
 from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.base import States
 from rtdp_planner.solvers.budget import Budget
@@ -36,6 +36,9 @@ class Outcome(NamedTuple):
 class Motion(Protocol):
     """A model with its goal and its heuristic, and the translation between states and poses."""
 
+    region: GoalRegion
+    """Of the last goal that was set."""
+
     @property
     def model(self) -> Model: ...
 
@@ -59,6 +62,9 @@ class Motion(Protocol):
 
     def set_goal(self, goal: Endpoint) -> bool:
         """Set the goal, or check it again after an edit. True if the model changed."""
+
+    def fits(self, goal: Endpoint) -> Fits | None:
+        """None for a robot that fits in every free cell."""
 
     def enter(self, start: Endpoint) -> Entry: ...
 

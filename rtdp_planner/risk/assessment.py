@@ -43,6 +43,7 @@ class Assessment:
         """None if the budget ran out first, or the policy is no longer current."""
         while self._risk is None and self.trip_policy.is_current() and not budget.spent():
             self._risk = next(self._slices)
+            budget.backups -= _BACKUPS_PER_CALL // 8
         return self._risk
 
     def _work(self) -> Iterator[Risk | None]:

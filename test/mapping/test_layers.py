@@ -65,9 +65,9 @@ def test_the_whole_body_stays_out_of_a_keepout_zone():
     assert Box.of(terrain.kind == Kind.KEEPOUT) == Box(40, 60, 40, 60)
     rows, columns = np.nonzero(terrain.kind == Kind.FREE)
     gaps = np.hypot(rows - rows.clip(40, 59), columns - columns.clip(40, 59))
-    assert gaps.min() == pytest.approx(math.sqrt(37))
+    assert gaps.min() == pytest.approx(math.sqrt(45))
     beside = Box(50, 51, 61, 62)
-    assert terrain.clearance(beside)[0, 0] == pytest.approx(0.1)
+    assert terrain.clearance(beside)[0, 0] == pytest.approx(0.075)
     assert terrain.clearance(beside, keepout=False)[0, 0] > 0.8
 
 
@@ -151,7 +151,8 @@ def test_nav2s_own_masks_work_unchanged(shared):
         keepout_mask=folder / "depot_keepout.yaml", speed_mask=folder / "depot_speed.yaml"
     )
     terrain = Terrain(load_map(folder / "depot.yaml"), chosen)
-    zones = (load_map(chosen.keepout_mask).data == 100) & (terrain.grid.data == 0)
+    bare = Terrain(terrain.given, Settings())
+    zones = (load_map(chosen.keepout_mask).data == 100) & (bare.kind < Kind.UNKNOWN)
     assert zones.any()
     assert np.array_equal(terrain.kind == Kind.KEEPOUT, zones)
     row, column = np.argwhere(load_map(chosen.speed_mask).data == 50)[0]

@@ -282,7 +282,7 @@ def test_nav2s_test_map_is_the_right_way_up(shared):
 
 
 def test_states_match_an_independent_solvers(shared):
-    for trip in json.loads((shared / "reference.json").read_text()):
+    for trip in json.loads((shared / "reference-2.json").read_text()):
         terrain = Terrain(load_map(shared / "maps" / trip["map"]), Settings(**trip["params"]))
         islands = ndimage.label(terrain.kind == Kind.FREE)[0]
         reachable = np.count_nonzero(islands == islands[terrain.grid.cell_at(*trip["goal"])])

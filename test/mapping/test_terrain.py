@@ -3,7 +3,6 @@
 import math
 import tracemalloc
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -30,43 +29,101 @@ def speckle(random, values, shape=None, resolution=0.1, origin=(0, 0, 0), densit
     return OccupancyMap(data, resolution, origin)
 
 
-def squared_cells_to(obstacles):
-    return np.rint(ndimage.distance_transform_edt(np.pad(~obstacles, 1))[1:-1, 1:-1] ** 2)
+def specks_of(grid):
+    patches, count = ndimage.label(grid.data < 0, np.ones((3, 3)))
+    walls = ndimage.maximum_filter(grid.data >= 65, 3, mode="constant", cval=True)
+    small = np.bincount(patches.ravel(), minlength=count + 1) * grid.resolution**2 <= 0.01 + 1e-9
+    return (patches > 0) & small[patches] & ~np.isin(patches, patches[walls])
+
+
+def metres_to(squares, size, u, v):
+    """From points to the nearest flagged square or the map's edge, in the grid's own frame."""
+    rows, columns = np.nonzero(np.pad(squares, 1, constant_values=True))
+    east = (np.abs(np.asarray(u)[..., None] - (columns - 0.5) * size) - size / 2).clip(0)
+    north = (np.abs(np.asarray(v)[..., None] - (rows - 0.5) * size) - size / 2).clip(0)
+    return np.hypot(east, north).min(axis=-1)
+
+
+def centres(terrain):
+    return (np.indices(terrain.kind.shape)[::-1] + 0.5) * terrain.grid.resolution
 
 
 @given(seeds, st.integers(0, 60), st.sampled_from([2, 3, 5, 10]), st.booleans(), st.booleans())
-def test_cells_within_the_radius_are_blocked(seed, radius_cm, cell_cm, allow_unknown, narrow):
-    grid = speckle(np.random.default_rng(seed), [-1, 100], density=0.01)
+def test_cells_within_the_radius_of_a_square_are_blocked(seed, cm, cell_cm, allow_unknown, narrow):
+    random = np.random.default_rng(seed)
+    grid = speckle(random, [-1, -1, -1, 100], density=random.choice([0.01, 0.2]))
     number = np.float32 if narrow else float
     grid = replace(grid, resolution=float(number(cell_cm / 100)))
-    chosen = Settings(robot_radius=float(number(radius_cm / 100)), allow_unknown=allow_unknown)
-    terrain = Terrain(grid, chosen)
-    squares = squared_cells_to((grid.data == 100) | ((grid.data < 0) & (not allow_unknown)))
-    blocked = squares <= math.floor(Fraction(radius_cm, cell_cm) ** 2)
+    chosen = Settings(robot_radius=float(number(cm / 100)), allow_unknown=allow_unknown)
+    terrain, radius = Terrain(grid, chosen), cm / 100
+    costly = (grid.data == 100) | ((grid.data < 0) & (not allow_unknown))
+    metres = metres_to(costly & ~specks_of(grid), cell_cm / 100, *centres(terrain))
+    blocked = metres <= radius + 1e-9
     assert np.array_equal(terrain.kind != Kind.FREE, blocked)
     assert np.array_equal(np.isinf(terrain.weight), blocked)
 
-    metres = np.sqrt(squares) * cell_cm / 100
-    nearness = np.clip(1 - (metres - radius_cm / 100) / chosen.clearance_distance, 0, 1)
+    beyond = metres_to(costly, cell_cm / 100, *centres(terrain)) - radius
+    nearness = np.clip(1 - beyond / chosen.clearance_distance, 0, 1)
     assert terrain.weight[~blocked] == pytest.approx((1 + nearness**2)[~blocked], rel=1e-5)
-    exact = metres <= radius_cm / 100 + chosen.clearance_distance
+    exact = metres <= radius + chosen.clearance_distance
     clearance = terrain.clearance(grid.box)
     assert clearance[exact] == pytest.approx(metres[exact], rel=1e-6)
     assert (clearance <= metres * (1 + 1e-6)).all()
+
+
+@given(seeds, st.floats(0.03, 0.45), st.floats(0.0, 0.4), st.sampled_from(["map", "scan", "zone"]))
+def test_at_any_resolution_moves_keep_the_radius_and_little_more(seed, size, radius, source):
+    grid = speckle(np.random.default_rng(seed), [100], (30, 40), 0.05, density=0.004)
+    terrain = Terrain(
+        grid if source == "map" else floor(30, 40), Settings(resolution=size, robot_radius=radius)
+    )
+    if source == "scan" and size >= 0.05:
+        terrain.set_obstacles(np.column_stack(grid.centre(*np.nonzero(grid.data))))
+    elif source != "map":
+        terrain.set_mask("keepout", grid)
+    (u, v), free = centres(terrain), terrain.kind == Kind.FREE
+    slack = 1.5 * size if size < 0.05 else 0.0
+    roomy = (
+        metres_to(grid.data > 0, 0.05, u, v)
+        > math.hypot(max(radius, size / 2), size / 2) + slack + 1e-5
+    )
+    assert free[roomy & (u < 2.0) & (v < 1.5)].all()
+    for share in np.linspace(0, size, 5):
+        for east, north, both in (
+            (share, 0, free[:, :-1] & free[:, 1:]),
+            (0, share, free[:-1] & free[1:]),
+        ):
+            rows, columns = np.nonzero(both)
+            gaps = metres_to(grid.data > 0, 0.05, u[rows, columns] + east, v[rows, columns] + north)
+            assert (gaps > radius - 1e-3 * size).all()
+
+
+@pytest.mark.parametrize("resolution", [0.0, 0.2, 0.025])
+def test_an_edit_far_along_a_patch_makes_or_unmakes_a_speck(resolution):
+    terrain = Terrain(floor(), Settings(resolution=resolution))
+    terrain.patch_map(20, 16, [[-1] * 4])
+    assert not terrain.kind[terrain.grid.cell_at(0.81, 1.01)]
+    assert terrain.weight[terrain.grid.cell_at(0.81, 1.01)] == 2.0
+    for value in (-1, 100):
+        terrain.patch_map(21, 20, [[value]])
+        assert terrain.kind[terrain.grid.cell_at(0.81, 1.01)] == Kind.UNKNOWN
+        terrain.patch_map(21, 20, [[0]])
+        assert not terrain.kind[terrain.grid.cell_at(0.81, 1.01)]
 
 
 def test_the_weight_is_exactly_one_in_the_open():
     terrain = Terrain(floor(), Settings(robot_radius=0.2, clearance_weight=3))
     across = terrain.weight[20, :21]
     assert np.isinf(across[:4]).all()
-    assert across[4] == pytest.approx(1 + 3 * 0.9**2)
-    assert (np.diff(across[4:14]) < 0).all()
-    assert (across[13:] == 1).all()
+    assert across[4] == pytest.approx(1 + 3 * 0.95**2)
+    assert (np.diff(across[4:15]) < 0).all()
+    assert (across[14:] == 1).all()
 
 
 def test_kinds_name_the_cause():
     grid = floor()
     grid.data[20, [10, 20, 30, 35]] = 100, -1, 65, 64
+    grid.data[20:25, 20] = -1
     kinds = Terrain(grid, Settings(robot_radius=0.05)).kind[20]
     expected = [Kind.OCCUPIED, Kind.INFLATED, Kind.FREE, Kind.UNKNOWN, Kind.OCCUPIED, Kind.FREE]
     assert kinds[[10, 11, 12, 20, 30, 35]].tolist() == expected
@@ -74,7 +131,7 @@ def test_kinds_name_the_cause():
 
 def test_clearance_is_zero_off_the_map():
     clearance = Terrain(floor(), Settings()).clearance(Box(20, 21, -2, 2))
-    assert clearance[0] == pytest.approx([0, 0, 0.05, 0.1])
+    assert clearance[0] == pytest.approx([0, 0, 0.025, 0.075])
 
 
 @given(seeds, st.floats(0.04, 0.7))
@@ -82,7 +139,7 @@ def test_another_resolution_never_opens_a_wall(seed, resolution):
     random = np.random.default_rng(seed)
     grid = speckle(random, [-1, 100], origin=(1, -2, random.uniform(-3, 3)))
     terrain = Terrain(grid, Settings(resolution=resolution, robot_radius=0))
-    rows, columns = np.nonzero(grid.data)
+    rows, columns = np.nonzero(grid.data * ~specks_of(grid))
     for down, across in ((0.02, 0.02), (0.02, 0.98), (0.5, 0.5), (0.98, 0.02), (0.98, 0.98)):
         points = np.column_stack(grid.to_world(columns + across, rows + down))
         assert (terrain.kind.ravel()[terrain.grid.cells_under(points)] >= Kind.UNKNOWN).all()
@@ -122,7 +179,8 @@ class Site:
 
     def new_map(self):
         origin = (*self.random.uniform(-1, 0, 2), self.random.choice([0, 0.4]))
-        return speckle(self.random, [-1, 50, 100], origin=origin, density=0.01)
+        size = self.random.choice([0.05, 0.1])
+        return speckle(self.random, [-1, 50, 100], None, size, origin, density=0.01)
 
     def new_settings(self):
         pick = self.random.choice
@@ -139,7 +197,7 @@ class Site:
         if random.random() < 0.2:
             return None
         if random.random() < 0.5:
-            return speckle(random, values, self.grid.data.shape, origin=self.grid.origin)
+            return speckle(random, values, *self.grid.geometry)
         origin = (*random.uniform(-2, 3, 2), random.choice([0, random.uniform(-4, 4)]))
         return speckle(random, values, None, random.choice([0.04, 0.1, 0.3]), origin)
 
@@ -150,7 +208,7 @@ class Site:
             row, column = random.integers(self.grid.data.shape)
             data = self.grid.data.copy()
             patch = data[row : row + 5, column : column + 5]
-            patch[:] = random.choice([-1, 0, 0, 0, 100], patch.shape)
+            patch[:] = random.choice([-1, 0, 0, 0, 0, 0, 0, random.choice([0, 100])], patch.shape)
             self.grid = replace(self.grid, data=data)
             if name == "patch":
                 return terrain.patch_map(row, column, patch)

@@ -21,6 +21,7 @@ from rtdp_planner.errors import (
     StartOccupiedError,
 )
 from rtdp_planner.mdp.bellman import backup, by_actions
+from rtdp_planner.models.footprint import swept_gaps
 from rtdp_planner.models.heading import space, wave
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, Lattice
 from rtdp_planner.models.heading.model import ACTIONS, ALIVE, GOAL, VALID
@@ -298,3 +299,20 @@ def test_poses_that_do_not_fit_are_refused():
 def test_a_malformed_footprint_is_refused(text):
     with pytest.raises(SettingsError, match="footprint is"):
         Settings(footprint=text)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_swept_gaps_are_to_the_cells_squares(seed):
+    rng = np.random.default_rng(seed)
+    corners = np.array([[4.0, 0.1], [-2.0, 1.5], [-2.5, -1.0]]) + rng.normal(0, 0.3, (3, 2))
+    start, end = np.array([0, 0, rng.normal()]), rng.normal(0, (2, 2, 0.3))
+    end[2] += start[2]
+    outline = np.linspace(corners, np.roll(corners, 1, axis=0), 200).reshape(-1, 2) @ [1, 1j]
+    points = np.concatenate(
+        [outline * np.exp(1j * a) + x + 1j * y for x, y, a in np.linspace(start, end, 60)]
+    )
+    gaps = swept_gaps(corners, start, end, 25, 1.0)
+    for (row, column), gap in np.ndenumerate(gaps):
+        offsets = np.abs([points.real - column + 12, points.imag - row + 12])
+        exact = np.hypot(*(offsets - 0.5).clip(0)).min()
+        assert gap < 0 or (gap == pytest.approx(exact, abs=0.04) if exact < 1 else gap > 0.96)

@@ -40,17 +40,18 @@ def test_each_cycles_route_is_the_whole_walk_from_the_robot(motion, monkeypatch)
         plan = reusing.plan(pose, goal)
         with monkeypatch.context() as patch:
             patch.setattr(route, "_FIRST_PIECE", 10_000)
-            assert np.array_equal(plan.path, walking.plan(pose, goal).path)
+            assert np.array_equal(plan.cells, walking.plan(pose, goal).cells)
         outcomes = reusing.outcomes(pose, plan.action)
         pose = outcomes[rng.integers(len(outcomes))].pose
-    assert len(plan.path) > route._FIRST_PIECE
+    assert len(plan.cells) > route._FIRST_PIECE
 
 
 def test_waypoints_are_cell_centres_and_the_ends_are_as_asked():
     plan = Planner(floor(3, 3, 1.0), Settings(slip=0.0, **POINT)).plan(
         (0.2, 0.3), (2.23, 2.56, 1.0)
     )
-    assert plan.path.tolist() == [[0.2, 0.3], [1.5, 1.5], [2.23, 2.56]]
+    assert plan.cells.tolist() == [[0.2, 0.3], [1.5, 1.5], [2.23, 2.56]]
+    assert plan.path[[0, -1]].tolist() == [[0.2, 0.3], [2.23, 2.56]]
     assert plan.action == "north_east"
     assert plan.next_pose == pytest.approx((1.5, 1.5, math.pi / 4))
 
@@ -214,7 +215,7 @@ def test_the_whole_body_keeps_out_of_a_keepout_zone(motion):
     )
     planner.set_mask("keepout", two_aisles())
     x, y = planner.plan((2.0, 4.0, 0.0), (5.0, 1.0)).path[:, :2].T
-    assert np.hypot((3.025 - x).clip(0), (2.025 - y).clip(0)).min() > 0.3
+    assert np.hypot((3.0 - x).clip(0), (2.0 - y).clip(0)).min() > 0.3
     assert planner.terrain.kind[planner.grid.cell_at(5.0, 5.0)] == Kind.KEEPOUT
 
 

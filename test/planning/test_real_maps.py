@@ -12,7 +12,7 @@ from rtdp_planner.mapping.terrain import Kind
 
 
 def test_all_reference_trips_are_bracketed_within_one_percent(shared):
-    trips = json.loads((shared / "reference.json").read_text())
+    trips = json.loads((shared / "reference-2.json").read_text())
     assert len(trips) == 54
     for (name, parameters), group in groupby(trips, lambda trip: (trip["map"], trip["params"])):
         planner = Planner(load_map(shared / "maps" / name), Settings(**parameters))
@@ -35,7 +35,7 @@ def test_zero_slip_gives_the_movingai_lengths(shared, folder):
         ends = (x, y), (to_x, to_y)
         plan = planner.plan(*(grid.centre(grid.height - 1 - int(y), int(x)) for x, y in ends))
         assert plan.cost == pytest.approx(float(length), abs=1e-4)
-        assert np.hypot(*np.diff(plan.path, axis=0).T).sum() == pytest.approx(
+        assert np.hypot(*np.diff(plan.cells, axis=0).T).sum() == pytest.approx(
             float(length), abs=1e-4
         )
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.directions import NAMES, STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.endpoints import Endpoint, goal_cells, start_cell, way_out
+from rtdp_planner.models.endpoints import Endpoint, GoalRegion, goal_region, no_way_out, start_cell
+from rtdp_planner.models.escape import Moves, find_escape
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.reach import block_dead_ends
 from rtdp_planner.models.grid.space import GridSpace
@@ -27,6 +27,8 @@ _NO_POSES = np.empty((0, 2))
 
 class GridMotion:
     """A `Motion` whose states are cells."""
+
+    region: GoalRegion
 
     def __init__(self, terrain: Terrain) -> None:
         settings = terrain.settings
@@ -62,8 +64,9 @@ class GridMotion:
 
     def set_goal(self, goal: Endpoint) -> bool:
         space = self._space
-        goals = space.state(*goal_cells(self._terrain, goal, self._settings.goal_tolerance))
-        if np.array_equal(goals, space.goals):
+        self.region = goal_region(self._terrain, goal)
+        goals = space.state(self.region.rows, self.region.columns)
+        if np.array_equal(np.sort(goals), np.sort(space.goals)):
             return False
         space.set_goal(goals)
         if self._wave:
@@ -73,14 +76,25 @@ class GridMotion:
         self._forget()
         return True
 
+    def fits(self, goal: Endpoint) -> None:
+        return None
+
     def enter(self, start: Endpoint) -> Entry:
-        way = way_out(self._terrain, start, self.model.turn)
-        if len(way) == 1:
-            return Entry(self._space.state(*way[0]), _NO_POSES)
-        states = self._space.state(*np.transpose(way))
-        cost = sum(math.dist(*step) for step in pairwise(way)) * self.model.resolution
-        first = way[1][0] - way[0][0], way[1][1] - way[0][1]
-        return Entry(int(states[-1]), self.path(states[:-1]), cost, NAMES[STEPS.index(first)])
+        terrain, turn = self._terrain, self.model.turn
+        cell = start_cell(terrain.grid, start)
+        if terrain.kind[cell] == Kind.FREE.value:
+            return Entry(self._space.state(*cell), _NO_POSES)
+        steps = np.array([[(*step, 0) for step in (*STEPS[::turn], (0, 0))]], np.int64)
+        costs = np.hypot(steps[..., 0], steps[..., 1]) * self.model.resolution
+        moves = Moves(steps, costs, steps[:, :, None, :2].copy(), 1)
+        escape = find_escape(
+            terrain, moves, cell, [0], lambda box: terrain.kind[box.slices][:, None] == 0
+        )
+        if escape is None:
+            raise no_way_out(terrain, start)
+        states = self._space.state(escape.poses[:, 0], escape.poses[:, 2])
+        action = NAMES[escape.first_move * turn]
+        return Entry(int(states[-1]), self.path(states[:-1]), escape.cost, action)
 
     def prepare(
         self,

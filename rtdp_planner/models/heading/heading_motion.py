@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.errors import GoalOccupiedError, InputError, PoseError
+from rtdp_planner.errors import InputError, PoseError, StartOccupiedError
 from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.occupancy import Box
-from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.models.endpoints import Endpoint, goal_cells, start_cell
+from rtdp_planner.mapping.terrain import Kind, Terrain
+from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, goal_region, start_cell
+from rtdp_planner.models.escape import find_escape
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.heading.bounds import Circle, Cutoff, HeadingBounds
-from rtdp_planner.models.heading.escape import way_in
-from rtdp_planner.models.heading.lattice import HEADINGS, YAWS
+from rtdp_planner.models.heading.lattice import HEADINGS, STAND, YAWS
 from rtdp_planner.models.heading.model import (
     ACTIONS,
     ALIVE,
@@ -31,12 +32,16 @@ from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
+# The two headings on either side of a yaw are within this of it.
+_BETWEEN_HEADINGS = math.atan(0.5) - 1e-6
 _NOWHERE = Circle(0, 0, 0.0, 0.0)
 _NO_CUTOFF = Cutoff(0.0, _NOWHERE, GridBounds(Distance(1)))
 
 
 class HeadingMotion:
     """A `Motion` whose states are cells with a heading."""
+
+    region: GoalRegion
 
     def __init__(self, terrain: Terrain) -> None:
         self._terrain, self._settings = terrain, terrain.settings
@@ -71,17 +76,9 @@ class HeadingMotion:
 
     def set_goal(self, goal: Endpoint) -> bool:
         space, settings = self._space, self._settings
-        rows, columns = goal_cells(self._terrain, goal, settings.goal_tolerance)
-        headings = np.arange(HEADINGS)
-        if len(goal) > 2:
-            offsets = self._offsets(goal[2])
-            headings = np.flatnonzero(offsets <= max(settings.yaw_tolerance, offsets.min()))
-        goals = space.state(rows[:, None], headings, columns[:, None])
-        if not space.valid(goals[0]).any():
-            raise GoalOccupiedError(
-                f"the footprint does not fit at the goal {goal}; move or turn the goal"
-            )
-        goals = goals[space.valid(goals)]
+        self.region = rows, columns, _ = goal_region(self._terrain, goal, self.fits(goal))
+        goals = space.state(rows[:, None], self._goal_headings(goal), columns[:, None])
+        goals = np.sort(goals[space.valid(goals)])
         if np.array_equal(goals, space.goals):
             return False
         space.set_goal(goals)
@@ -93,14 +90,39 @@ class HeadingMotion:
             self._wave.restart(self._blank)
         return True
 
+    def fits(self, goal: Endpoint) -> Fits | None:
+        space, headings = self._space, self._goal_headings(goal)
+
+        def fits(row: Any, column: Any, live: bool) -> Any:
+            if live:
+                states = np.add.outer(space.state(row, 0, column), headings * self.model.stride)
+                return space.valid(states).any(axis=-1)
+            box = Box(row, row + 1, column, column + 1).grown(space.sweeps.reach)
+            kinds = self._terrain.solid_kinds(box, space.sweeps.parts, live=False)
+            return any(kinds[space.sweeps.covered(h, STAND)].max() < Kind.KEEPOUT for h in headings)
+
+        return fits if self._settings.corners else None
+
     def enter(self, start: Endpoint) -> Entry:
-        cell = start_cell(self._terrain.grid, start)
+        space, (row, column) = self._space, start_cell(self._terrain.grid, start)
         if len(start) < 3:
             raise PoseError(f"the start {start} has no yaw; motion heading needs x, y and yaw")
-        way, moves, cost = way_in(self._space, self._terrain, start, cell)
-        states = self._space.state(*np.transpose(way))
-        action = ACTIONS[FAST + moves[0]] if moves else ""
-        return Entry(int(states[-1]), self.path(states[:-1]), cost, action)
+        offsets = self._offsets(start[2])
+        headings = [int(h) for h in np.argsort(offsets)[:2] if offsets[h] < _BETWEEN_HEADINGS]
+        for heading in headings:
+            if space.valid(state := space.state(row, heading, column)):
+                return Entry(state, np.empty((0, 3)))
+        moves = space.sweeps.escape_moves
+        escape = find_escape(self._terrain, moves, (row, column), headings, space.states_in)
+        if escape is None:
+            raise StartOccupiedError(
+                f"the robot does not fit at the start ({start[0]:g}, {start[1]:g}, yaw "
+                f"{start[2]:g}), and has no safe way out within escape_distance "
+                f"({self._settings.escape_distance:g} m); move it clear of obstacles and "
+                "keepout zones"
+            )
+        states, action = space.state(*escape.poses.T), ACTIONS[FAST + escape.first_move]
+        return Entry(int(states[-1]), self.path(states[:-1]), escape.cost, action)
 
     def prepare(
         self,
@@ -207,6 +229,12 @@ class HeadingMotion:
             Outcome(chance, tuple(reached), ahead == state)
             for (ahead, chance), reached in zip(moves, poses, strict=True)
         ]
+
+    def _goal_headings(self, goal: Endpoint) -> NDArray[np.int64]:
+        if len(goal) < 3:
+            return np.arange(HEADINGS)
+        offsets = self._offsets(goal[2])
+        return np.flatnonzero(offsets <= max(self._settings.yaw_tolerance, offsets.min()))
 
     def _offsets(self, yaw: float) -> NDArray[np.float64]:
         return np.abs(wrapped(YAWS + self._terrain.grid.origin[2] - yaw))

@@ -7,7 +7,8 @@ state lattices", 2009). They are 18.4 or 26.6 degrees apart.
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import cached_property
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from rtdp_planner.errors import SettingsError
 from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.directions import STEPS
+from rtdp_planner.models.escape import Moves
 from rtdp_planner.models.footprint import swept_gaps
 from rtdp_planner.settings import Settings
 
@@ -27,13 +29,12 @@ STAND = MOVES
 LONGEST = 8
 """No move goes more cells than this along either axis."""
 
-BODY, CENTRE, LANES = range(3)
-"""What a span must find: no obstacle, a state, or (plus a direction) no lane against it."""
+CENTRE, LANES, BODY = 0, 1, 1 + len(STEPS)
+"""What a span must find: a state, no lane against a direction, or no obstacle in a cell's part."""
 
 _MOVE_LENGTH = 0.2
 _LARGEST_SPAN = 255
-# A cell's corner is 0.71 cells from its centre.
-_CELL_RADIUS = 0.75
+_MOST_PARTS = 4
 _TURNS = (0, 1, -1, 0, 0, 0, 1, -1, 0)
 _QUARTER = (1, 2 + 1j, 1 + 1j, 1 + 2j)
 _UNITS = [unit * 1j**turn for turn in range(4) for unit in _QUARTER]
@@ -91,12 +92,13 @@ class Sweeps:
     """The runs of cells, relative to the start's, that each heading's moves must find clear."""
 
     def __init__(
-        self, lattice: Lattice, settings: Settings, resolution: float, lanes: bool
+        self, lattice: Lattice, settings: Settings, resolution: float, finest: float, lanes: bool
     ) -> None:
-        self._lattice = lattice
+        """`finest` is the size of the map's own cells."""
+        self._lattice, self._resolution = lattice, resolution
         self._corners = np.array(settings.corners).reshape(-1, 2) / resolution
-        self._padding = settings.footprint_padding / resolution + _CELL_RADIUS
-        body = np.hypot(*self._corners.T).max() + self._padding if settings.corners else 0.0
+        self._padding = settings.footprint_padding / resolution
+        body = np.hypot(*self._corners.T).max() + self._padding + 0.75 if settings.corners else 0.0
         self.reach = math.ceil(body) + LONGEST
         """No span goes more cells than this from the start's."""
         if 2 * self.reach >= _LARGEST_SPAN:
@@ -105,8 +107,12 @@ class Sweeps:
                 f"the footprint spans {2 * body:.0f} cells of {resolution:g} m; "
                 f"set resolution to {coarser * 1.05:.2g} or more"
             )
+        parts = min(math.ceil(resolution / finest - 1e-6), _LARGEST_SPAN // (2 * self.reach + 1))
+        self.parts = max(min(parts, _MOST_PARTS), 1) if settings.corners else 1
+        """The footprint is checked against so many parts of a cell's side."""
         self._gaps: dict[tuple[int, int], NDArray[np.float64]] = {}
         moves = [move for move in range(MOVES + 1) if move != REVERSE or settings.allow_reverse]
+        self._moves = moves
         self.spans = np.array(
             [
                 (heading, move, *span)
@@ -119,14 +125,44 @@ class Sweeps:
         """Rows of heading, move, layer, row, column and length, sorted by the first two."""
 
     def gaps(self, heading: int, move: int) -> NDArray[np.float64]:
-        """How near, in cells, the footprint comes to each cell within `reach` during a move."""
+        """How near, in cells, the footprint comes to each part of a cell within `reach`."""
         quarters, first = divmod(heading, HEADINGS // 4)
         if (first, move) not in self._gaps:
             row, column, last = self._step(first, move)
             yaw = YAWS[first] + wrapped(YAWS[last] - YAWS[first])
             ends = np.array([[0.0, 0.0, YAWS[first]], [column, row, yaw]])
-            self._gaps[first, move] = swept_gaps(self._corners, ends[0], ends[1], self.reach)
+            parts, size = self.parts, (2 * self.reach + 1) * self.parts
+            start, end = ends * (parts, parts, 1)
+            gaps = swept_gaps(self._corners * parts, start, end, size, self._padding * parts)
+            self._gaps[first, move] = gaps / parts
         return np.rot90(self._gaps[first, move], -quarters)
+
+    def covered(self, heading: int, move: int) -> NDArray[np.bool_]:
+        """Those of `gaps` that must be clear."""
+        # Rounding must not let a move end in a pose that STAND refuses.
+        return self.gaps(heading, move) <= self._padding + (1e-9 if move == STAND else 2e-9)
+
+    @cached_property
+    def escape_moves(self) -> Moves:
+        """The slow moves, as the escape search takes them."""
+        shape = HEADINGS, MOVES + 1
+        steps, costs = np.zeros((*shape, 3), np.int64), np.full(shape, math.inf)
+        lines, bodies = np.zeros((*shape, LONGEST + 1, 2), np.int64), {}
+        for key in product(range(HEADINGS), self._moves):
+            line, steps[key] = self.centre_line(*key), self._step(*key)
+            lines[key] = line + line[-1:] * (LONGEST + 1 - len(line))
+            costs[key] = 0.0 if key[1] == STAND else self._lattice.slow[key]
+            if len(self._corners):
+                cells = np.argwhere(self.covered(*key))
+                bodies[key] = cells[self.gaps(*key)[tuple(cells.T)].argsort()]
+        size = max(map(len, bodies.values())) + 1 if bodies else 0
+        body, gaps = np.zeros((*shape, size, 2), np.int64), np.full((*shape, size), self._padding)
+        for key, cells in bodies.items():
+            body[key][: len(cells)] = cells - self.reach * self.parts
+            gaps[key][: len(cells)] = self.gaps(*key)[tuple(cells.T)]
+        # Measured from a cell inside the outline, since the pose is known only to a cell.
+        rooms = np.maximum(gaps + 1.5, 0.0) * self._resolution
+        return Moves(steps, costs, lines, self.reach, self.parts, body, rooms)
 
     def centre_line(self, heading: int, move: int) -> list[tuple[int, int]]:
         """The cells under the robot's centre during a move, in order."""
@@ -147,17 +183,17 @@ class Sweeps:
             cells[np.ix_([row + LONGEST, up + LONGEST], [column + LONGEST, right + LONGEST])] = True
             if lanes:
                 yield LANES + STEPS.index((up - row, right - column)), row, column, 1
-        yield from _runs(CENTRE, cells)
+        yield from _runs(CENTRE, cells, 1)
 
     def _body(self, heading: int, move: int) -> Iterator[tuple[int, ...]]:
         if len(self._corners):
-            # Rounding must not let a move end in a pose that STAND refuses.
-            padding = self._padding + (1e-9 if move == STAND else 2e-9)
-            yield from _runs(BODY, self.gaps(heading, move) <= padding)
+            yield from _runs(BODY, self.covered(heading, move), self.parts)
 
 
-def _runs(layer: int, cells: NDArray[np.bool_]) -> Iterator[tuple[int, ...]]:
+def _runs(layer: int, cells: NDArray[np.bool_], parts: int) -> Iterator[tuple[int, ...]]:
+    """Each part of a cell has a layer of its own, and lengths are in parts."""
     rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
-    middle = len(cells) // 2
+    middle = len(cells) // parts // 2
     for row, first, end in zip(rows[::2], edges[::2], edges[1::2], strict=True):
-        yield layer, row - middle, first - middle, end - first
+        part = row % parts * parts + first % parts
+        yield layer + part, row // parts - middle, first // parts - middle, end - first

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import MapError
-from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
@@ -54,9 +54,12 @@ class HeadingSpace:
             )
         self._terrain = terrain
         lattice = Lattice.of(settings, grid.resolution)
-        self.sweeps = Sweeps(lattice, settings, grid.resolution, terrain.lanes is not None)
+        sizes = grid.resolution, terrain.given.resolution
+        self.sweeps = Sweeps(lattice, settings, *sizes, terrain.lanes is not None)
         # An odd number of cache lines to a row spreads a tile over the whole cache.
         stride = (-(-grid.width // LINE) | 1) * LINE
+        # A plan reserves these two. If memory is capped, it is better to fail before the work.
+        _reserved = [np.empty(grid.height * HEADINGS * stride) for _ in range(2)]
         self.model = HeadingModel(
             words=aligned(grid.height * HEADINGS * stride, np.uint16),
             weights=terrain.weight,
@@ -79,6 +82,14 @@ class HeadingSpace:
     def valid(self, states: Any) -> Any:
         """Whether the robot fits."""
         return self.model.words[states] & VALID != 0
+
+    def states_in(self, box: Box) -> NDArray[np.bool_]:
+        """Where the robot fits in a box, by row, heading and column."""
+        words, (rows, columns) = (
+            self.model.words.reshape(-1, HEADINGS, self.model.stride),
+            box.slices,
+        )
+        return words[rows, :, columns] & VALID != 0
 
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain. Returns the box in which the model may have changed."""
@@ -138,16 +149,21 @@ class HeadingSpace:
         return len(found) < _TRAP_STATES and not (words[found] & GOAL).any()
 
     def _layers(self, box: Box) -> NDArray[np.uint8]:
-        """What spans look for, as 0 or 1 in each cell that a move from the box can touch."""
-        terrain, outer = self._terrain, box.grown(self.sweeps.reach)
-        known = outer.overlap(terrain.grid.box) or box
-        count = LANES if terrain.lanes is None else LANES + len(STEPS)
-        layers = np.zeros((count, *outer.shape), np.uint8)
-        inside, kind = layers[(slice(None), *known.within(outer))], terrain.kind[known.slices]
-        inside[BODY], inside[CENTRE] = kind < Kind.KEEPOUT.value, kind == Kind.FREE.value
-        if terrain.lanes is not None:
+        """For each cell that a move from the box can touch, the clear run eastward from it."""
+        terrain, outer, parts = self._terrain, box.grown(self.sweeps.reach), self.sweeps.parts
+        known, (height, width) = outer.overlap(terrain.grid.box) or box, outer.shape
+        layers = np.zeros((BODY + parts * parts, height, width), np.uint8)
+        inside = layers[(slice(None), *known.within(outer))]
+        inside[CENTRE] = terrain.kind[known.slices] == Kind.FREE.value
+        _count_runs(layers[CENTRE])
+        if terrain.lanes is not None:  # Their spans are one cell long.
             for direction in range(len(STEPS)):
                 inside[LANES + direction] = ~terrain.lanes[known.slices] >> direction & 1
+        if terrain.settings.corners:
+            clear = (terrain.solid_kinds(outer, parts) < Kind.KEEPOUT.value).view(np.uint8)
+            _count_runs(clear)
+            by_part = clear.reshape(height, parts, width, parts).transpose(1, 3, 0, 2)
+            layers[BODY:] = by_part.reshape(-1, height, width)
         return layers
 
 
@@ -160,7 +176,6 @@ def _open_moves(
     clear: NDArray[np.uint8],
 ) -> None:
     """Write the words of the box that starts at state `first`, and that `layers` surround."""
-    _count_runs(layers)
     _, height, width = layers.shape
     rows, runs = len(clear) // width, layers.reshape(-1)
     reach = (height - rows) // 2
@@ -181,15 +196,14 @@ def _open_moves(
                     put(words, x, at(words, x) & kept | (bit if at(flags, x) else 0))
 
 
-@inline
-def _count_runs(layers: NDArray[np.uint8]) -> None:
+@kernel
+def _count_runs(flags: NDArray[np.uint8]) -> None:
     """Turn each flag into the number of set flags from there eastward, up to 255."""
-    for layer in layers:
-        for row in layer:
-            run = 0
-            for x in range(len(row) - 1, -1, -1):
-                run = min(run + 1, 255) if row[x] else 0
-                row[x] = run
+    for row in flags:
+        run = 0
+        for x in range(len(row) - 1, -1, -1):
+            run = min(run + 1, 255) if row[x] else 0
+            row[x] = run
 
 
 @kernel

@@ -30,6 +30,8 @@ from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
 _LINES_PER_CALL = 65_536
+_EVERYWHERE = -2
+"""Stands for the start's cell while the whole map is solved."""
 _TIGHTEST = 1e-6
 # Shares of the tolerance: for falls too small to be made, and for rounding on either side.
 _FALL, _ROUNDING = 0.55, 0.18
@@ -60,6 +62,8 @@ class HeadingWave:
         self._start_cell = self._plane_from = -1
         self._goal_bound = self._margin = self._growth = 0.0
         self._lines = self.touched = 0
+        self._proof: Pages | None = None
+        """The pages of a proof that the budget cut short."""
         self._use(np.float32)
 
     @property
@@ -77,7 +81,7 @@ class HeadingWave:
     def restart(self, blank: HeadingBounds) -> None:
         """Forget everything, and start from the space's goal."""
         self._blank = self.bounds = blank
-        self._start_cell = -1
+        self._start_cell, self._proof = -1, None
         self._directory.fill(0)
         self._front.clear()
         self._lows.fill(math.inf)
@@ -94,6 +98,7 @@ class HeadingWave:
     def repair(self, changed: Box, box: Box) -> None:
         """Withdraw the values that depended on the model as it was within `box`, and no others."""
         self._plane.refresh(changed)
+        self._proof = None
         self.bounds, self._start_cell, self._plane_from = self._blank, -1, -1
         tiles, scratch = self._plane.tiles_in(box).ravel(), self._scratch
         tiles = tiles[self._front.opened[tiles]]
@@ -127,13 +132,13 @@ class HeadingWave:
         return reachable
 
     def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
-        if state is None:
-            self._start_cell, self._goal_bound = -1, 0.0
+        if state is None and self._start_cell != _EVERYWHERE:
+            self._start_cell, self._goal_bound = _EVERYWHERE, 0.0
             self._cutoff = self._blank.cutoff
             self._set_level(self._highest())
-        elif not self._set_start(state, budget):
+        elif state is not None and not self._set_start(state, budget):
             return self._start_cell < 0
-        while self._run(self._front, self._main_pages(), GROW, budget, on_round):
+        while self._proof or self._run(self._front, self._main_pages(), GROW, budget, on_round):
             found = self._bounds(self._directory, self._cutoff)
             if not self._front.pruned.any() or self._cutoff.level >= self._highest(np.float64):
                 self.bounds = found._replace(cutoff=self._cutoff._replace(level=math.inf))
@@ -148,7 +153,7 @@ class HeadingWave:
                 self._set_level(min(self._goal_bound + excess, cost + 1.5 * self._margin))
                 continue
             self._prove(budget)
-            if self.covers(state) or budget.spent():
+            if self._proof or self.covers(state):
                 break
             self.bounds, self._margin = self._blank, 2.0 * (self._cutoff.level - cost)
         return True
@@ -214,16 +219,19 @@ class HeadingWave:
             self._start_cell = start_cell
         self._cutoff = self._cutoff._replace(level=min(level, self._highest()))
         self._front.schedule_pruned(self._lows)
+        self._proof = None
 
     def _prove(self, budget: Budget) -> None:
         """Solve the easier problem, in pages of its own where it differs."""
         scratch, tiles = self._scratch, np.flatnonzero(self._front.opened)
-        scratch.clear()
-        scratch.flows[:] = self._front.flows
-        scratch.schedule(tiles, self._lows[tiles])
-        pages = self._main_pages()._replace(directory=self._directory.copy(), shared=self._kept)
-        if self._run(scratch, pages, CAP, budget):
-            self.bounds = self._bounds(pages.directory, self._cutoff)
+        if self._proof is None:
+            scratch.clear()
+            scratch.flows[:] = self._front.flows
+            scratch.schedule(tiles, self._lows[tiles])
+            directory = self._directory.copy()
+            self._proof = self._main_pages()._replace(directory=directory, shared=self._kept)
+        if self._run(scratch, self._proof, CAP, budget):
+            self.bounds, self._proof = self._bounds(self._proof.directory, self._cutoff), None
 
     def _run(
         self,
