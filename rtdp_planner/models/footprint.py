@@ -58,14 +58,16 @@ def _sweep(outlines: Floats, margin: float, gaps: Floats) -> None:
                 if 0.0 < gap < min(gaps[row, column], margin) + 1.25:
                     for k in range(len(corners)):
                         x, y = corners[k, 0] - column, corners[k, 1] - row
-                        for other in (corners[k - 1], before[k]):
-                            gap = min(gap, _to_square(x, y, other[0] - column, other[1] - row))
+                        edge = corners[k - 1, 0] - column, corners[k - 1, 1] - row
+                        way = before[k, 0] - column, before[k, 1] - row
+                        gap = min(gap, _to_square(x, y, edge), _to_square(x, y, way))
                 gaps[row, column] = min(gaps[row, column], gap)
 
 
 @inline
-def _to_square(ax: float, ay: float, bx: float, by: float) -> float:
+def _to_square(ax: float, ay: float, end: tuple[float, float]) -> float:
     """From a segment to the unit square round the origin."""
+    bx, by = end
     dx, dy = bx - ax, by - ay
     cross = ax * dy - ay * dx
     beside = abs(cross) - 0.5 * (abs(dx) + abs(dy))

@@ -159,7 +159,7 @@ def test_the_search_from_the_goal_can_be_cut_and_resumed(solver, heuristic, monk
     model = planner._policy.motion.model
     for goal in free_poses(rng, planner, 2)[1]:
         assert planner.plan(goal, goal, cancel=after(20)).status == "cancelled"
-        assert 0 < np.count_nonzero(model.words & ALIVE) < 1000 and not model.fenced[0]
+        assert 0 < np.count_nonzero(model.words & ALIVE) < 1000 and not model.dead_ends_blocked[0]
     check_starts(rng, planner, goal, 3)
     states, exact = exact_costs(planner)
     assert np.array_equal(np.flatnonzero(model.words & ALIVE), states[exact < math.inf])

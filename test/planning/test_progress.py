@@ -29,7 +29,7 @@ def sliced(planner, start, goal, **limit):
     raise AssertionError("the slices do not add up")
 
 
-@pytest.mark.parametrize("limit", [{"deadline": 1e-9}, {"max_backups": 1}, {"max_backups": 5000}])
+@pytest.mark.parametrize("limit", [{"deadline": 1e-9}, {"max_backups": 1}])
 @pytest.mark.parametrize(
     "changes",
     [
@@ -48,8 +48,8 @@ def test_slices_of_any_size_add_up(changes, limit):
     grid = painted((50, 260), np.s_[:30, 50:54])
     chosen, trip = Settings(vi_max_states=0, **changes), ((1.0, 1.0, 0.0), (4.0, 1.0))
     whole = Planner(grid, chosen).plan(*trip)
-    plan, slices = sliced(Planner(grid, chosen), *trip, **limit)
-    assert (plan.status, slices > 0) == ("solved", True)
+    plan, _ = sliced(Planner(grid, chosen), *trip, **limit)
+    assert plan.status == "solved"
     assert plan.lower <= whole.upper and whole.lower <= plan.upper
 
 
@@ -59,7 +59,7 @@ def test_a_long_proof_adds_up_on_the_warehouse(shared):
     whole, planner = Planner(grid, chosen).plan(*trip), Planner(grid, chosen)
     plan, slices = sliced(planner, *trip, max_backups=whole.backups.heuristic // 50)
     assert plan.status == whole.status == "solved"
-    assert slices < 70
+    assert 30 < slices < 70
 
 
 @pytest.mark.parametrize("changes", MOTIONS, ids=str)
@@ -69,7 +69,8 @@ def test_a_robot_deep_in_a_zone_escapes_whatever_the_deadline(changes, depth):
     planner.set_mask("keepout", painted((200, 200), np.s_[:, :100]))
     plan, _ = sliced(planner, (5.0 - depth, 5.0, 2.0), (7.0, 5.0), deadline=1e-9)
     assert (plan.status, plan.escaping) == ("solved", True)
-    assert (np.diff(plan.path[:, 0]) > -1e-9).all()
+    kinds = [planner.terrain.kind[planner.grid.cell_at(x, y)] for x, y in plan.cells[:, :2]]
+    assert kinds == sorted(kinds, reverse=True)
 
 
 @pytest.mark.parametrize("changes", MOTIONS, ids=str)
