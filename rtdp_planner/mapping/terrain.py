@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from rtdp_planner.errors import MapError
 from rtdp_planner.mapping import masks
 from rtdp_planner.mapping.distance import SPECK, Inflation, Kind
-from rtdp_planner.mapping.files import load_map
+from rtdp_planner.mapping.mask_files import load_mask
 from rtdp_planner.mapping.occupancy import (
     MAX_COORDINATE,
     OCCUPIED_FROM,
@@ -63,8 +63,9 @@ class Terrain:
     """The keepout mask on the map's own cells, where those are finer than the planning grid's."""
 
     def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
+        _check_type(grid)
         self.settings = settings
-        self._sources = {name: _load_mask(name, settings) for name in masks.MASKS}
+        self._sources = {name: _load_mask(name, settings, grid) for name in masks.MASKS}
         self.obstacles = np.empty((0, 2))
         """The sensed points, as rows of x, y."""
         self._delays = np.empty((0, 4))
@@ -82,11 +83,12 @@ class Terrain:
             dict(self._sources),
             self.obstacles,
         )
-        other._delays = self._delays
+        other._delays, grid = self._delays, grid or self.given
         for name in masks.MASKS:
             if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
-                other._sources[name] = _load_mask(name, settings)
-        other._build(self.given if grid is None else grid)
+                other._sources[name] = _load_mask(name, settings, grid)
+        masks.check_mask("speed", other._sources["speed"], settings)
+        other._build(grid)
         return other
 
     @staticmethod
@@ -114,7 +116,9 @@ class Terrain:
         kind = self._given_kinds(box)[0]
         kind[kind == SPECK] = Kind.FREE
         for name, table in (("keepout", _KEEPOUT_KINDS), ("costmap", _COSTMAP_KINDS)):
-            self._overlay(kind, name, table, self.given, box)
+            if source := self._sources.get(name):
+                values = resample(source, self.given, box, _BY_VALUE, 0)
+                np.maximum(kind, table.take(values.view(np.uint8)), out=kind)
         return kind
 
     def mapped_kinds(self, box: Box) -> NDArray[np.uint8]:
@@ -178,7 +182,7 @@ class Terrain:
 
     def set_mask(self, name: str, grid: OccupancyMap | None) -> Box | None:
         """Replace or remove the keepout, speed, lane or slip mask."""
-        masks.check_mask(name, grid)
+        masks.check_mask(name, grid, self.settings, self._map.given)
         boxes = self._set_layer(name, grid)
         if name == "keepout" and self._fine is not self.grid:
             before, self._zones = self._zones, self._fine_zones()
@@ -372,20 +376,13 @@ class Terrain:
     def _solids(self, box: Box) -> NDArray[np.uint8]:
         """All that the body keeps clear of, in a box of the fine grid."""
         kind = self._to_inflate(box, True)[0]
-        self._overlay(kind, "costmap", _COSTMAP_KINDS, self._fine, box)
+        cells = cover(self._fine, box, self.grid)
+        if cells and self._layers.get("costmap"):
+            lethal = np.zeros(cells.shape, np.uint8)
+            if window := self._window("costmap", cells):
+                lethal[window[0]] = _where(window[1] == masks.LETHAL, Kind.OCCUPIED)
+            np.maximum(kind, _regridded(lethal, self.grid, cells, self._fine, box), out=kind)
         return kind
-
-    def _overlay(
-        self,
-        kind: NDArray[np.uint8],
-        name: str,
-        table: NDArray[np.uint8],
-        grid: OccupancyMap,
-        box: Box,
-    ) -> None:
-        if source := self._sources.get(name):
-            values = resample(source, grid, box, _BY_VALUE, 0)
-            np.maximum(kind, table.take(values.view(np.uint8)), out=kind)
 
 
 def _regridded(
@@ -442,11 +439,9 @@ def _check_type(grid: object) -> None:
         )
 
 
-def _load_mask(name: str, settings: Settings) -> OccupancyMap | None:
+def _load_mask(name: str, settings: Settings, grid: OccupancyMap) -> OccupancyMap | None:
     path = getattr(settings, f"{name}_mask")
-    mask = load_map(path) if path else None
-    masks.check_mask(name, mask)
-    return mask
+    return load_mask(name, path, settings, grid) if path else None
 
 
 def _checked_rows(name: str, rows: ArrayLike, columns: str) -> NDArray[np.float64]:

@@ -82,17 +82,17 @@ def test_obstacles_win_over_zones_and_lesser_zones_only_cost():
 @pytest.mark.parametrize(
     "changes, limits",
     [
-        ({}, [math.inf, math.inf, 0.375, 0.1, math.inf]),
-        ({"speed_mask_base": 150}, [math.inf, math.inf, math.inf, 0.35, 0.25]),
+        ({}, [math.inf, math.inf, 0.375, 0.1, 0.05]),
+        ({"speed_mask_base": 150}, [math.inf, math.inf, math.inf, 0.35, 0.3]),
         (
             {"speed_mask_type": "absolute", "speed_mask_base": 0, "speed_mask_multiplier": 0.01},
-            [math.inf, math.inf, 0.25, 0.8, 1.0],
+            [math.inf, math.inf, 0.25, 0.8, 0.9],
         ),
     ],
 )
 def test_speed_limits_follow_nav2_and_slow_floor_costs_more(changes, limits):
     terrain = open_floor(clearance_weight=0, **changes)
-    terrain.set_mask("speed", OccupancyMap([[-1, 0, 25, 80, 100]], 1.0, (0, 2, 0)))
+    terrain.set_mask("speed", OccupancyMap([[-1, 0, 25, 80, 90]], 1.0, (0, 2, 0)))
     for x, limit in zip(np.arange(5) + 0.5, limits, strict=True):
         assert terrain.speed_limit(x, 2.5) == pytest.approx(limit)
         assert at(terrain, terrain.weight, x, 2.5) == pytest.approx(max(1, 0.5 / limit))

@@ -223,7 +223,7 @@ class Site:
             self.layers[name] = self.new_layer([-1, 1, 98, 99, 100])
             return terrain.set_costmap(self.layers[name])
         name = random.choice(["keepout", "speed", "lane", "slip"])
-        self.layers[name] = self.new_layer([-1, 10, 50, 80 if name == "lane" else 100])
+        self.layers[name] = self.new_layer([-1, 10, 50, 80 if name in ("lane", "speed") else 100])
         return terrain.set_mask(name, self.layers[name])
 
     def fresh(self):
