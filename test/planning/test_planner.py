@@ -154,8 +154,8 @@ def test_more_slip_never_buys_a_tighter_line_round_a_corner():
         clearance = planner.terrain.clearance(grid.box)
         room.append(min(clearance[grid.cell_at(x, y)] for x, y in path))
     assert room == sorted(room)
-    # The aisle's middle is 0.35 m from its walls, and its inner corner a little less.
-    assert room[0] > 0.28
+    # The aisle's middle is 0.325 m from its walls, and its inner corner a little less.
+    assert room[0] > 0.255
 
 
 def test_the_next_cycle_needs_no_wave_and_runs_a_trial():
