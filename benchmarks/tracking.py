@@ -1,6 +1,6 @@
 """The tracker on a real bag, and on recorded pedestrians seen by the simulated laser.
 
-python benchmarks/tracking.py FOLDER
+python -m benchmarks.tracking FOLDER
 
 FOLDER holds general_tracking_moving_1.bag.zip (Leigh, Pineau, Olmedo and Zhang, ICRA 2015) and
 text recordings of frame, person, x and y, such as those of ETH and UCY.

@@ -65,7 +65,7 @@ class Scan:
         """
         gap, nearest = self._gaps(marks, depth, side, 0.0, 2.5 * self.spacing, 2 * depth).T
         width = marks[:, WIDTH]
-        sure = (gap < width / 2) | (gap <= _FINE_GAP)
+        sure = (gap < 0.6 * width) | (gap <= _FINE_GAP)
         return np.where(sure, 1.0, 0.1 * ((gap < 1.25 * width) & (nearest < _FINE_GAP / 4)))
 
     def _gaps(

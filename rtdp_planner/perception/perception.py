@@ -282,7 +282,7 @@ class Perception:
         fresh = fresh[_distances(fresh, scan.origin) <= self._sensing.obstacle_range]
         fresh = fresh[~within(fresh, movers, np.full(len(movers), _BESIDE))]
         fresh = fresh[~self._given.covers(source.measured, fresh, _BESIDE)]
-        fresh[:, WIDTH] = np.abs(fresh[:, WIDTH])
+        fresh[fresh[:, WIDTH] < 0, WIDTH] /= -2  # Half the upper limit.
         return fresh[source.history.stood(source.measured, fresh[:, :2], max(MARK_SIZE, 3 * noise))]
 
 

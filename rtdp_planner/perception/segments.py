@@ -42,7 +42,7 @@ class Segments:
 
     def mark_widths(self) -> Floats:
         """For each echo its segment's width; negative where that is only an upper limit."""
-        widths = np.where(self.counts > 2, self.widths, -self.widths)
+        widths = np.where(self.counts > 1, self.widths, -2 * self.widths)
         widths[self._shaded] = -math.inf
         return widths[self.labels]
 

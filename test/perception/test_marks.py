@@ -87,6 +87,14 @@ def test_a_thin_pole_is_not_worn_away_by_far_rays_but_goes_when_seen_gone(seed):
     assert len(scene.run(4, (0.9, 0, 0)).run(0.5).marks) == 0
 
 
+@pytest.mark.parametrize("distance", [2.0, 3.0, 4.0])
+def test_a_waiting_robot_sees_that_a_pair_of_legs_has_left(distance):
+    scene = Scene(wander=0.01)
+    scene.walk([(0, 3 + distance, 4), (3, 3 + distance, 4), (5, 3 + distance, 6.5)], legs=True)
+    assert len(scene.run(3).marks)
+    assert len(scene.run(1.5).marks) == 0
+
+
 @pytest.mark.parametrize("nearer, marked", [(0, False), (1, False), (2, True)])
 def test_a_wall_is_marked_only_if_it_is_well_short_of_the_map(nearer, marked):
     real = room()
