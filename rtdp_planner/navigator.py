@@ -321,7 +321,8 @@ class Navigator:
         """Plan from a pose, or the robot's, beside the trip. `options` go to `Planner.plan`."""
         self._path_asked_at = self._time
         self._update_planner()
-        faults = [fault for key, fault in self._faults.items() if key != "pose"]
+        # Nav2 goes on asking for paths while a simulator is paused.
+        faults = [fault for key, fault in self._faults.items() if key not in ("pose", "clock")]
         if not faults and (missing := self._world.missing(self._time)):
             faults = [Command("waiting", missing)]
         refusal = faults[0] if faults else self._pose_rule(self._time) if start is None else None

@@ -56,7 +56,8 @@ class _Place:
     durations: list[tuple[float, bool]] = field(default_factory=list)
     """The latest blockages' seconds, and whether each was seen to clear."""
     robot_inside: bool = False
-    visit_counted: bool = False
+    counted_within: float = 0.0
+    """Metres. A blockage has counted this visit, which lasts until the robot is further away."""
     own_weights: Array | None = None
 
     @property
@@ -116,7 +117,8 @@ class BlockageHistory:
         known.own_weights = None
         known.lost += min(_MAX_LOSS, seconds + (0.0 if cleared else max(detour_seconds, 0.0)))
         known.visits += 1
-        known.visit_counted = cleared or known.robot_inside
+        seen_from = math.dist(self._trail[-1], (x, y)) if self._trail else 0.0
+        known.counted_within = max(seen_from, known.radius) + 2 * _MARGIN
         self._update_delays()
 
     def passed(self, position: Sequence[float]) -> None:
@@ -136,8 +138,10 @@ class BlockageHistory:
             if distance <= place.radius + _MARGIN:
                 place.robot_inside = True
             elif place.robot_inside and distance > place.radius + 2 * _MARGIN:
-                place.visits += not place.visit_counted
-                place.robot_inside = place.visit_counted = False
+                place.visits += not place.counted_within
+                place.robot_inside, place.counted_within = False, 0.0
+            elif distance > place.counted_within:
+                place.counted_within = 0.0
         self._update_delays()
 
     def delays(self) -> Array:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from rtdp_planner.navigation.risk_monitor import RiskMonitor
 from rtdp_planner.navigation.worker import Worker
 from rtdp_planner.navigation.world import Edit
 from rtdp_planner.perception.perception import Perception
-from rtdp_planner.plan import STOP
+from rtdp_planner.plan import STOP, Plan
 from rtdp_planner.planner import Planner
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
@@ -112,6 +113,7 @@ class RoutePlanner:
         self._worker, self._mapper, self._planner = worker, LocalMapper(), planner
         self._path_planner: Planner | None = None
         self._queued: Future[None] | None = None
+        self._assessing: Future[None] | None = None
 
     @property
     def planner(self) -> Planner:
@@ -157,14 +159,23 @@ class RoutePlanner:
                 if self.result and not self.result.is_final:
                     self.resume()
                 return
+
+    def assess(self, time: float) -> None:
+        """Have the thread renew the risk figures when they are due. Any other job goes first."""
+        idle = self._assessing is None or self._assessing.done()
+        if self._worker.threaded and idle and self._risk_due(time):
+            self._assessing = self._worker.submit(partial(self._assess, time))
+
+    def _risk_due(self, time: float) -> tuple[RiskMonitor, Plan] | None:
         result = self.result
-        if self._worker.threaded and result and result.request is self.request:
-            request, plan = result.request, result.command.plan
-            if plan and request.leg.risk.is_due(
-                request.time, plan, 1 / request.options.display_rate
-            ):
-                wanted = lambda: self._worker.has_waiting_jobs  # noqa: E731
-                request.leg.risk.update(request.time, self.planner, plan, wanted)
+        if not (result and result.is_final and (plan := result.command.plan)):
+            return None
+        risk, period = result.request.leg.risk, 1 / result.request.options.display_rate
+        return (risk, plan) if risk.is_due(time, plan, period) else None
+
+    def _assess(self, time: float) -> None:
+        if not self._worker.has_waiting_jobs and (due := self._risk_due(time)):
+            due[0].update(time, self.planner, due[1], lambda: self._worker.has_waiting_jobs)
 
     def find_path(
         self,

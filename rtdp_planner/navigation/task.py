@@ -80,6 +80,7 @@ class Task:
         self._ask_if_due(time, pose)
         if result := self._new_result():
             self._take(time, pose, result)
+        parts.planning.routes.assess(time)
         if self._result and self._result.command.state == "failed":
             return self._result.command
         if self.goal.via and self._has_passed_via():

@@ -28,7 +28,7 @@ class DriveSettings(Group):
         3.0, "How fast the turning speed changes", unit="rad/s^2", limits=(0.05, 50.0)
     )
     reaction_time: float = parameter(
-        0.1, "The delay from measuring a pose to the wheels obeying", unit="s", limits=(0.0, 2.0)
+        0.1, "The delay from a command to the wheels obeying it", unit="s", limits=(0.0, 2.0)
     )
     lookahead: float = parameter(
         1.0,
