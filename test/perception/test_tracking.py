@@ -172,3 +172,12 @@ def test_a_users_tracks_join_ours():
     scene.walk([(0, 6, 2), (4, 6, 6)])
     scene.run(1).perception.observe_tracks(1, [(9, 1, -1, 0, 0.4)], stamp=0.5)
     assert scene.tracks[:, :2] == pytest.approx(np.array([(6, 3), (8.5, 1)]), abs=0.1)
+
+
+def test_a_laser_with_dropouts_tracks_a_walker_but_not_a_glint_that_keeps_pace():
+    scene = Scene(Laser(dropout=0.05))
+    scene.walk([(0, 7, 2), (3, 7, 5.6)])
+    assert errors(scene.run(0.6))[1] < 0.4
+    glint = Scene(Laser(dropout=0.05))
+    glint.walk([(0, 3, 6), (3, 6, 6)], legs=True)
+    assert not any(len(glint.tracks) for _ in glint.scans(1.2, (1, 0, 0)))
