@@ -79,9 +79,9 @@ def read_bag(archive: Path) -> list[Frame]:
         angles: Floats = np.arange(len(m.ranges)) * m.angle_increment + m.angle_min
         scan = angles, m.ranges, m.range_min, m.range_max
         frames.append(Frame(stamp(m), (x, y, yaw), compose((x, y, yaw), mount), scan, {}))
-    recorded = np.array([when for when, _ in topics["/scan"]])
+    arrivals = np.array([when for when, _ in topics["/scan"]])
     for when, person in topics["/ground_truth_people_tracks"]:
-        frame, place = frames[np.abs(recorded - when).argmin()], person.pose.position
+        frame, place = frames[int(np.abs(arrivals - when).argmin())], person.pose.position
         frame.people[person.id] = compose(frame.laser, (place.x, place.y, 0.0))[:2]
     return frames
 
@@ -159,7 +159,7 @@ def score_recording(path: Path, legs: bool, seconds: float = 60.0) -> dict[str, 
         streaks = {who: streaks.get(who, 0) + 1 for who in crowd.ids[lit].tolist()}
         distances = cdist(truth[:, :2], tracks[:, :2])
         rows, stray = rows + len(tracks), stray + (distances.min(axis=0, initial=9) > MATCH).sum()
-        for who, person, apart in zip(crowd.ids, truth, distances, strict=True):
+        for who, person, apart in zip(crowd.ids.tolist(), truth, distances, strict=True):
             near = abs(complex(*person[:2]) - place) < 5 and math.hypot(*person[2:4]) > 0.4
             if near and streaks.get(who, 0) >= 3:
                 wanted += 1
