@@ -33,6 +33,8 @@ from visualization_msgs.msg import MarkerArray
 rclpy.init()
 node = rclpy.create_node("viewer")
 kinds = dict(map=Grid, value_grid=Grid, visited=Grid, policy=MarkerArray, plan=Path)
+kinds.update(speed_zones=Grid, lanes=MarkerArray)
+kinds.update(tracks=MarkerArray, trials=MarkerArray, trajectory=Path)
 for name, kind in kinds.items():
     node.create_subscription(kind, "rtdp_planner/" + name, lambda _: None, 1, raw=True)
 try:
@@ -181,7 +183,7 @@ def _latencies(path: Path, count: int, seed: int) -> None:
 def _loads(path: Path, seed: int) -> None:
     print("\n| The node | Share of a core |\n|---|---|")
     with Probe(keep=100) as probe:
-        pid = probe.start(PLANNER, map=path, pose_source="pose", drive=True).pid
+        pid = probe.start(PLANNER, map=path, pose_source="pose", drive=True, require_scan=False).pid
         watch = Stopwatch(probe, path, seed)
 
         def row(name: str, state: str, words: str = "") -> None:

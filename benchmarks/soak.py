@@ -45,6 +45,7 @@ class Soak:
             "pose_timeout": POSE_TIMEOUT,
             "enable_stamped_cmd_vel": True,
             "display_rate": 10.0,
+            "require_scan": False,
         }
         self.process = probe.start(PLANNER, "--log-level", "fatal", pose_source="pose", **options)
         self.targets = probe.listen("rtdp_planner/next_pose", PoseStamped, EVERY)
@@ -61,12 +62,13 @@ class Soak:
         self.posed_at = seconds(message.header.stamp)
 
     def gap(self, place: tuple[float, float]) -> float:
-        """Metres from a cell's centre to the nearest obstacle's, up to 0.4."""
+        """Metres from a cell's centre to the nearest obstacle cell's square, up to 0.4."""
         row, column = self.grid.cell_at(*place)
         around = np.pad(self.grid.data, 8, constant_values=100)[
             row : row + 17, column : column + 17
         ]
-        return CELL * float(np.hypot(*(np.argwhere(around) - 8).T).min(initial=8.0))
+        apart = np.maximum(np.abs(np.argwhere(around) - 8) - 0.5, 0.0)
+        return CELL * float(np.hypot(*apart.T).min(initial=8.0))
 
     def open_place(self) -> tuple[float, float]:
         while True:

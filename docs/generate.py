@@ -21,7 +21,8 @@ The same names serve the node, `-p name:=value`, `--params-file` and `Settings(.
 [config/params.yaml](../config/params.yaml) is a file to start from.
 
 `ros2 param set /rtdp_planner slip 0.1` changes one while the node runs. A value that is not
-allowed is refused, and the old one stays. One that was given at start-up makes the node publish
+allowed, or a file that cannot be used, is refused, and the old one stays.
+One that was given at start-up makes the node publish
 `stop` and the state `failed` until it is set anew. A whole number may stand for a real one.
 A misspelt name, or a file with no section for this node, appears under `warning` in the status.
 """

@@ -62,7 +62,7 @@ def _run(probe: Probe, picture: Path) -> int:
     driven = float(np.hypot(*np.diff(trail, axis=0).T).sum())
     contacts = probe.until(lambda: counts)[-1]["contacts"]
     summary = (
-        f"Arrived after {driven:.1f} m among {len(DEMO_WALKS)} people, with {contacts} contacts. "
+        f"Arrived after {driven:.1f} m among {len(DEMO_WALKS)} people, with {contacts} contacts.\n"
         f"{first['solver']} proved an expected cost of "
         f"{float(first['lower']):.2f} to {float(first['upper']):.2f} m."
     )
