@@ -74,11 +74,3 @@ def marker(header: Header, name: str, kind: int, scale: tuple[float, float, floa
     x, y, z = map(float, scale)
     white = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
     return Marker(header=header, ns=name, type=kind, scale=Vector3(x=x, y=y, z=z), color=white)
-
-
-def with_yaws(path: NDArray[np.float64], goal_yaw: float) -> NDArray[np.float64]:
-    """Rows of x, y and yaw. Where the path has no yaw, each pose faces the next."""
-    if path.shape[1] == 3 or not len(path):
-        return path.reshape(-1, 3)
-    dx, dy = np.diff(path, axis=0).T
-    return np.column_stack([path, np.append(np.arctan2(dy, dx), goal_yaw)])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
@@ -51,6 +51,7 @@ _NO_FILES = {"blockage_file": "", **{f"{name}_mask": "" for name in MASKS}}
 _SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
 _NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
 _CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
+_USUAL_ANSWER_TIME = 0.0015
 _ANSWER_TIME = 0.04  # seconds after which a command that was held back is due
 
 
@@ -73,7 +74,7 @@ class PlannerNode(LifecycleNode):
         super().__init__("rtdp_planner", automatically_declare_parameters_from_overrides=True)
         RosLog(self)
         self.lock = threading.RLock()
-        self.active = self._configured = False
+        self.active = self._configured = self._awaits_answer = False
         self.command = Command("waiting", "")
         """The last one that was published."""
         self.parameters = Parameters(self, GROUPS, self._apply_parameters)
@@ -149,6 +150,7 @@ class PlannerNode(LifecycleNode):
             time = self._check_clock()
             self._poses.read_tf(time)
             command = self.navigator.step(time)
+            self._awaits_answer = command.pending
             if command.pending:
                 self._loop.hasten(_ANSWER_TIME)
             else:
@@ -162,6 +164,11 @@ class PlannerNode(LifecycleNode):
         with self.lock:
             if self.active and self.navigator.needs_step:
                 self.step()
+
+    def let_planner_answer(self) -> None:
+        """Ends a callback, so that the executor leaves the GIL to an answer that is due."""
+        if self._awaits_answer:
+            sleep(_USUAL_ANSWER_TIME)
 
     def recover(self, error: Exception) -> None:
         """A callback has raised. In doubt, the robot stops."""
@@ -339,6 +346,7 @@ class PlannerNode(LifecycleNode):
                 self.start_goal(lambda: (self.frames.read(message, "goal"), ()))
             else:
                 self.refuse("goal_pose: the node is inactive; activate it first")
+        self.let_planner_answer()
 
     def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = True

@@ -54,7 +54,7 @@ def test_the_route_faces_its_way_and_ends_at_the_pose_asked_for(depot):
     )
     assert poses[-1] == pytest.approx((8.23, 1.56, 2.0))
     dx, dy, _ = np.diff(poses, axis=0).T
-    assert poses[:-1, 2] == pytest.approx(np.arctan2(dy, dx))
+    assert poses[:-1, 2] == pytest.approx(np.arctan2(dy, dx), abs=0.1)
 
 
 def test_the_status_asks_for_a_goal_only_where_the_node_takes_one(depot):

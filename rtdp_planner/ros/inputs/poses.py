@@ -75,6 +75,7 @@ class Poses:
             if self._navigator.goal:  # at rest, the cycles read it often enough
                 self.read_tf(time)
                 self._node.step_if_needed()
+        self._node.let_planner_answer()
 
     def _on_pose(self, message: Any) -> None:
         given = message.pose.pose if isinstance(message, Odometry) else message.pose
@@ -91,6 +92,7 @@ class Poses:
                 self._explain(str(error))
                 raise
             self._node.step_if_needed()
+        self._node.let_planner_answer()
 
     def _record(self, time: float, pose: Pose, measured: float) -> None:
         measured = min(measured, time)

@@ -14,8 +14,8 @@ import numpy as np
 from rtdp_planner.errors import InputError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.command import Command, failure
+from rtdp_planner.plan import with_headings
 from rtdp_planner.ros.clock import header
-from rtdp_planner.ros.convert import with_yaws
 from rtdp_planner.ros.nav2.messages import duration, fill, framed, listed, path_message, set_error
 from rtdp_planner.ros.nav2.servers import conclude, goal_id, outcome, serve
 
@@ -143,7 +143,7 @@ class PathActions:
             if command.error or command.plan is None:
                 where = f"pose {len(legs) + 1} of {len(goals)}: " * (len(goals) > 1)
                 return legs, replace(command, reason=where + command.reason)
-            path = with_yaws(command.plan.path, goal[2])
+            path = with_headings(command.plan.path, goal[2])
             legs.append(replace(command, plan=replace(command.plan, path=path)))
             # A blocked goal is moved, so the next leg starts where this one ends.
             start = path[-1, 0], path[-1, 1], path[-1, 2]

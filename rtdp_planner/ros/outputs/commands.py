@@ -1,10 +1,11 @@
 """The small messages of every cycle: the action, the next pose and the velocity."""
 
+import math
 from contextlib import suppress
 from time import sleep
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Vector3
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from rclpy.duration import Duration
 from rclpy.node import Node
 from std_msgs.msg import String
@@ -13,8 +14,6 @@ from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.command import Command
 from rtdp_planner.plan import STOP
-from rtdp_planner.ros.clock import header
-from rtdp_planner.ros.convert import stamped_pose
 from rtdp_planner.ros.topics import STREAM, advertise
 from rtdp_planner.settings.node import NodeSettings
 
@@ -32,7 +31,8 @@ class Commands:
         self._next_pose = advertise(node, PoseStamped, "~/next_pose", STREAM)
         self._cmd_vel: Any = None
         self._zeros_left = 0
-        self._rest = Twist()
+        # Filling a message in takes a fraction of the time that making one does.
+        self._velocity, self._target, self._word = TwistStamped(), PoseStamped(), String()
 
     def configure(self, options: NodeSettings) -> None:
         self._options = options
@@ -54,9 +54,12 @@ class Commands:
         self._zeros_left -= not busy
         target = command.plan.next_pose if command.plan and command.action != STOP else pose
         if target and self._next_pose.get_subscription_count():
-            stamp = header(self._node, self._options.map_frame)
-            self._next_pose.publish(stamped_pose(stamp, target))
-        self._action.publish(String(data=command.action))
+            position, orientation = self._target.pose.position, self._target.pose.orientation
+            position.x, position.y = float(target[0]), float(target[1])
+            orientation.z, orientation.w = math.sin(target[2] / 2), math.cos(target[2] / 2)
+            self._next_pose.publish(self._stamped(self._target, self._options.map_frame))
+        self._word.data = command.action
+        self._action.publish(self._word)
 
     def stop(self) -> None:
         """For the last time, and even if publishing fails for a while."""
@@ -90,11 +93,14 @@ class Commands:
         return self._options.idle_cmd_vel and self._node.count_publishers(topic) <= 1
 
     def _drive(self, velocity: Velocity) -> None:
-        message = self._rest
-        if velocity != REST:
-            forward, left, turn = map(float, velocity)
-            message = Twist(linear=Vector3(x=forward, y=left), angular=Vector3(z=turn))
+        twist = self._velocity.twist
+        twist.linear.x, twist.linear.y, twist.angular.z = map(float, velocity)
         if self._cmd_vel.msg_type is TwistStamped:
-            stamp = header(self._node, self._options.base_frame)
-            message = TwistStamped(header=stamp, twist=message)
-        self._cmd_vel.publish(message)
+            twist = self._stamped(self._velocity, self._options.base_frame)
+        self._cmd_vel.publish(twist)
+
+    def _stamped(self, message: Any, frame: str) -> Any:
+        message.header.frame_id = frame
+        stamp = message.header.stamp
+        stamp.sec, stamp.nanosec = self._node.get_clock().now().seconds_nanoseconds()
+        return message

@@ -23,10 +23,9 @@ from visualization_msgs.msg import MarkerArray
 from rtdp_planner.errors import PlannerError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.command import Command
-from rtdp_planner.plan import Plan
+from rtdp_planner.plan import Plan, with_headings
 from rtdp_planner.planner import Planner
 from rtdp_planner.ros.clock import header, now
-from rtdp_planner.ros.convert import with_yaws
 from rtdp_planner.ros.outputs import cdr
 from rtdp_planner.ros.outputs.motion import tracks_message, trials_message
 from rtdp_planner.ros.outputs.views import VIEWS, Snapshot
@@ -168,7 +167,7 @@ class Display:
                 self._drawn_at = monotonic()
         if "plan" in versions:
             self._topics["plan"].version = versions["plan"]
-            self._send("plan", cdr.path, [with_yaws(plan.path, yaw) if plan else _NO_POSES])
+            self._send("plan", cdr.path, [with_headings(plan.path, yaw) if plan else _NO_POSES])
         if taken := future and self._result(future):
             grid, arrays = taken
             for name in views:
