@@ -131,6 +131,8 @@ def _check_limits(mask: OccupancyMap, settings: Settings, grid: OccupancyMap | N
         wrong &= marked
     if (marked & ~wrong).any():  # Beside real limits, thin black marks are walls.
         wrong = zones(wrong, mask) if grid else np.zeros_like(wrong)
+    elif grid is None:
+        wrong = zones(wrong, mask)
     if wrong.any():
         limit = f"{limits[mask.data.flat[wrong.argmax()]]:g}{' m/s' if absolute else '%'}"
         cause = (

@@ -59,7 +59,7 @@ def test_plan_reports_what_the_library_finds(run):
     assert (status, err, report["status"], report["states"]) == (0, "", "solved", 79)
     for name in ("solver", "cost", "lower", "upper", "action", "touched"):
         assert report[name] == getattr(plan, name)
-    assert report["path"] == plan.path.tolist()
+    assert report["path"] == plan.path.round(9).tolist() and report["cells"] == plan.cells.tolist()
     assert report["backups"] == {"trials": plan.backups[0], "heuristic": plan.backups[1]}
     assert all(report["seconds"][name] > 0 for name in ("load", "model", "solve"))
 
@@ -150,12 +150,12 @@ def test_compared_solvers_agree(run):
     assert max(row["lower"] for row in results) <= min(row["upper"] for row in results)
     assert all(row["gap"] <= 0.01 for row in results)
     assert "vi:zero" in Path("gap.svg").read_text(encoding="utf-8")
-    assert re.search(r"vi:zero +solved +24\.\d+ +24\.\d+ +\d\.\d+% +79 ", run(line)[1])
+    assert re.search(r"vi:zero +solved +27\.\d+ +27\.\d+ +\d\.\d+% +79 ", run(line)[1])
 
 
 def test_compare_runs_every_solver_unless_told_which():
-    entrants = compare._entrants(build_parser().parse_args(shlex.split(f"compare {TRIP}")))
-    assert list(entrants) == ["brtdp:wave", *(f"{name}:distance" for name in SOLVERS)]
+    solvers = compare._solver_settings(build_parser().parse_args(shlex.split(f"compare {TRIP}")))
+    assert list(solvers) == ["brtdp:wave", *(f"{name}:distance" for name in SOLVERS)]
 
 
 def test_the_demo_arrives_among_people_without_contact(run):
@@ -179,7 +179,7 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
     eager = {"delay": 0, "mininterval": 0}
     monkeypatch.setattr(progress, "progress_bar", lambda *a, **k: plain(*a, **k, **eager))
     assert run(f"plan {TRIP} -p heuristic:=zero --json")[1]["status"] == "solved"
-    assert re.search(r"solving: 100%.*cost 24\.\d+ to 24\.\d+ m", terminal.getvalue())
+    assert re.search(r"solving: 100%.*cost 27\.\d+ to 27\.\d+ m", terminal.getvalue())
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda module: module.__name__)

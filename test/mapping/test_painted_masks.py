@@ -143,6 +143,13 @@ def test_unknown_may_be_the_background_of_a_topic(grid):
     check_mask("keepout", replace(grid, data=data), Settings(), grid)
 
 
+def test_a_speed_mask_of_only_walls_loads_with_or_without_the_map(grid):
+    walls = np.where(grid.data == 100, 100, 0)
+    walls[5:-5, 5:-25] = 0
+    for under in (grid, None):
+        check_mask("speed", replace(grid, data=walls), Settings(), under)
+
+
 def test_absolute_limits_need_their_own_base(grid):
     zone, absolute = OccupancyMap([[90]], 1.0, (1, 3, 0)), Settings(speed_mask_type="absolute")
     with pytest.raises(MapError, match="speed_mask_base is 100 m/s"):
