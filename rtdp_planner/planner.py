@@ -18,7 +18,7 @@ from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.models.endpoints import Endpoint, checked_pose
 from rtdp_planner.models.motion import Outcome
-from rtdp_planner.plan import STOP, Backups, Plan, Status, with_headings
+from rtdp_planner.plan import STOP, Backups, Plan, Status
 from rtdp_planner.policy import Policy
 from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.figures import Risk
@@ -173,11 +173,14 @@ class Planner:
                 replace(small, vi_max_states=most, goal_tolerance=0.0, slip=0.2, tolerance=0.01),
             )
             trip = (0.5 * size, 0.5 * size, 0.0), (2.5 * size, 2.5 * size)
-            with_headings(rehearsal.plan(*trip).path)
+            rehearsal.plan(*trip).path  # noqa: B018
             rehearsal.arrows(1)
             rehearsal.risk()
         if thorough:
+            # An escape from a zone, to a goal that a sensed obstacle covers.
+            rehearsal.configure(replace(rehearsal.settings, goal_tolerance=min(size, 5.0)))
             rehearsal.set_mask("keepout", OccupancyMap(np.full((1, 1), 100), size))
+            rehearsal.set_obstacles([trip[1]])
             with suppress(PoseError):
                 rehearsal.plan(*trip)
 

@@ -134,20 +134,21 @@ class Policy:
         )
 
     def values(self, box: Box) -> NDArray[np.float32]:
-        values = np.full(box.shape, math.nan, np.float32)
-        inside = box.overlap(self.grid.box)
-        if inside is None:
+        if (inside := box.overlap(self.grid.box)) != box:
+            values = np.full(box.shape, math.nan, np.float32)
+            if inside:
+                values[inside.within(box)] = self.values(inside)
             return values
-        image = self.motion.image(inside)
+        image = np.ascontiguousarray(self.motion.image(box))
         if self._solver and not (self.motion.touched and self._name in TRIAL_SOLVERS):
             states = self._solver.visited()
-            states = states[inside.holds(*self.motion.cells(states))]
+            states = states[box.holds(*self.motion.cells(states))]
             rows, columns = self.motion.cells(states)
-            cells = rows - inside.row0, columns - inside.column0
+            cells = rows - box.row0, columns - box.column0
             image[cells] = math.inf
             np.minimum.at(image, cells, self._solver.estimates(states).astype(np.float32))
-        np.copyto(values[inside.within(box)], image, where=image < math.inf)
-        return values
+        image[image == math.inf] = math.nan
+        return image
 
     def arrows(self, stride: int) -> NDArray[np.float64]:
         if not self._solver:

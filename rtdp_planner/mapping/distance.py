@@ -17,9 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import SettingsError
-from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.jit.lowering import WIDTH
+from rtdp_planner.jit.simd import least, load, smallest, store
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
-from rtdp_planner.mapping.resample import SLIVER
+from rtdp_planner.mapping.resample import bands
 from rtdp_planner.settings.planning import Settings
 
 MAX_REACH = 512
@@ -28,7 +30,6 @@ MAX_REACH = 512
 # Relative. Makes "within" hold at exactly the radius, also for a radius that was a float32.
 _ROUNDING = 1e-6
 _FAR = 1 << 29
-"""The square of the reach, in the fixed point of the coarse transform."""
 
 
 class Kind(IntEnum):
@@ -98,12 +99,12 @@ class Inflation:
         _inflate(sources, blocking, costing, reach, limit, self._table, kind, weight)
         return kind, weight
 
-    def clearance(self, sources: NDArray[np.uint8], box: Box, least: Kind) -> NDArray[np.float32]:
-        """Metres to the sources from `least` up, given the `window` of `clearance_reach`."""
+    def clearance(self, sources: NDArray[np.uint8], box: Box, lowest: Kind) -> NDArray[np.float32]:
+        """Metres to the sources from `lowest` up, given the `window` of `clearance_reach`."""
         reach = self.clearance_reach
         if self.scale != 1:
-            return self._coarse(sources, box, reach, least)[1]
-        half_cells = np.sqrt(_squares(sources, reach, reach, least, True), dtype=np.float32)
+            return self._coarse(sources, box, reach, lowest)[1]
+        half_cells = np.sqrt(_squares(sources, reach, reach, lowest, True))
         return half_cells * np.float32(self._resolution / 2)
 
     def _weights(self, metres: NDArray[Any]) -> NDArray[np.float32]:
@@ -113,20 +114,24 @@ class Inflation:
         return np.asarray(1.0 + settings.clearance_weight * nearness**2, np.float32)
 
     def _coarse(
-        self, sources: NDArray[np.uint8], box: Box, reach: int, least: int
+        self, sources: NDArray[np.uint8], box: Box, reach: int, lowest: int
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
         """The highest source under each cell, and the metres to the nearest, up to the reach."""
         window, far = self.window(box, reach), (reach + 0.5) * self.scale
         rows = (np.arange(box.row0, box.row1) + 0.5) * self.scale - window.row0
         columns = (np.arange(box.column0, box.column1) + 0.5) * self.scale - window.column0
-        kind, squares = np.empty(box.shape, np.uint8), np.empty(box.shape, np.int32)
-        width = sources.shape[1]
-        sideways = np.empty((len(columns), min(int(2 * far) + 2, width)), np.int32)
-        below, lines = np.empty((len(rows), width), np.int32), np.empty((3, width), np.int32)
-        half, work = self.scale / 2 - SLIVER, (sideways, below, lines)
-        _coarse_transform(sources, int(least), rows, columns, half, far, work, kind, squares)
-        metres = np.sqrt(squares, dtype=np.float32)
-        return kind, metres * np.float32((reach + 0.5) * self._resolution / math.sqrt(_FAR))
+        kind, squares = np.empty(box.shape, np.uint8), np.empty(box.shape, np.float32)
+        (height, width), span = sources.shape, math.ceil((2 * far + 2) / WIDTH) * WIDTH
+        across, lefts = bands(columns, self.scale, width), (columns - far).clip(0).astype(np.int64)
+        cells = lefts[:, None] + np.arange(span)
+        sideways = (np.abs(cells + (0.5 - columns[:, None])) - 0.5) ** 2
+        sideways[(across[:, :1] <= cells) & (cells < across[:, 1:])] = 0.0
+        below, line = np.empty((len(rows) + 2, width), np.int32), np.full(width + span, _FAR, "f4")
+        upward = rows, bands(rows, self.scale, height), below, line
+        along = across, lefts, sideways.astype(np.float32).ravel()
+        _coarse_transform(sources, int(lowest), upward, along, kind, squares)
+        cell_size = np.float32(self._resolution / self.scale)
+        return kind, np.sqrt(np.minimum(squares, np.float32(far * far))) * cell_size
 
 
 def squared_distances(sources: NDArray[np.uint8], reach: int) -> NDArray[np.int32]:
@@ -134,149 +139,124 @@ def squared_distances(sources: NDArray[np.uint8], reach: int) -> NDArray[np.int3
 
     `sources` has a margin of `reach` cells on each side, and the answer has none.
     """
-    return _squares(sources, reach, reach, 1, False)
+    return _squares(sources, reach, reach, 1, False).astype(np.int32)
 
 
 def _squares(
-    sources: NDArray[np.uint8], margin: int, reach: int, least: int, to_edges: bool
-) -> NDArray[np.int32]:
+    sources: NDArray[np.uint8], margin: int, reach: int, lowest: int, to_edges: bool
+) -> NDArray[np.float32]:
     """With `to_edges`, distances are to the cells' squares, and in half cells."""
-    if cut := margin - reach:
-        sources = np.ascontiguousarray(sources[cut:-cut, cut:-cut])
-    height, width = sources.shape
-    squares = np.empty((height - 2 * reach, width - 2 * reach), np.int32)
-    upright, line = np.empty(sources.shape, np.int16), np.empty(width, np.int32)
-    _transform(sources, int(least), reach, int(to_edges), upright, line, squares)
-    return squares
+    height, width = (side - 2 * margin for side in sources.shape)
+    squares = np.empty(height * width + WIDTH, np.float32)
+    upright, line = np.empty(sources.shape, np.int16), np.zeros(sources.shape[1] + WIDTH, "f4")
+    _transform(sources, int(lowest), margin, reach, int(to_edges), upright, line, squares)
+    return squares[:-WIDTH].reshape(height, width)
 
 
 @kernel
 def _transform(
     sources: NDArray[np.uint8],
-    least: int,
+    lowest: int,
+    margin: int,
     reach: int,
     shift: int,
     upright: NDArray[np.int16],
-    line: NDArray[np.int32],
-    squares: NDArray[np.int32],
+    line: NDArray[np.float32],
+    squares: NDArray[np.float32],
 ) -> None:
     height, width = sources.shape
-    far, one, lowest = np.int16(reach + 1), np.int16(1), np.uint8(least)
-    step, inset = np.int16(1 + shift), np.int16(shift)
+    far, one, kind = np.int16(reach + 1), np.int16(1), np.uint8(lowest)
+    step, inset, first = np.int16(1 + shift), np.int16(shift), margin - reach
     for column in range(width):
-        upright[0, column] = 0 if sources[0, column] >= lowest else far
-    for row in range(1, height):
+        upright[first, column] = 0 if sources[first, column] >= kind else far
+    for row in range(first + 1, height - first):
         here, below, marks = upright[row], upright[row - 1], sources[row]
         for column in range(width):
             grown = min(np.int16(below[column] + one), far)
-            here[column] = np.int16(0) if marks[column] >= lowest else grown
-    for row in range(height - 2, reach - 1, -1):
+            here[column] = np.int16(0) if marks[column] >= kind else grown
+    for row in range(height - first - 2, margin - 1, -1):
         here, above = upright[row], upright[row + 1]
         for column in range(width):
             here[column] = min(here[column], np.int16(above[column] + one))
 
-    for row in range(squares.shape[0]):
-        here, best = upright[row + reach], squares[row]
+    for row in range(height - 2 * margin):
+        here = upright[row + margin]
         for column in range(width):
-            gap = np.int32(max(np.int16(step * here[column] - inset), np.int16(0)))
+            gap = np.float32(max(np.int16(step * here[column] - inset), np.int16(0)))
             line[column] = gap * gap
-        middle = line[reach:]
-        for column in range(len(best)):
-            best[column] = middle[column]
-        for offset in range(1, reach + 1):
-            left, right = line[reach - offset :], line[reach + offset :]
-            sideways = np.int32((step * offset - inset) ** 2)
-            for column in range(len(best)):
-                nearer = np.int32(min(left[column], right[column]) + sideways)
-                best[column] = min(best[column], nearer)
+        for column in range(margin, width - margin, WIDTH):
+            best = load(line, column)
+            for offset in range(1, reach + 1):
+                nearer = least(load(line, column - offset), load(line, column + offset))
+                best = least(best, nearer + np.float32((step * offset - inset) ** 2))
+            # What passes the end of a row is overwritten by the next.
+            store(squares, row * (width - 2 * margin) + column - margin, best)
 
 
 @kernel
 def _inflate(
     sources: NDArray[np.uint8],
-    blocking: NDArray[np.int32],
-    costing: NDArray[np.int32],
+    blocking: NDArray[np.float32],
+    costing: NDArray[np.float32],
     reach: int,
     blocked: int,
     weights: NDArray[np.float32],
     kind: NDArray[np.uint8],
     weight: NDArray[np.float32],
 ) -> None:
-    limit, speck = np.int32(blocked), np.uint8(SPECK)
+    limit, speck = np.float32(blocked), np.uint8(SPECK)
     for row in range(len(kind)):
         marks, near, nearest = sources[row + reach][reach:], blocking[row], costing[row]
         kinds, costs = kind[row], weight[row]
         for column in range(len(near)):
             kinds[column] = marks[column] if marks[column] > speck else near[column] <= limit
         for column in range(len(near)):
-            costs[column] = weights[np.uint32(nearest[column])]
+            costs[column] = weights[np.uint32(np.int32(nearest[column]))]
         for column in range(len(near)):
             costs[column] = np.float32(math.inf) if near[column] <= limit else costs[column]
-
-
-@inline
-def _band(centre: float, half: float, count: int) -> tuple[int, int]:
-    """The first source cell that a planning cell overlaps on an axis, and one past the last."""
-    first = min(max(math.floor(centre - half), 0), count - 1)
-    return first, max(min(math.ceil(centre + half), count), first + 1)
-
-
-@inline
-def _fixed(gap: float, far: float) -> Any:
-    return np.int32(min(gap / far, 1.0) ** 2 * _FAR)
 
 
 @kernel
 def _coarse_transform(
     sources: NDArray[np.uint8],
-    least: int,
-    rows: NDArray[np.float64],
-    columns: NDArray[np.float64],
-    half: float,
-    far: float,
-    work: tuple[NDArray[np.int32], ...],
+    lowest: int,
+    upward: Any,
+    along: Any,
     kind: NDArray[np.uint8],
-    squares: NDArray[np.int32],
+    squares: NDArray[np.float32],
 ) -> None:
-    """`rows` and `columns` are the planning cells' centres, and `half` their half width."""
-    (height, width), (sideways, below, lines) = sources.shape, work
-    nearest, line, highest = lines[0], lines[1], lines[2]
-    lowest, span = np.uint8(least), sideways.shape[1]
-    for column, x in enumerate(columns):
-        first, last = _band(x, half, width)
-        left = min(max(int(x - far), 0), width - span)
-        for i in range(left, left + span):
-            gap = 0.0 if first <= i < last else max(i - x, x - i - 1.0)
-            sideways[column, i - left] = _fixed(gap, far)
+    """`sideways` has each column's squared gaps to the source columns from its `lefts` on."""
+    (rows, row_bands, below, line), (column_bands, lefts, sideways) = upward, along
+    (height, width), span = sources.shape, len(sideways) // len(lefts)
+    nearest, highest, source = below[-1], below[-2], np.uint8(lowest)
     nearest[:], done = -_FAR, 0
-    for row, y in enumerate(rows):
-        for j in range(done, _band(y, half, height)[1]):
+    for row in range(len(rows)):
+        for j in range(done, row_bands[row, 1]):
             marks, done = sources[j], j + 1
             for i in range(width):
-                nearest[i] = np.int32(j) if marks[i] >= lowest else nearest[i]
+                nearest[i] = np.int32(j) if marks[i] >= source else nearest[i]
+        under = below[row]
         for i in range(width):
-            below[row, i] = nearest[i]
+            under[i] = nearest[i]
     nearest[:], done = _FAR, height
     for row in range(len(rows) - 1, -1, -1):
-        y, under = rows[row], below[row]
-        first, last = _band(y, half, height)
+        y, under, first, last = rows[row], below[row], row_bands[row, 0], row_bands[row, 1]
         for j in range(done - 1, first - 1, -1):
             marks, done = sources[j], j
             for i in range(width):
-                nearest[i] = np.int32(j) if marks[i] >= lowest else nearest[i]
+                nearest[i] = np.int32(j) if marks[i] >= source else nearest[i]
         for i in range(width):
             gap = min(y - under[i] - 1.0, nearest[i] - y)
-            line[i], highest[i] = 0 if under[i] >= first else _fixed(gap, far), 0
+            line[i], highest[i] = 0.0 if under[i] >= first else gap * gap, 0
         for j in range(first, last):
             marks = sources[j]
             for i in range(width):
                 highest[i] = max(highest[i], np.int32(marks[i]))
-        for column, x in enumerate(columns):
-            upright, across = line[min(max(int(x - far), 0), width - span) :], sideways[column]
-            best, own = np.int32(_FAR), np.int32(0)
-            for i in range(span):
-                best = min(best, np.int32(upright[i] + across[i]))
-            left, right = _band(x, half, width)
-            for i in range(left, right):
-                own = max(own, highest[np.uint64(i)])
-            squares[row, column], kind[row, column] = best, own if own >= least else 0
+        for column, left in enumerate(lefts):
+            best, own = load(line, left) + load(sideways, column * span), 0
+            for i in range(WIDTH, span, WIDTH):
+                best = least(best, load(line, left + i) + load(sideways, column * span + i))
+            square = smallest(best)
+            for i in range(column_bands[column, 0], 0 if square else column_bands[column, 1]):
+                own = max(own, highest[i])
+            squares[row, column], kind[row, column] = square, own

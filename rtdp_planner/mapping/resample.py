@@ -12,8 +12,8 @@ from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 VALUES = np.arange(256).astype(np.uint8).view(np.int8)
 """Every cell value, ordered so that `table[value]` reads a table made from this, -1 included."""
 
-SLIVER = 1e-3
-"""In cells. Overlaps thinner than this are rounding, not geometry."""
+# In cells. Overlaps thinner than this are rounding, not geometry.
+_SLIVER = 1e-3
 
 
 class Layer(NamedTuple):
@@ -48,7 +48,7 @@ def resample(
     scale = target.resolution / source.resolution
     u, v = source.to_grid(*target.origin[:2])
     cells = np.full(box.shape, outside, np.int8)
-    if turn == 0 and scale == 1 and max(abs(u - round(u)), abs(v - round(v))) < SLIVER:
+    if turn == 0 and scale == 1 and max(abs(u - round(u)), abs(v - round(v))) < _SLIVER:
         window = Layer(source.box.moved(-round(v), -round(u)), source.data).window(box)
         if window is not None:
             cells[window[0]] = window[1]
@@ -58,6 +58,13 @@ def resample(
         pose = (u, v, math.cos(turn), math.sin(turn), scale)
         _highest(data, pose, box.row0, box.column0, rank, outside, cells)
     return cells
+
+
+def bands(centres: NDArray[np.float64], size: float, count: int) -> NDArray[np.int64]:
+    """For cells of a size on one axis: the first of `count` unit cells under each, and the end."""
+    half = size / 2 - _SLIVER * min(size, 1.0)
+    firsts = np.floor(centres - half).clip(0, count - 1)
+    return np.column_stack([firsts, np.ceil(centres + half).clip(firsts + 1, count)]).astype("i8")
 
 
 def look_up(table: NDArray[np.float32], cells: NDArray[np.int8]) -> NDArray[np.float32]:
@@ -88,7 +95,7 @@ def _highest(
     """Two squares overlap unless an axis of one of them separates them."""
     u0, v0, cos, sin, scale = pose
     height, width = data.shape
-    spread, sliver = abs(cos) + abs(sin), SLIVER * min(scale, 1.0)
+    spread, sliver = abs(cos) + abs(sin), _SLIVER * min(scale, 1.0)
     half, apart = scale * spread / 2 - sliver, (scale + spread) / 2 - sliver
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):

@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.errors import MapError, SettingsError
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap, check_size
-from rtdp_planner.mapping.resample import VALUES, cover, resample
+from rtdp_planner.mapping.resample import bands, cover
 from rtdp_planner.mapping.specks import find_specks, most_cells
 
-# A planning cell is occupied if any part of it is, and otherwise unknown if any part is.
-_RANK = np.where(VALUES < 0, OCCUPIED_FROM - 0.5, VALUES)
+_UNKNOWN_RANK = 2 * OCCUPIED_FROM - 1
+"""A known value ranks as its double, so unknown comes just below occupied."""
+_STRIP_CELLS = 1 << 19
 
 
 class StaticMap:
@@ -47,8 +49,11 @@ class StaticMap:
         if differs is None:
             return []
         changed = differs.moved(row, column)
+        around = self._cells[(changed.grown(1).overlap(self.given.box) or changed).slices]
+        near_unknown = min(around.min(), data.min()) < 0
         self._cells[changed.slices] = data[differs.slices]
-        changed = self._update_specks(changed)
+        if near_unknown:
+            changed = self._update_specks(changed)
         if self.planning is self.given:
             return [changed]
         covered = cover(self.given, changed, self.planning)
@@ -69,7 +74,24 @@ class StaticMap:
         return Box.around(*np.divmod(differ, grid.width)).union(changed)
 
     def _resample(self, box: Box) -> Box:
-        self._planning_cells[box.slices] = resample(self.given, self.planning, box, _RANK, 100)
+        """A planning cell is occupied if any part of it is, or else unknown if any part is."""
+        scale, given = self.planning.resolution / self.given.resolution, self.given
+        for strip in box.strips(int(_STRIP_CELLS / scale**2), 1):
+            # The last band of cells that overhang the map lies one beyond it.
+            rows = bands((np.arange(*strip[:2]) + 0.5) * scale, scale, given.height + 1)
+            columns = bands((np.arange(*strip[2:]) + 0.5) * scale, scale, given.width + 1)
+            window = Box(rows[0, 0], rows[-1, 1], columns[0, 0], columns[-1, 1])
+            data, ranks = self._cells[window.slices], np.full(window.shape, 200, np.uint8)
+            known = ranks[: data.shape[0], : data.shape[1]]
+            np.multiply(data.view(np.uint8), np.uint8(2), out=known)
+            known -= (data < 0) * np.uint8(254 - _UNKNOWN_RANK)
+            for axis, band in enumerate((rows - window.row0, columns - window.column0)):
+                first, last = band[:, 0], band[:, 1] - 1
+                parts = (np.minimum(first + k, last) for k in range((last - first).max() + 1))
+                ranks = reduce(np.maximum, [ranks.take(part, axis) for part in parts])
+            self._planning_cells[strip.slices] = (ranks >> 1).view(np.int8) | -(ranks & 1).view(
+                "i1"
+            )
         return box
 
 

@@ -74,11 +74,7 @@ def goal_region(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> G
                 f"the footprint does not fit at the goal {goal}; move or turn the goal"
             )
         sight = mapped if kind[row, column] > Kind.INFLATED else kind
-    rows, columns = _nearest_first(grid, goal, box, kind == Kind.FREE.value, tolerance)
-    rows, columns = rows - box.row0, columns - box.column0
-    seen = np.empty(len(rows), bool)
-    _in_sight(sight, Kind.INFLATED.value, row, column, rows, columns, seen)
-    rows, columns = rows[seen] + box.row0, columns[seen] + box.column0
+    rows, columns = _free_cells(terrain, goal, box, tolerance, sight)
     if fits:
         fitting = fits(rows, columns, True)
         rows, columns = rows[fitting], columns[fitting]
@@ -92,9 +88,8 @@ def goal_region(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> G
 
 def parking_cell(terrain: Terrain, region: GoalRegion, reached: Cell) -> Cell:
     """The region's first cell that a straight line through free cells joins to a reached one."""
-    seen = np.empty(len(region.rows), bool)
-    _in_sight(terrain.kind, Kind.FREE.value, *reached, region.rows, region.columns, seen)
-    return int(region.rows[seen.argmax()]), int(region.columns[seen.argmax()])
+    index = _first_in_sight(terrain.kind, *reached, region.rows, region.columns)
+    return int(region.rows[index]), int(region.columns[index])
 
 
 def other_goals(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> list[Endpoint]:
@@ -104,7 +99,7 @@ def other_goals(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> l
     grid, radius = terrain.grid, terrain.settings.goal_search_radius
     box = window(grid, _cell(grid, "goal", goal, GoalOutsideMapError), radius)
     areas = ndimage.label(terrain.kind[box.slices] == Kind.FREE.value)[0]
-    rows, columns = _nearest_first(grid, goal, box, areas > 0, radius)
+    rows, columns = _free_cells(terrain, goal, box, radius, np.zeros(box.shape, np.uint8))
     if fits:
         fitting = fits(rows, columns, True)
         rows, columns = rows[fitting], columns[fitting]
@@ -123,16 +118,16 @@ def no_way_out(terrain: Terrain, start: Endpoint) -> StartOccupiedError:
     )
 
 
-def _nearest_first(
-    grid: OccupancyMap, point: Endpoint, box: Box, flags: NDArray[np.bool_], metres: float
+def _free_cells(
+    terrain: Terrain, goal: Endpoint, box: Box, metres: float, sight: NDArray[np.uint8]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The flagged cells of a box whose centres are within some metres of a point, or under it."""
-    rows, columns = np.nonzero(flags)
-    rows, columns, (u, v) = rows + box.row0, columns + box.column0, grid.to_grid(*point[:2])
-    gaps, own = np.hypot(columns + (0.5 - u), rows + (0.5 - v)), grid.cell_at(*point[:2]) or (0, 0)
-    gaps[(rows == own[0]) & (columns == own[1])] = 0.0
-    order = gaps.argsort(kind="stable")[: np.count_nonzero(gaps <= metres / grid.resolution + 1e-7)]
-    return rows[order], columns[order]
+    """The free cells of a box that are near a goal and not hidden in `sight`, nearest first."""
+    grid, gaps = terrain.grid, np.empty(sight.size)
+    point = *grid.to_grid(goal[0], goal[1]), metres / grid.resolution
+    own = grid.cell_at(goal[0], goal[1]) or (0, 0)
+    count = _measure(terrain.kind, sight, (box.row0, box.column0), own, point, gaps)
+    rows, columns = np.divmod(gaps.argsort(kind="stable")[:count], box.shape[1])
+    return rows + box.row0, columns + box.column0
 
 
 def _cell(grid: OccupancyMap, name: str, pose: Endpoint, error: type[PoseError]) -> Cell:
@@ -156,17 +151,38 @@ def _text(pose: Endpoint) -> str:
 
 
 @kernel
-def _in_sight(
+def _measure(
     kind: NDArray[np.uint8],
-    most: int,
+    sight: NDArray[np.uint8],
+    corner: Cell,
+    own: Cell,
+    point: tuple[float, float, float],
+    gaps: NDArray[np.float64],
+) -> int:
+    """Write each cell's distance to the point, or infinity. Returns how many are finite."""
+    (u, v, radius), count, row, column = point, 0, own[0] - corner[0], own[1] - corner[1]
+    for index in range(len(gaps)):
+        y, x = divmod(index, sight.shape[1])
+        gap = math.hypot(corner[1] + x + 0.5 - u, corner[0] + y + 0.5 - v)
+        gap = 0.0 if y == row and x == column else gap
+        near = gap <= radius + 1e-7 and kind[corner[0] + y, corner[1] + x] == Kind.FREE.value
+        counts = near and _sees(sight, Kind.INFLATED.value, row, column, y, x)
+        gaps[index], count = gap if counts else math.inf, count + counts
+    return count
+
+
+@kernel
+def _first_in_sight(
+    kind: NDArray[np.uint8],
     row: int,
     column: int,
     rows: NDArray[np.int64],
     columns: NDArray[np.int64],
-    seen: NDArray[np.bool_],
-) -> None:
+) -> int:
     for index in range(len(rows)):
-        seen[index] = _sees(kind, most, row, column, rows[index], columns[index])
+        if _sees(kind, Kind.FREE.value, row, column, rows[index], columns[index]):
+            return index
+    return 0
 
 
 @inline

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.jit.decorators import inline
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.jit.simd import least, most
 from rtdp_planner.models.grid.model import DIAGONAL, GridModel
 
@@ -51,7 +51,7 @@ class GridBounds(NamedTuple):
     @classmethod
     def around(cls, goal: Distance, goals: NDArray[np.int64]) -> "GridBounds":
         """`goals` are all the states that end the trip."""
-        return cls(goal, float(length(goal, *np.divmod(goals, goal.stride)).max()))
+        return cls(goal, _furthest(goal, goals))
 
     def lower(self, state: int) -> float:
         row, column = divmod(state, self.goal.stride)
@@ -79,3 +79,12 @@ def length(distance: Distance, row: Any, column: Any) -> Any:
     """From a cell, or from a vector of them."""
     up, right = abs(row - distance.row) * 1.0, abs(column - distance.column) * 1.0
     return most(up, right) * distance.step + least(up, right) * distance.corner
+
+
+@kernel
+def _furthest(distance: Distance, states: NDArray[np.int64]) -> float:
+    furthest = 0.0
+    for state in states:
+        row, column = divmod(state, distance.stride)
+        furthest = max(furthest, length(distance, row, column))
+    return furthest

@@ -66,7 +66,7 @@ class GridMotion:
         space = self._space
         self.region = goal_region(self._terrain, goal)
         goals = space.state(self.region.rows, self.region.columns)
-        if np.array_equal(np.sort(goals), np.sort(space.goals)):
+        if len(goals) == len(space.goals) and set(goals.tolist()) == set(space.goals.tolist()):
             return False
         space.set_goal(goals)
         if self._wave:

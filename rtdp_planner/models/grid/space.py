@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.jit.simd import aligned, bits, load
-from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.models.grid.model import (
@@ -151,29 +150,40 @@ class GridSpace:
         _mark_even(self.model, self.state(rows * LINE, columns * LINE))
 
     def _pack_strip(self, box: Box) -> None:
-        terrain, outer, known = self._terrain, box.grown(1), self._around(box)
-        free = np.zeros(outer.shape, np.uint8)
-        free[known.within(outer)] = terrain.weight[known.slices] < math.inf
-        own, opens = free[box.within(outer)], np.zeros(box.shape, np.uint8)
-        for direction, (up, right) in enumerate(STEPS):
-            is_open = free[box.moved(up, right).within(outer)]
-            if up and right:
-                beside = free[box.moved(up, 0).within(outer)]
-                is_open = is_open & beside & free[box.moved(0, right).within(outer)]
-            opens += is_open * np.uint8(1 << direction)
+        outer, known = box.grown(1), self._around(box)
+        weights = np.full(outer.shape, math.inf, np.float32)
+        weights[known.within(outer)] = self._terrain.weight[known.slices]
+        first, limit = self.state(box.row0, box.column0), 1.0 if self._bare else _HEAVIEST
+        heaviest = _pack(self.model, weights, first, limit)
+        self.heaviest = max(self.heaviest, math.ceil(heaviest / WEIGHT_ONE))
         if self._lanes is not None:
             # Slips against a lane are blocked too, or a policy would wait for one to carry it.
-            opens &= ~self._lanes[box.slices]
-        heaviest = 1.0 if self._bare else _HEAVIEST
-        weights = np.minimum(terrain.weight[box.slices], np.float32(heaviest)) * own
-        self.heaviest = max(self.heaviest, math.ceil(weights.max()))
-        cells = (weights * np.float32(WEIGHT_ONE) + np.float32(0.5)).astype(np.int32)
-        cells <<= WEIGHT_SHIFT
-        cells |= opens * own
-        self.image(self.model.cells)[box.slices] = cells.view(np.uint32)
+            self.image(self.model.cells)[box.slices] &= ~self._lanes[box.slices].astype(np.uint32)
         if self._slip is not None:
             self.image(self.model.slips)[box.slices] = self._slip[box.slices]
             self.slipperiest = max(self.slipperiest, float(self._slip[box.slices].max()))
+
+
+@kernel
+def _pack(model: GridModel, weights: NDArray[np.float32], first: int, limit: float) -> int:
+    """Write the words within a one-cell border, from state `first` on. Returns the top weight."""
+    blocked, most, heaviest = np.float32(math.inf), np.float32(limit), np.int32(0)
+    for row in range(len(weights) - 2):
+        south, own, north = weights[row], weights[row + 1], weights[row + 2]
+        words = model.cells[first + row * model.stride :]
+        for x in range(len(own) - 2):
+            west, middle, east = np.uint64(x), np.uint64(x + 1), np.uint64(x + 2)
+            e, n = np.int32(own[east] < blocked), np.int32(north[middle] < blocked)
+            w, s = np.int32(own[west] < blocked), np.int32(south[middle] < blocked)
+            # A diagonal needs both cells beside it.
+            ne, nw = n & e & (north[east] < blocked), n & w & (north[west] < blocked)
+            sw, se = s & w & (south[west] < blocked), s & e & (south[east] < blocked)
+            opens = e | ne << 1 | n << 2 | nw << 3 | w << 4 | sw << 5 | s << 6 | se << 7
+            scaled = np.int32(min(own[middle], most) * np.float32(WEIGHT_ONE) + np.float32(0.5))
+            weight = scaled if own[middle] < blocked else np.int32(0)
+            words[west] = np.int64(weight) << WEIGHT_SHIFT | opens if weight else 0
+            heaviest = max(heaviest, weight)
+    return int(heaviest)
 
 
 @kernel
