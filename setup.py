@@ -6,6 +6,8 @@ from setuptools import find_packages, setup
 
 NAME = "rtdp_planner"
 SHARED = ("config", "launch", "maps", "worlds")
+# The first and last versions that were tested. rtdp_planner/jit uses their internals.
+COMPILER = ("numba>=0.55.1,<0.69", "llvmlite>=0.38,<0.51")
 
 setup(
     name=NAME,
@@ -21,7 +23,7 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         *((f"share/{NAME}/{name}", glob(f"{name}/*.*")) for name in SHARED),
     ],
-    install_requires=["matplotlib", "numba", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
+    install_requires=[*COMPILER, "matplotlib", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
     extras_require={"calibrate": ["rosbags"], "test": ["hypothesis", "pytest", "rosbags"]},
     entry_points={
         "console_scripts": [

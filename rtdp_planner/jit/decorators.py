@@ -14,10 +14,10 @@ from rtdp_planner.errors import MissingDependencyError
 try:
     import numba
     from numba.extending import overload, register_jitable
-except ImportError as error:
+except (ImportError, AttributeError) as error:  # The second comes of an old `coverage`.
     raise MissingDependencyError(
         f"numba cannot be imported ({error}). Install it beside the numpy you have with: "
-        "python3 -m pip install --user --break-system-packages numba "
+        "python3 -m pip install --user --break-system-packages 'numba<0.69' 'coverage>=7.6.1' "
         "\"numpy==$(python3 -c 'import numpy; print(numpy.__version__)')\""
     ) from error
 
@@ -29,7 +29,7 @@ def _extra(module: str, name: str) -> Any:
     try:
         return getattr(import_module(f"rtdp_planner.jit.{module}"), name)
     except (ImportError, AttributeError, TypeError) as error:
-        text = "starting is slower with numba %s (%s); install a version that setup.py names"
+        text = "starting is slower with numba %s (%s); install numba<0.69"
         logging.getLogger(__name__).warning(text, numba.__version__, error)
         return None
 
