@@ -11,7 +11,14 @@ from rtdp_planner.drive.collision_checker import NO_VIEWS, Surroundings, check_b
 from rtdp_planner.drive.cost_to_go import CostToGo, make_cost_to_go, remaining
 from rtdp_planner.drive.deadband import Deadband
 from rtdp_planner.drive.local_map import LocalMapper, gap, with_points
-from rtdp_planner.drive.local_model import PARKING_DISTANCE, STEP, STEPS, LocalModel, Terms
+from rtdp_planner.drive.local_model import (
+    PARKING_DISTANCE,
+    STEP,
+    STEPS,
+    LocalModel,
+    Terms,
+    course_rate,
+)
 from rtdp_planner.drive.local_planner import MAX_TRACKS, Choice, LocalPlanner
 from rtdp_planner.drive.parking import Parking
 from rtdp_planner.drive.velocity import REST, Velocity, advanced, clamped, toward, turn_rate_for
@@ -32,6 +39,7 @@ _DEEPEST = 0.1  # metres that a footprint may overlap a wall, and still drive ou
 _FARTHEST = 6.0  # metres that a trajectory may cover
 _STATIC_BACKUPS = 200  # enough where nothing moves
 _URGENCY = 2.0, 0.3  # where nothing moves, and among movers
+_TURN_PRICE = 0.45, 0.2  # seconds for a radian, likewise
 _COURSE_SHARE = 0.7
 _CONTACT_PRICE = 12.0  # seconds
 _IMPATIENCE = 4.0  # seconds of standing in which that price halves
@@ -200,7 +208,9 @@ class Follower:
             order = distances.argsort()
             tracks = tracks[order[(distances < reach)[order]][:MAX_TRACKS]]
         price = _CONTACT_PRICE * 0.5 ** min(self._standing / _IMPATIENCE, 4.0)
-        weights = price, _COURSE_SHARE * price, _URGENCY[len(tracks) > 0]
+        # A turn must cost less than the heuristic gains by it, or it would be put off for ever.
+        turn_price = min(_TURN_PRICE[len(tracks) > 0], 0.7 / course_rate(limits))
+        weights = price, _COURSE_SHARE * price, turn_price, _URGENCY[len(tracks) > 0]
         terms = Terms(top_speed, self._least_gap(pose, around), *weights, self._horizon + 0.1)
         graph, backups = self.local_planner.graph, self.drive.control_backups
         model = LocalModel(graph, around.local, cost, tracks, self.body, limits, terms)

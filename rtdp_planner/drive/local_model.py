@@ -35,7 +35,7 @@ _COURSE = 2.0  # seconds for which the heuristic keeps a state's velocity
 _MOVE_NOISE = 0.04  # metres: the standard deviation of where a step ends, for each m/s
 _SHARING = 3.0  # states share a value within 1 / this of a step at top speed
 _HEADING_BIN = 0.2
-_TURN_PRICE, _SWERVE_PRICE = 0.15, 0.03  # seconds for a radian, and for a change of 1 rad/s
+_SWERVE_PRICE = 0.1  # seconds for a change of 1 rad/s
 _SPEEDING_PRICE = 4.0  # seconds for a step at twice the speed that a place allows
 _STANDING_SHARE = 0.5  # of the price of contact, for a robot that stands still
 _SURCHARGE_SHARE = 0.7  # less than the planner's values expect, or waiting would seem cheaper
@@ -62,6 +62,8 @@ class Terms(NamedTuple):
     """Seconds that a certain contact in one step costs."""
     course_price: float
     """The same for one that would follow from keeping the velocity after a step."""
+    turn_price: float
+    """Seconds for a radian."""
     urgency: float
     """How much more than the others the first step counts. Without it, a start that is put off
     for a step looks as good as the rounding in the rest, and is put off on every cycle."""
@@ -174,7 +176,7 @@ def _describe(
     record["top_speed"], record["wanted_speed"] = top, min(top, max(stopping, limits.creep_speed))
     if gear:
         # Where the robot is slow, the time of a turn costs it less of the way.
-        turning = limits.turn_rate * (3.0 if limits.sideways else 1.0) * limits.speed
+        turning = course_rate(limits) * limits.speed
         seconds += (math.sqrt(error * error + 0.16) - 0.4) * start["top_speed"] / turning
     useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
     lacking = max(start["top_speed"] - useful, 0.0)
@@ -254,7 +256,7 @@ def move(
         cost += _SURCHARGE_SHARE * surcharge * abs(length) / limits.speed
     cost += _SPEEDING_PRICE * max(abs(speed) - after["top_speed"], 0.0) / limits.speed
     # These are small beside the progress of a step, however slow the place makes it.
-    effort = _TURN_PRICE * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
+    effort = terms.turn_price * abs(turned) + _SWERVE_PRICE * abs(turn - here["turn"])
     cost += effort * here["top_speed"] / limits.speed
     if here["step"] == 0:
         cost += terms.urgency * (cost + after["seconds"] - here["seconds"] + 1.0)
@@ -273,6 +275,12 @@ def _speed_choices(here: Any, limits: Limits) -> tuple[float, float, float]:
         braked = -gear * min(limits.creep_speed, limits.acceleration * STEP)
     faster = max(min(along + limits.acceleration * STEP, top), slowest)
     return gear * faster, gear * min(along, faster), braked
+
+
+@inline
+def course_rate(limits: Limits) -> float:
+    """How fast the heuristic expects the direction of travel to change, in rad/s."""
+    return limits.turn_rate * (3.0 if limits.sideways else 1.0)
 
 
 @inline

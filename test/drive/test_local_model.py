@@ -58,7 +58,7 @@ def model_among(tracks, backups):
     cost = make_cost_to_go(plan.cells, planner.settings, 1.0, 6.0, values)
     robot = Body.of(planner.settings), Limits.of(DriveSettings(), planner.settings)
     chooser, local = LocalPlanner(backups), LocalMapper().cut(planner.terrain, pose, 6.0)
-    terms = Terms(1.0, 0.0, 12.0, 8.0, 0.0, 5.0)
+    terms = Terms(1.0, 0.0, 12.0, 8.0, 0.2, 0.0, 5.0)
     model = LocalModel(chooser.graph, local, cost, np.reshape(tracks, (-1, 8)), *robot, terms)
     return chooser, chooser.choose(model, pose, 1.0, 0.0, backups)
 
