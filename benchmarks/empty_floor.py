@@ -24,8 +24,6 @@ class Outcome(NamedTuple):
     turning_under_way: float
     parking: float
     """Metres from the goal at rest, by the true pose."""
-    reported_parking: float
-    """The same, by the last pose that the navigator was given."""
     problem: str
 
 
@@ -42,22 +40,22 @@ def empty_trip(
     problem = loop.problems(*loop.touches(trip), loop.ending(trip), loop.miss(trip))
     from_ends = np.linalg.norm(np.array(trip.trail)[1:, None, :2] - route[[0, -1]], axis=2)
     under_way = np.abs(trip.commands)[from_ends.min(axis=1) > UNDER_WAY, 2].sum() * trip.dt
-    errors = (math.dist(pose[:2], goal[:2]) for pose in (robot.pose, trip.reported))
-    return Outcome(trip.arrived, trip.time, loop.turning(trip), under_way, *errors, problem), trip
+    parking = math.dist(robot.pose[:2], goal[:2])
+    return Outcome(trip.arrived, trip.time, loop.turning(trip), under_way, parking, problem), trip
 
 
 def _row(name: str, paths: list[Path], options: Any) -> list[str]:
     outcomes = loop.run_cases(empty_trip, loop.cases_on(paths, options, name), options)
-    figures = np.reshape([outcome[1:6] for outcome in outcomes if outcome.arrived], (-1, 5))
+    figures = np.reshape([outcome[1:5] for outcome in outcomes if outcome.arrived], (-1, 4))
     seconds, turning, under_way = figures[:, :3].mean(axis=0)
-    parking = 100 * np.percentile(figures[:, 3:], (50, 95, 100), axis=0).T
+    parking = 100 * np.percentile(figures[:, 3], (50, 95, 100))
     return [
         name,
         f"{len(figures)} of {len(outcomes)}",
         f"{seconds:.2f} s",
         f"{turning:.2f} rad",
         f"{under_way:.2f} rad",
-        *("{:.1f}; {:.1f}; {:.1f} cm".format(*errors) for errors in parking),
+        "{:.1f}; {:.1f}; {:.1f} cm".format(*parking),
     ]
 
 
@@ -65,7 +63,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = loop.command_line(__doc__, "trips", 100, "maps").parse_args(arguments)
     paths = loop.real_maps(options.folder)
     header = ["", "Arrived", "Mean time", "Turning", "Of it, under way"]
-    header += ["Parked within: median; 95%; worst", "The same, by the reported pose"]
+    header += ["Parked within: median; 95%; worst"]
     table("An empty floor", header, (_row(name, paths, options) for name in options.navigators))
     return 0
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from rtdp_planner.drive.velocity import Velocity
 from rtdp_planner.errors import InputError
-from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.command import Command
 from rtdp_planner.navigator import Navigator
 from rtdp_planner.planner import Planner
@@ -48,8 +47,6 @@ class Trip:
         self.trail = [robot.pose]
         """The true pose before the first cycle, and after each."""
         self.commands: list[Velocity] = []
-        self.reported: Pose | None = None
-        """The latest pose that the navigator was given."""
         self._random = np.random.default_rng((seed, 1))
         self._due: dict[int, float] = {}
         self._readings: dict[int, tuple[Floats, Floats, float]] = {}
@@ -82,7 +79,6 @@ class Trip:
     def _decide(self) -> None:
         time = self.robot.world.time
         if report := self.localizer.read(time, self.robot.pose, self._random):
-            self.reported = report[0]
             self.navigator.set_pose(time, *report)
         for sensor in self.robot.sensors:
             due = self._due.get(id(sensor), -math.inf)
