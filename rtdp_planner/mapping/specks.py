@@ -57,7 +57,9 @@ def _mark(
             row, column = divmod(patch[head], width)
             head += 1
             is_speck = 0 < row < height - 1 and 0 < column < width - 1
-            for y in range(row - 1, row + 2 if is_speck else 0):
+            if not is_speck:
+                break
+            for y in range(row - 1, row + 2):
                 for x in range(column - 1, column + 2):
                     other = y * width + x
                     if cells[y, x] >= OCCUPIED_FROM or flags[other] == _LARGE:
