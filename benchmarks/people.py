@@ -64,12 +64,17 @@ def set_up(path: str | Path, seed: int, name: str, legs: bool, given: dict[str, 
     east, north = random.integers(2, size=2)
     start = limits[east, 1], limits[north, 2]
     goal = limits[1 - east, 1], limits[1 - north, 2]
-    while True:
-        world, began = empty.emptied(), random.uniform(limits[0, 0], limits[1, 0] - 30)
+    for _ in range(1000):
+        world, began = (
+            empty.emptied(),
+            random.uniform(limits[0, 0], max(limits[1, 0] - 30, limits[0, 0])),
+        )
         present = [t for t in tracks if t[0, 0] < began + LONGEST and t[-1, 0] > began]
         world.add(Recording(present, began, legs=legs))
         if (np.hypot(*(world.people[:, :2] - start).T) > 1).all():
             break
+    else:
+        raise SystemExit(f"in {path} someone is always within 1 m of the start")
     navigator = loop.make_navigator(name, world.grid, **ROBOT | given)
     pose = (*start, math.atan2(goal[1] - start[1], goal[0] - start[0]))
     base = Base.of(navigator.drive, deadband=0, turn_deadband=0)
