@@ -43,9 +43,7 @@ T = TypeVar("T")
 
 NO_GOAL = Command("waiting", "there is no goal")
 _COMPILING = Command("waiting", "loading the map and compiling; the first run takes longest")
-_BLIND = Command(
-    "waiting", "there is no scan, cloud or costmap; start a sensor, or unset require_scan"
-)
+_BLIND = "there is no scan, cloud or costmap; start a sensor, or unset require_scan"
 _PATH_PAUSE = 10.0  # seconds without a path request that end a trip which another node drives
 _KEPT_BESIDE = 0.5  # metres round the body
 _LOG_PERIOD = 10.0
@@ -424,10 +422,11 @@ class Navigator:
             return Command("waiting", missing)
         if no_pose := self._pose_rule(time):
             return no_pose
-        if stale := self._perception.fault(time):
-            return Command("waiting", stale)
-        blind = not (self._perception.live(time) or self._world.has_live_costmap(time))
-        return _BLIND if blind and self.options.drive and self.options.require_scan else None
+        live = self._perception.live(time) or self._world.has_live_costmap(time)
+        blind = self.options.drive and self.options.require_scan and not live
+        if reason := self._perception.fault(time) or _BLIND * blind:
+            return Command("waiting", reason if self._task else f"{NO_GOAL.reason}, and {reason}")
+        return None
 
     def _pose_rule(self, time: float) -> Command | None:
         latest, timeout, cause = (

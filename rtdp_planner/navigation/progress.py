@@ -8,11 +8,34 @@ import numpy as np
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.geometry import Pose, wrapped
 
-_MOVED = 0.15, 0.3  # metres and radians that noise in the pose does not explain
+_TURNED = 0.3  # radians that noise in the pose does not explain
 _JAM_SECONDS, _JAM_TRAVEL = 7.0, 0.45  # of commands, before a base that stands still is jammed
 _METRES_PER_RADIAN = 0.4
 _STRIDE = 0.5  # metres that count as progress
 _VISITS = 6  # strides into one square metre that do. The map is finite, so every goal ends
+
+
+class _Standstill:
+    """The commands since the robot last turned, or moved by so many metres."""
+
+    def __init__(self, metres: float) -> None:
+        self.seconds, self.told = 0.0, np.zeros(3)
+        self._metres = metres
+        self._first: Pose | None = None
+
+    def observe(self, pose: Pose, command: Velocity, dt: float) -> None:
+        first = self._first = self._first or pose
+        moved = math.dist(pose[:2], first[:2]) > self._metres
+        if moved or abs(wrapped(pose[2] - first[2])) > _TURNED:
+            self._first, self.seconds, self.told = pose, 0.0, np.zeros(3)
+        elif command != REST:
+            self.seconds, self.told = self.seconds + dt, self.told + np.multiply(command, dt)
+
+    def is_jam(self, counts_driving: bool) -> bool:
+        """Commands to and fro cancel out, so a robot that hesitates among people is not jammed."""
+        forward, left, turn = self.told
+        travel = counts_driving * math.hypot(forward, left) + _METRES_PER_RADIAN * abs(turn)
+        return bool(self.seconds >= _JAM_SECONDS and travel >= _JAM_TRAVEL)
 
 
 class ProgressChecker:
@@ -20,26 +43,18 @@ class ProgressChecker:
 
     def __init__(self, time: float) -> None:
         self.progressed_at = time
-        self._still: Pose | None = None
+        # A base that cannot turn may still roll. One that only veers goes further than a metre.
+        self._still, self._straight = _Standstill(0.15), _Standstill(1.0)
         self._stride: Pose | None = None
-        self._seconds, self._told = 0.0, np.zeros(3)
         self._visits: Counter[tuple[int, int]] = Counter()
 
     @property
     def is_jammed(self) -> bool:
-        """Commands to and fro cancel out, so a robot that hesitates among people is not."""
-        travel = math.hypot(*self._told[:2]) + _METRES_PER_RADIAN * abs(self._told[2])
-        return bool(self._seconds >= _JAM_SECONDS and travel >= _JAM_TRAVEL)
+        return self._still.is_jam(True) or self._straight.is_jam(False)
 
     def observe(self, time: float, pose: Pose, command: Velocity, dt: float) -> None:
-        still = self._still = self._still or pose
-        if (
-            math.dist(pose[:2], still[:2]) > _MOVED[0]
-            or abs(wrapped(pose[2] - still[2])) > _MOVED[1]
-        ):
-            self._still, self._seconds, self._told = pose, 0.0, np.zeros(3)
-        elif command != REST:
-            self._seconds, self._told = self._seconds + dt, self._told + np.multiply(command, dt)
+        self._still.observe(pose, command, dt)
+        self._straight.observe(pose, command, dt)
         stride = self._stride = self._stride or pose
         if math.dist(pose[:2], stride[:2]) >= _STRIDE:
             square = math.floor(pose[0]), math.floor(pose[1])

@@ -9,6 +9,7 @@ from drive_scenes import assert_parked, commands_until, floor, trip_on
 
 from rtdp_planner import Navigator
 from rtdp_planner.drive.velocity import REST
+from rtdp_planner.navigation.command import place
 from rtdp_planner.sim.base import Base
 from rtdp_planner.sim.world import Obstacle, World
 
@@ -41,7 +42,7 @@ def test_a_base_that_does_not_move_is_stopped_within_ten_seconds(jammed):
     trip = trip_on(ROOM, (1, 2, 2), (5, 2), robot={"base": Base(**jammed)})
     trip.run(10)
     assert (trip.command.state, trip.command.velocity) == ("failed", REST)
-    assert "base does not move" in trip.command.reason and "at (1.0, 2." in trip.command.reason
+    assert f"base does not move as it is told at {place(trip.reported)}" in trip.command.reason
 
 
 @pytest.mark.parametrize(

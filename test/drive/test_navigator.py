@@ -173,3 +173,8 @@ def test_a_real_planning_thread_answers():
 def test_a_malformed_pose_is_refused(pose):
     with pytest.raises(InputError, match="finite"):
         Navigator(HALL).step(0.0, pose)
+
+
+def test_without_a_goal_it_says_so_and_names_the_missing_sensor():
+    reason = Navigator(floor(6, 4)).step(0.0, (1, 2, 0)).reason
+    assert "no goal" in reason and "no scan" in reason
