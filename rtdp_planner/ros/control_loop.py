@@ -66,10 +66,10 @@ class ControlLoop:
                     self._due = max(self._due + period, monotonic() + period / 2)
                     self._cycle()
 
-    def _on_clock(self, jump: Any) -> None:
+    def _on_clock(self, _: object) -> None:
         """Simulated time has moved."""
         time = now(self._node)
-        if jump.delta.nanoseconds < 0:
+        if self._simulated_due > time + 2 * self.period:  # it has jumped back
             self._simulated_due = -math.inf
         if time >= self._simulated_due - 1e-6:
             self._simulated_due = max(self._simulated_due + self.period, time + self.period / 2)

@@ -47,6 +47,7 @@ GROUPS = (NodeSettings, Settings, DriveSettings)
 
 _FREQUENT = {"Clock", "TFMessage", "PoseStamped", "Odometry", "LaserScan"}
 _GOAL_TOPIC = "goal_pose"
+_NO_POSE: Pose = (math.nan, math.nan, math.nan)
 _NO_FILES = {"blockage_file": "", **{f"{name}_mask": "" for name in MASKS}}
 _SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
 _NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
@@ -77,6 +78,7 @@ class PlannerNode(LifecycleNode):
         self.active = self._configured = self._awaits_answer = False
         self.command = Command("waiting", "")
         """The last one that was published."""
+        self._goal_pose = _NO_POSE
         self.parameters = Parameters(self, GROUPS, self._apply_parameters)
         ignored = self.parameters.ignored()
         for message in ignored:
@@ -122,7 +124,7 @@ class PlannerNode(LifecycleNode):
         One that cannot be read stops the robot, as its sender wants the old one no more.
         """
         with self.lock:
-            goal, self._goal_pose = None, (math.nan, math.nan, math.nan)
+            goal, self._goal_pose = None, _NO_POSE
             try:
                 self._goal_pose, via = read()
             except InputError as error:
@@ -233,7 +235,6 @@ class PlannerNode(LifecycleNode):
         self.display = Display(self)
         self.nav2 = Nav2Bridge(self)
         self._cancel = self.create_service(Trigger, "~/cancel", self._on_cancel)
-        self._goal_pose: Pose = (math.nan, math.nan, math.nan)
         self._time, self._time_moved, self._on_trip = now(self), monotonic(), False
         self._last_stop: Command | None = None
         """How the goal ended at deactivation, which is no news once the node is active again."""

@@ -1,6 +1,5 @@
 """Settings groups as ROS parameters: described, checked, and changeable at run time."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -21,9 +20,7 @@ from rclpy.validate_topic_name import validate_topic_name
 from rtdp_planner.errors import InputError, SettingsError
 from rtdp_planner.ros.convert import sendable
 from rtdp_planner.settings.declare import G, Group, Parameter, refuse_unknown
-from rtdp_planner.settings.files import read_params_file
-
-ROS_OWN = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")
+from rtdp_planner.settings.files import ROS_OWN, read_params_file
 
 
 class Parameters:

@@ -22,7 +22,7 @@ PARAMETERS = {**Settings.parameters(), **DriveSettings.parameters(), **NodeSetti
 
 _JUMBLED = {"".join(sorted(name)) for name in PARAMETERS}
 _SECTION = "ros__parameters"
-_ROS_OWN = re.compile(r"use_sim_time|start_type_description_service|qos_overrides(\..*)?")
+ROS_OWN = re.compile(r"use_sim_time|start_type_description_service|qos_overrides(\..*)?")
 _log = logging.getLogger(__name__)
 
 
@@ -112,7 +112,7 @@ def _values(entries: Section, shared: bool, file: Path) -> dict[str, Any]:
     entries.refuse_repeats(PARAMETERS)
     values, foreign = {}, []
     for name, text in entries.items():
-        if _ROS_OWN.fullmatch(name):
+        if ROS_OWN.fullmatch(name):
             continue
         if shared and not _resembles_ours(name):
             foreign.append(name)

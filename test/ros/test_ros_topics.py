@@ -66,6 +66,7 @@ def test_the_status_asks_for_a_goal_only_where_the_node_takes_one(depot):
 def test_speed_zones_and_lanes_are_shown_without_a_goal(depot):
     zones, lanes = np.zeros((2, 60, 100), np.int8)
     zones[:20, 30:50], zones[:20, 50:70], lanes[40:42, 10:60] = 25, 75, 50
+    assert first(depot, "speed_zones", OccupancyGrid).data.tolist() == [0]
     depot.set(speed_topic="zones", lane_topic="lanes")
     depot.send_grid("zones", zones)
     depot.send_grid("lanes", lanes)

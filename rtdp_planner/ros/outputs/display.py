@@ -186,11 +186,11 @@ class Display:
     def _version(self, name: str) -> object:
         navigator = self._navigator
         world = navigator.world_version, navigator.options.map_frame
-        if name in VIEWS and VIEWS[name].of_map:
+        if name in ("speed_zones", "lanes"):
             return world
         if name == "passage":
             return world, id(navigator.risk)
-        if name in ("plan", "visited") or self._of_request:
+        if name in ("plan", "visited") or (self._of_request and name != "map"):
             return world, self._plans
         with suppress(PlannerError):  # there is no planner
             return world, navigator.goal_count, navigator.planner.revision

@@ -30,6 +30,7 @@ _SHADES[[Kind.INFLATED, Kind.KEEPOUT, Kind.UNKNOWN, Kind.OCCUPIED]] = 15, 50, -1
 _ARROW = np.array([0.4, -0.3 + 0.17j, -0.3 - 0.17j])
 _SCALE_STEPS = 20
 _LANE_SPACING = 0.5  # metres between a lane's arrows, at least
+_NO_LIMIT = np.full((1, 1), np.inf, np.float32)
 _FAINTEST = 1e-4
 _LANE_YAWS = np.full(256, np.nan)  # along the grid's axes, by a cell's bits of forbidden moves
 _EIGHTHS = np.arange(len(NAMES))
@@ -59,7 +60,9 @@ class Snapshot:
 
     def speed_zones(self) -> tuple[NDArray[np.float32]]:
         """Each cell's limit as a part of the top speed."""
-        return (self.planner.terrain.speed_limits() / self.planner.settings.max_speed,)
+        limits = self.planner.terrain.speed_limits()
+        # RViz reports a grid without cells as an error.
+        return (limits / self.planner.settings.max_speed if limits.size else _NO_LIMIT,)
 
     def lanes(self) -> tuple[NDArray[np.uint8], int]:
         lanes = self.planner.terrain.lanes
