@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.geometry import Pose
-from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, OccupancyMap
 from rtdp_planner.mapping.scans import FREE, Flags, Floats, Scan, X, Y
+from rtdp_planner.mapping.specks import most_cells
 from rtdp_planner.models.footprint import signed_distance
 from rtdp_planner.settings.planning import Settings
 
@@ -52,13 +53,19 @@ def range_noise(scan: Scan) -> float:
     return min(float(bends[len(bends) // 4]) / 0.78, _MAX_NOISE) if len(bends) >= 8 else 0.01
 
 
-def wall_distances(grid: OccupancyMap | None, points: Floats, reach: float) -> Floats:
-    """From rows that start x, y to the nearest occupied square; infinite beyond `reach`."""
+def wall_distances(
+    grid: OccupancyMap | None, unknown_blocks: bool, points: Floats, reach: float
+) -> Floats:
+    """From rows that start x, y to the nearest wall's square; infinite beyond `reach`.
+
+    Some maps' walls are unknown cells. So where those block the robot, their edge is a wall too.
+    """
     distances = np.full(len(points), math.inf)
     if grid is not None:
         cells = grid.data.view()
         cells.flags.writeable = False  # One array type, so that the kernel compiles once.
-        _wall_distances(cells, grid.resolution, *grid.origin, points, reach, distances)
+        speck = most_cells(grid) if unknown_blocks else -1
+        _wall_distances(cells, speck, grid.resolution, *grid.origin, points, reach, distances)
     return distances
 
 
@@ -102,9 +109,30 @@ def _body_distances(
             out[index] = signed_distance(corners, cos * dx + sin * dy, cos * dy - sin * dx)
 
 
+@inline
+def _is_wall(cells: NDArray[np.int8], row: int, column: int, speck: int) -> bool:
+    """An unknown cell is one if it borders on known cells, in a run too long for a speck."""
+    if cells[row, column] >= 0 or speck < 0:
+        return bool(cells[row, column] >= OCCUPIED_FROM)
+    borders = is_long = False
+    for up, right in ((0, 1), (1, 0)):
+        run = 1
+        for sign in (-1, 1):
+            for step in range(1, max(speck, 1) + 1):
+                r, c = row + sign * step * up, column + sign * step * right
+                inside = 0 <= r < cells.shape[0] and 0 <= c < cells.shape[1]
+                if not inside or cells[r, c] >= 0:
+                    borders |= inside and step == 1
+                    break
+                run += 1
+        is_long |= run > speck
+    return borders and is_long
+
+
 @kernel
 def _wall_distances(
     cells: NDArray[np.int8],
+    speck: int,
     resolution: float,
     left: float,
     bottom: float,
@@ -126,7 +154,7 @@ def _wall_distances(
             for row in range(max(row0 - ring, 0), min(row0 + ring + 1, height)):
                 stride = 1 if abs(row - row0) == ring else 2 * ring
                 for column in range(column0 - ring, column0 + ring + 1, stride):
-                    if 0 <= column < width and cells[row, column] >= OCCUPIED_FROM:
+                    if 0 <= column < width and _is_wall(cells, row, column, speck):
                         across = max(abs(u - column - 0.5) - 0.5, 0.0)
                         least = min(least, across**2 + max(abs(v - row - 0.5) - 0.5, 0.0) ** 2)
             if least <= ring * ring:

@@ -59,6 +59,7 @@ class Perception:
     def configure(self, sensing: SensingSettings, settings: Settings) -> None:
         """Change the parameters, and keep the marks."""
         self._sensing, self._body = sensing, Body(settings)
+        self._unknown_blocks = not settings.allow_unknown
 
     def set_map(self, grid: OccupancyMap | None) -> None:
         """Give the static map, whose walls need no marks."""
@@ -120,7 +121,7 @@ class Perception:
         sensing = self._sensing
         band = sensing.min_obstacle_height, sensing.max_obstacle_height
         cloud = Cloud(sensor_pose, height, points, band, 2 * DEPTH, MARK_SIZE / 2)
-        walls = wall_distances(self._grid, cloud.obstacles, sensing.wall_tolerance + _MAX_DRIFT)
+        walls = self._wall_distances(cloud.obstacles, 0.0)
         mapped = walls <= sensing.wall_tolerance + _drift(_distances(cloud.obstacles, sensor_pose))
         self._take(sensor, cloud.scan(mapped, sensor.view), cloud)
 
@@ -269,11 +270,15 @@ class Perception:
         """Of the echoes that neither the map nor a user's track explains. Sets `ON_WALL`."""
         sensing, rays = self._sensing, scan.rays
         tolerance = sensing.wall_tolerance + _drift(rays[:, FREE])
-        walls = wall_distances(self._grid, rays, sensing.wall_tolerance + _MAX_DRIFT + 3 * noise)
+        walls = self._wall_distances(rays, noise)
         rays[:, ON_WALL] = walls <= sensing.wall_tolerance / 2
         chosen = ~(np.isnan(rays[:, X]) | on_walls(walls, tolerance, noise))
         chosen &= rays[:, FREE] <= max(sensing.obstacle_range, sensing.tracking_range)
         return Segments(scan, chosen & ~self._given.covers(time, rays, _BESIDE), noise)
+
+    def _wall_distances(self, points: Floats, noise: float) -> Floats:
+        reach = self._sensing.wall_tolerance + _MAX_DRIFT + 3 * noise
+        return wall_distances(self._grid, self._unknown_blocks, points, reach)
 
     def _still(
         self, source: Source, scan: Scan, fresh: Floats, movers: Floats, noise: float

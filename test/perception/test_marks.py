@@ -105,6 +105,15 @@ def test_a_wall_is_marked_only_if_it_is_well_short_of_the_map(nearer, marked):
     assert cdist([(11.95 - nearer / 20, 4)], scene.perception.echoes()).min() < 0.04
 
 
+@pytest.mark.parametrize("rows, marked", [(slice(None), False), (slice(79, 81), True)])
+def test_a_wall_of_unknown_cells_needs_no_marks_but_a_post_on_a_speck_does(rows, marked):
+    real, mapped = room(), room()
+    real.data[rows, 200:202], mapped.data[rows, 200:202] = 100, -1
+    scene = Scene(grid=real, pose=(8.5, 4, 0))
+    scene.perception.set_map(mapped)
+    assert (len(scene.run(1).marks) > 0) == marked
+
+
 def test_a_turned_map_explains_its_walls():
     grid = OccupancyMap(room().data, 0.05, (2.0, -3.0, 0.7))
     scene = Scene(grid=grid, pose=(*grid.centre(30, 40), 0)).run(1)
