@@ -21,6 +21,7 @@ Point = tuple[float, float]
 _STANDOFF = 0.8  # metres left between a waiting robot and the blockage
 _SAME_PLACE = 1.5  # metres
 _NEXT_METRES = 4.0  # of a route, in which the robot's place on it is looked for
+_BRIEF = 2.0, 0.25  # one that goes within so many seconds of a detour counts for this share
 _NOTE_SECONDS = 10.0  # for which the status says why the robot goes round
 
 
@@ -31,7 +32,9 @@ class Blockage:
     marks: Floats
     seen_at: float | None = None
     """When the robot came near enough to watch it."""
-    times_gone_round: int = 0
+    times_gone_round: float = 0.0
+    left: tuple[float, float] | None = None
+    """When the robot turned away and the detour's seconds, until it is known to have stayed."""
 
 
 class BlockageMonitor:
@@ -79,6 +82,7 @@ class BlockageMonitor:
     ) -> None:
         """Take in the planner's route round these obstacles, or None if it has found none."""
         settings, drive, options = groups
+        self._follow_up(time, obstacles)
         kept, left = self.advance(pose), math.inf if fresh is None else lengths(fresh)[-1]
         if left < self._least_left - 1.0:
             self._least_left, self.cut_off_at = left, None
@@ -139,9 +143,8 @@ class BlockageMonitor:
         return self._history.patience(point, detour, waited) > waited + unseen
 
     def _go_round(self, time: float, blockage: Blockage, detour: float, waited: float) -> None:
-        self._record(time, blockage, False, detour)
-        blockage.times_gone_round += 1
-        if blockage.times_gone_round > 1:  # it seems to open whenever the robot turns away
+        blockage.left = blockage.left or (time, detour)
+        if blockage.times_gone_round >= 1:  # it seems to open whenever the robot turns away
             self._memory.pin(blockage.marks)
         why = f"it has stayed for {waited:.0f} s" if 1 <= waited < math.inf else "that is quicker"
         self._say(
@@ -150,6 +153,19 @@ class BlockageMonitor:
             f"more: {why}",
         )
         self.blockage = self.approach = None
+
+    def _follow_up(self, time: float, obstacles: Floats) -> None:
+        """A person who only paused is not learnt as a blockage, and the next one starts afresh."""
+        for known in self._known:
+            if not known.left:
+                continue
+            if not (np.hypot(*(obstacles - known.point).T) < _SAME_PLACE / 3).any():
+                known.times_gone_round += _BRIEF[1]
+                known.seen_at = known.left = None
+                self._reason_until = -math.inf
+            elif time - known.left[0] >= _BRIEF[0]:
+                self._record(known.left[0], known, False, known.left[1])
+                known.times_gone_round, known.left = known.times_gone_round + 1, None
 
     def _blockage_at(self, point: Point, obstacles: Floats) -> Blockage:
         marks = obstacles[np.hypot(*(obstacles - point).T) < _SAME_PLACE]
@@ -161,9 +177,9 @@ class BlockageMonitor:
         return self._known[-1]
 
     def _record(self, time: float, blockage: Blockage, cleared: bool, detour: float) -> None:
-        if blockage.seen_at != -math.inf and not blockage.times_gone_round:
+        if blockage.seen_at != -math.inf and blockage.times_gone_round < 1:
             low, high = blockage.marks.min(axis=0), blockage.marks.max(axis=0)
-            seconds = 0.0 if blockage.seen_at is None else time - blockage.seen_at
+            seconds = 0.0 if blockage.seen_at is None else max(time - blockage.seen_at, 0.0)
             centre, radius = ((low + high) / 2).tolist(), math.dist(low, high) / 2 + 0.3
             self._history.record(centre, radius, seconds, cleared, detour)
 

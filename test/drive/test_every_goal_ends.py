@@ -1,5 +1,6 @@
 """Every goal arrives within tolerance, or fails with the cause and the place."""
 
+import json
 import logging
 import math
 
@@ -42,7 +43,9 @@ def test_a_base_that_does_not_move_is_stopped_within_ten_seconds(jammed):
     trip = trip_on(ROOM, (1, 2, 2), (5, 2), robot={"base": Base(**jammed)})
     trip.run(10)
     assert (trip.command.state, trip.command.velocity) == ("failed", REST)
-    assert f"base does not move as it is told at {place(trip.reported)}" in trip.command.reason
+    assert (
+        f"base does not move as it is told at {place(trip.navigator.pose)}" in trip.command.reason
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,3 +165,12 @@ def test_a_gap_that_only_the_planner_takes_for_open_is_given_up_for_another():
     trip.run(1)
     assert trip.command.plan.cells[:, 1].max() < 1.5
     assert_parked(trip, 60)
+
+
+@pytest.mark.parametrize("seconds, learnt", [(1.5, False), (60.0, True)])
+def test_only_what_stays_is_learnt_as_a_blockage(seconds, learnt, tmp_path):
+    file = tmp_path / "blockages.json"
+    trip = through_the_wall(5, door(goes=seconds), blockage_file=str(file))
+    commands = commands_until(trip, lambda: trip.done)
+    assert trip.arrived and any("going round" in command.reason for command in commands)
+    assert len(json.loads(file.read_text())["places"]) == learnt
