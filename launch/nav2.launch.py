@@ -79,7 +79,6 @@ def nodes(context):
         return Node(
             package=server.package,
             executable=server.executable,
-            # A name given here would also rename the controller server's costmap.
             name=server.name if server.name == MANAGER else None,
             namespace=files[0].namespace or None,
             parameters=[ours if server.name == PLANNER else theirs],

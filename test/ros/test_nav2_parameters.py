@@ -2,7 +2,9 @@
 
 import copy
 import random
+import runpy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 import pytest
@@ -206,6 +208,7 @@ def test_servers_that_the_file_does_not_know_are_not_started(stack):
     assert remappings(humble, "velocity_smoother")["cmd_vel_smoothed"] == "cmd_vel"
     docked = stack(nodes=changed("docking_server", max_retries=3))
     assert docked.servers[-1].name == "docking_server"
+    assert stack(distribution="lyrical").servers[-1].name == "following_server"
 
 
 def test_the_velocity_type_is_the_smoothers(stack):
@@ -256,3 +259,24 @@ def test_a_robots_install_brings_no_simulator_and_no_display():
     needed = [item.text for item in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")]
     heavy = ("gz", "gazebo", "rviz", "navigation2", "nav2_bringup")
     assert "nav2_msgs" in needed and not [n for n in needed if any(word in n for word in heavy)]
+
+
+def test_the_launch_file_resolves_substitutions_and_removes_its_files(tmp_path):
+    pytest.importorskip(
+        "launch_ros", reason="launch_ros is not installed; source a ROS distribution"
+    )
+    from launch import LaunchContext
+
+    file = tmp_path / "nav2.yaml"
+    file.write_text("controller_server:\n  ros__parameters:\n    rate: $(var log_level)\n")
+    launch = runpy.run_path(str(ROOT / "launch" / "nav2.launch.py"))
+    context, folder = LaunchContext(), TemporaryDirectory()
+    arguments = {name: default for name, (default, _) in launch["ARGUMENTS"].items()}
+    context.launch_configurations.update(arguments, params_file=str(file), namespace="r1")
+    launch["nodes"].__globals__["TemporaryDirectory"] = lambda prefix: folder
+    cleanup, *nodes = launch["nodes"](context)
+    written = yaml.safe_load(Path(folder.name, "nav2.yaml").read_text())
+    assert written["/r1/controller_server"]["ros__parameters"] == {"rate": "info"}
+    assert [node.node_package for node in nodes].count("rtdp_planner") == 1
+    cleanup.event_handler.handle(None, context)
+    assert not Path(folder.name).exists()

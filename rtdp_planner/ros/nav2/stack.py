@@ -30,7 +30,7 @@ _SERVERS = (
     ("docking_server", "opennav_docking", "opennav_docking"),
     ("following_server", "opennav_following", "opennav_following"),
 )
-# Not every distribution has these, and they cannot start on their defaults.
+# Not every distribution has these, so they start only if the file has a section for them.
 _OPTIONAL = {"route_server", "collision_monitor", "docking_server", "following_server"}
 _INTO_SMOOTHER = {"controller_server", PLANNER, "behavior_server", "velocity_smoother"}
 # Milliseconds for a request to be acknowledged. Nav2's 20 is too short for a Python node.
@@ -94,7 +94,10 @@ def plan_stack(
     # With `drive` the controller server stays, idle: the collision monitor takes the robot's shape
     # from its local costmap, and behaviours and docking check against that costmap.
     absent = {name for name in _OPTIONAL if not nav2.names(name)}
-    absent |= {"bt_navigator"} if drive else set()
+    if drive:
+        absent.add("bt_navigator")
+    if distribution >= "lyrical":  # its stock file has no section for this one
+        absent.discard("following_server")
     servers = [
         Server(name, package, executable, _remappings(name, nav2, "collision_monitor" in absent))
         for name, package, executable in _SERVERS
