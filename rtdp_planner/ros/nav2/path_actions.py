@@ -91,7 +91,7 @@ class PathActions:
             rows = np.concatenate([paths[0], *(path[1:] for path in paths[1:])])
             result.path = path_message(header(node, node.navigator.options.map_frame), rows)
             fill(result, last_reached_index=len(legs) - 1 if error else -1)
-            whole = legs[-1].plan and replace(legs[-1].plan, path=rows)
+            whole = legs[-1].plan and legs[-1].plan.changed(path=rows)
             node.display.show_path(replace(legs[-1], plan=whole), goals[len(legs) - 1])
         if error:
             node.get_logger().warning(f"no path: {error.reason}")
@@ -144,7 +144,7 @@ class PathActions:
                 where = f"pose {len(legs) + 1} of {len(goals)}: " * (len(goals) > 1)
                 return legs, replace(command, reason=where + command.reason)
             path = with_headings(command.plan.path, goal[2])
-            legs.append(replace(command, plan=replace(command.plan, path=path)))
+            legs.append(replace(command, plan=command.plan.changed(path=path)))
             # A blocked goal is moved, so the next leg starts where this one ends.
             start = path[-1, 0], path[-1, 1], path[-1, 2]
         return legs, None
