@@ -93,7 +93,7 @@ class PathActions:
             fill(result, last_reached_index=len(legs) - 1 if error else -1)
             whole = legs[-1].plan and legs[-1].plan.changed(path=rows)
             node.display.show_path(replace(legs[-1], plan=whole), goals[len(legs) - 1])
-        if error:
+        if error and not handle.is_cancel_requested:
             node.get_logger().warning(f"no path: {error.reason}")
             set_error(result, error, result)
         result.planning_time = duration(monotonic() - began)
