@@ -52,6 +52,8 @@
     escape_distance: 2.0
     # Treat unknown cells as free
     allow_unknown: false
+    # With allow_unknown, the cost of a metre of unknown cells (a number from 1 to 100)
+    unknown_weight: 1.0
     # The planning cell size; 0 is the map's own (a number from 0 to 10 m)
     resolution: 0.0
     # Map YAML of zones that the robot stays out of

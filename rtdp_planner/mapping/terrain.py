@@ -317,6 +317,9 @@ class Terrain:
     def _paint(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
         """The kinds and weights that the layers give to a box."""
         kind, weight = self._inflated(box, live=True)
+        if self.settings.allow_unknown and self.settings.unknown_weight > 1:
+            unknown = self.grid.data[box.slices] < 0
+            np.maximum(weight, np.float32(self.settings.unknown_weight), out=weight, where=unknown)
         if window := self._window("costmap", box):
             where, costs = window
             blocked = _where(costs == masks.INSCRIBED, Kind.INFLATED)

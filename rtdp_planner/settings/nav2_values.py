@@ -63,6 +63,7 @@ def planner_values(file: ParameterFile, drive: bool) -> Values:
             radius = outer_radius(corners) if corners else values.get("robot_radius", 0.0)
             reach = number("inflation_radius", layer.get("inflation_radius", 0.55))
             values["clearance_distance"] = round(max(reach - radius, 0.0), 6)
+            values["clearance_weight"] = 2.0  # keeps about as far from walls as NavFn does
         return {name: PARAMETERS[name].check(name, value) for name, value in values.items()}
     except InputError as error:
         raise SettingsError(f"{file.path}: {error}") from error
@@ -189,6 +190,8 @@ def _planner(server: Values, costmap: Values) -> Values:
         "goal_search_radius": number("tolerance", plugin.get("tolerance", 0.5)),
         "allow_unknown": plugin.get("allow_unknown", True)
         or not costmap.get("track_unknown_space"),
+        # NavFn crosses unknown cells at five times the cost of free ones.
+        "unknown_weight": 5.0 if costmap.get("track_unknown_space") else 1.0,
         **({"motion": "heading"} if kind.endswith(("Hybrid", "Lattice")) else {}),
         **_renamed(plugin, max_planning_time="path_timeout"),
         **_renamed(server, allow_partial_planning="allow_partial_planning"),

@@ -89,6 +89,9 @@ class Settings(Group):
         limits=(0.0, 20.0),
     )
     allow_unknown: bool = parameter(False, "Treat unknown cells as free")
+    unknown_weight: float = parameter(
+        1.0, "With allow_unknown, the cost of a metre of unknown cells", limits=(1.0, 100.0)
+    )
     resolution: float = parameter(
         0.0, "The planning cell size; 0 is the map's own", unit="m", limits=(0.0, 10.0)
     )

@@ -7,12 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import yaml
 
+from rtdp_planner import OccupancyMap, Planner, Settings
 from rtdp_planner.errors import SettingsError
 from rtdp_planner.ros.nav2.stack import plan_stack
-from rtdp_planner.settings.files import PARAMETERS, read_params_file
+from rtdp_planner.settings.files import PARAMETERS, pick, read_params_file
 from rtdp_planner.settings.nav2_file import ParameterFile, dump
 
 ROOT = Path(__file__).parents[2]
@@ -142,8 +144,20 @@ def test_a_filter_that_the_launch_file_switches_off_is_not_read(stack):
     assert "keepout_info_topic" not in ours(stack(zones=False))
 
 
-def test_unknown_space_that_nav2_does_not_track_is_free(stack):
-    assert ours(stack(nodes=changed(COSTMAP, track_unknown_space=False)))["allow_unknown"]
+def test_unknown_space_is_free_if_nav2_does_not_track_it_and_otherwise_a_last_resort(stack):
+    def planner(nodes):
+        return Planner(OccupancyMap(cells.copy(), 0.1), pick(Settings, ours(stack(nodes=nodes))))
+
+    def crosses(planner, goal=(5.0, 1.0)):
+        return any(cells[planner.grid.cell_at(*xy)] < 0 for xy in planner.plan((1, 1), goal).path)
+
+    cells = np.zeros((40, 60), np.int8)
+    cells[:25, 25:35] = -1
+    assert crosses(planner(changed(COSTMAP, track_unknown_space=False)))
+    wary = planner(changed("planner_server", Fast={"allow_unknown": True}))
+    assert not crosses(wary) and crosses(wary, (3.0, 1.0))
+    wary.update_map(OccupancyMap(np.zeros_like(cells), 0.1))
+    assert crosses(wary)
 
 
 @pytest.mark.parametrize("heading", ["/**", "rtdp_planner", "/r1/rtdp_planner"])
