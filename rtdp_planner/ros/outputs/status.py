@@ -95,6 +95,7 @@ def _figures(command: Command) -> dict[str, object]:
         return {"step": step.index, **{name: getattr(step, name) for name in names}}
     if plan := command.plan:
         names = "solver", "cost", "lower", "upper", "touched", "seconds"
+        least = plan.least_bump_probability
         return {
             "solve": plan.status,
             **{name: getattr(plan, name) for name in names},
@@ -103,5 +104,6 @@ def _figures(command: Command) -> dict[str, object]:
             "heuristic_backups": plan.backups.heuristic,
             "bump_price": plan.bump_price,
             "escaping": str(plan.escaping).lower(),
+            **({} if least is None else {"least_bump_probability": least}),
         }
     return {}
