@@ -248,6 +248,7 @@ class Navigator:
             self.fail(error)
             raise
         self._retire(Command("failed", "a new goal has replaced this one", "UNKNOWN"))
+        self._planning.update_world(at_once=True)  # the goal may be meant for the newest map
         self._task, self._is_new_goal = Task(fresh, self._parts()), True
         self.goal_count += 1
         return fresh

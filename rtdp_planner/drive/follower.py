@@ -20,6 +20,7 @@ from rtdp_planner.drive.local_model import (
     course_rate,
 )
 from rtdp_planner.drive.local_planner import MAX_TRACKS, Choice, LocalPlanner
+from rtdp_planner.drive.manoeuvre import find_manoeuvre
 from rtdp_planner.drive.parking import Parking
 from rtdp_planner.drive.velocity import REST, Velocity, advanced, clamped, toward, turn_rate_for
 from rtdp_planner.errors import InputError, PoseError
@@ -43,6 +44,7 @@ _TURN_PRICE = 0.45, 0.2  # seconds for a radian, likewise
 _COURSE_SHARE = 0.7
 _CONTACT_PRICE = 7.0  # seconds
 _IMPATIENCE = 4.0  # seconds of standing in which that price halves
+_SEARCH_PERIOD = 0.2  # seconds between searches for a manoeuvre that find none
 _ALTERNATIVES = 3  # first actions that are tried before the robot brakes
 _REASONS = {
     checker.OBSTACLE: "an obstacle leaves no room to move along the route",
@@ -63,7 +65,7 @@ class Follower:
         self.choice: Choice | None = None
         """RTDP's answer in the last cycle, if it was asked."""
         self._goal: tuple[float, ...] = ()
-        self._mapper, self._standing = LocalMapper(), 0.0
+        self._mapper, self._standing, self._search_pause = LocalMapper(), 0.0, 0.0
         self._adopt(drive, settings)
         self.is_reconfigured = False
         """Whether it has been braking ever since its settings changed."""
@@ -163,7 +165,10 @@ class Follower:
         first_yaw = float(cost.route[0, 2])
         pose = pose[0], pose[1], first_yaw + wrapped(pose[2] - first_yaw)
         metres, heading_error = remaining(cost, *pose)
-        self._update_parking(max(metres, math.dist(pose[:2], cost.end)))
+        if self._goal and self.body.swing:
+            self._update_manoeuvre(pose, around, dt)
+        else:
+            self._update_parking(max(metres, math.dist(pose[:2], cost.end)))
         top_speed = self.limits.creep_speed if creep else self.limits.speed
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
         if self._parking:
@@ -180,16 +185,35 @@ class Follower:
         return self.velocity
 
     def _update_parking(self, metres: float) -> None:
-        settings = self.settings
-        near = max(
-            PARKING_DISTANCE if self.body.swing else 2 * PARKING_DISTANCE, settings.goal_tolerance
-        )
+        near = max(2 * PARKING_DISTANCE, self.settings.goal_tolerance)
         if not self._goal or metres > 2 * near:
             self._parking = None
         elif metres <= near and not self._parking:
-            goal = self._goal if self.drive.final_heading else self._goal[:2]
-            tolerances = settings.goal_tolerance, settings.yaw_tolerance
-            self._parking = Parking(goal, self.limits, tolerances, not self.body.swing)
+            self._parking = self._new_parking()
+
+    def _update_manoeuvre(self, pose: Pose, around: Surroundings, dt: float) -> None:
+        """A long body leaves its route only for a manoeuvre that is known to be free."""
+        self._search_pause -= dt
+        parking, distance = self._parking, math.dist(pose[:2], self._goal[:2])
+        near = max(2 * PARKING_DISTANCE, self.settings.goal_tolerance)
+        if not (
+            parking.needs_manoeuvre if parking else distance <= near and self._search_pause <= 0
+        ):
+            return
+        parking = parking or self._new_parking()
+        goal = self._goal if self.drive.final_heading else self._goal[:2]
+        start = around.local, self.body, self.limits, pose, self.velocity.forward
+        moves = find_manoeuvre(*start, goal, parking.tolerances)
+        if moves is None:
+            self._parking, self._search_pause = None, _SEARCH_PERIOD
+        else:
+            self._parking = parking
+            parking.follow(moves)
+
+    def _new_parking(self) -> Parking:
+        goal = self._goal if self.drive.final_heading else self._goal[:2]
+        tolerances = self.settings.goal_tolerance, self.settings.yaw_tolerance
+        return Parking(goal, self.limits, tolerances)
 
     def _choose(
         self,
@@ -279,3 +303,4 @@ def warm_up() -> None:
     local = with_points(LocalMapper().cut(terrain, pose, 2.0), follower.body, np.zeros((1, 2)))
     cost = make_cost_to_go(np.array([(1.0, 1.0), (3.0, 1.0)]), terrain.settings, 1.0, 2.0)
     follower.steer(pose, Surroundings(local, NO_TRACKS, *NO_VIEWS), cost, (3.0, 1.0), 0.05)
+    find_manoeuvre(local, follower.body, follower.limits, pose, 0.0, pose, (0.1, 0.1))

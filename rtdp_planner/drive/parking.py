@@ -3,105 +3,181 @@
 import math
 
 from rtdp_planner.drive.body import GOAL_BRAKING, Limits
+from rtdp_planner.drive.manoeuvre import Move
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed, turn_rate_for
 from rtdp_planner.geometry import Pose, wrapped
 
 _EXACT = 0.005  # metres
 _STRAIGHT = 0.12  # the last metres, in which it does not steer
+_AIM = 0.25  # metres ahead on a manoeuvre's line at which it steers
 _EXACT_YAW = 0.025
 _LEAST_SPEED, _LEAST_TURN_RATE = 0.04, 0.1
 _PATIENCE = 3.0  # seconds after which anything within the tolerance will do
 _HELD = 0.5  # seconds for which the braking check may refuse a move before it is given up
-_TURN_SECONDS = 0.25
+_SECONDS = 0.25, 0.6, 1.2  # in which an error is removed: at first, and after each overshoot
+_OVERSHOOT = 0.04  # metres or radians that noise does not explain
+
+
+class _Approach:
+    """Toward zero error. A base that obeys later than it is said to is approached more gently."""
+
+    def __init__(self) -> None:
+        self._overshoots, self._side = 0, 0.0
+
+    def seconds(self, error: float) -> float:
+        """In which to remove this error."""
+        if abs(error) > _OVERSHOOT:
+            self._overshoots += self._side * error < 0
+            self._side = error
+        return _SECONDS[min(self._overshoots, len(_SECONDS) - 1)]
+
+    def restart(self) -> None:
+        """The next error is another one."""
+        self._side = 0.0
 
 
 class Parking:
-    """For one goal. `target` is the free place nearest to it."""
+    """For one goal. A round robot heads for it, and a long one follows a manoeuvre."""
 
     def __init__(
-        self, goal: tuple[float, ...], limits: Limits, tolerances: tuple[float, float], round_: bool
+        self, goal: tuple[float, ...], limits: Limits, tolerances: tuple[float, float]
     ) -> None:
         self.done = False
         """At rest within the tolerances."""
-        self._goal, self._limits, self._round = goal, limits, round_
-        self._tolerance, self._yaw_tolerance = max(tolerances[0], 0.02), tolerances[1]
-        self._held, self._gear, self._lined_up = 0.0, 1.0, False
+        self.tolerances = max(tolerances[0], 0.02), tolerances[1]
+        self._goal, self._limits = goal, limits
+        self._moves: list[Move] | None = None
+        self._gear, self._lined_up = 1.0, False
+        self._along, self._turns = _Approach(), _Approach()
+        self._checked: Pose | None = None
+        self._push = 0.0
+        """Seconds for which a move goes on at least, as shorter ones have not moved the base."""
+        self._enter("position")
+
+    @property
+    def needs_manoeuvre(self) -> bool:
+        """For a long body: the last one, if any, was held up or has missed."""
+        return self._phase == "position" and (self._moves is None or self._held >= _HELD)
+
+    def follow(self, moves: list[Move]) -> None:
+        self._moves = moves
         self._enter("position")
 
     def velocity(
         self, pose: Pose, target: tuple[float, float], at_rest: bool, held: bool, dt: float
     ) -> Velocity:
-        """`at_rest` says that the pose was measured after the base stopped."""
+        """`target` is the free place nearest to the goal.
+
+        `at_rest` says that the pose was measured after the base stopped.
+        """
         self._seconds += dt
         self._held = self._held + dt if held else 0.0
+        while self._moves:
+            move = self._moves[0]
+            velocity = self._run(pose, move) if move.metres else self._turn(pose, move)
+            if velocity is not None:
+                return velocity
+            del self._moves[0]
+            self._enter("position")
+        if self._moves is not None:
+            self._moves = None
+            self._enter("check")
         if self._phase == "position":
             if (velocity := self._drive(pose, target)) is not None:
                 return velocity
             self._enter("yaw")
         if self._phase == "yaw":
-            if (velocity := self._turn(pose)) is not None:
+            yaw = self._goal[2] if len(self._goal) > 2 else pose[2]
+            if (velocity := self._turn(pose, Move(0.0, 0.0, (0.0, 0.0, yaw)))) is not None:
                 return velocity
             self._enter("check")
         if at_rest:
-            # Once it is done, noise in the pose must not start it again.
-            distance = math.dist(pose[:2], self._goal[:2]) - 0.1 * self.done
-            turn = abs(self._yaw_error(pose)) - 0.1 * self.done
-            self.done = distance <= self._tolerance and turn <= self._yaw_tolerance
-            if not self.done:
-                self._lined_up = False
-                self._enter("position" if distance > self._tolerance else "yaw")
+            self._check(pose)
         return REST
 
     def _enter(self, phase: str) -> None:
-        self._phase, self._seconds, self._held, self._long_way = phase, 0.0, 0.0, 0.0
+        self._phase, self._seconds, self._held, self._turned = phase, 0.0, 0.0, 0.0
+        self._yaw: float | None = None
+        if phase != "check" and self._checked is None:
+            self._turns.restart()
+
+    def _check(self, pose: Pose) -> None:
+        # Once it is done, noise in the pose must not start it again.
+        distance = math.dist(pose[:2], self._goal[:2]) - 0.1 * self.done
+        turn = abs(wrapped(self._goal[2] - pose[2])) - 0.1 * self.done if self._goal[2:] else 0.0
+        self.done = distance <= self.tolerances[0] and turn <= self.tolerances[1]
+        if not self.done:
+            last, self._checked, self._lined_up = self._checked, pose, False
+            moved = math.dist(pose[:2], last[:2]) + abs(pose[2] - last[2]) if last else math.inf
+            self._push = self._push + 0.1 if moved < 0.01 else 0.0
+            self._enter("position")
 
     def _allowed(self, exact: float, tolerance: float) -> float:
         """The error that ends a phase. It grows, so that a coarse base ends too."""
         late = 1.0 if self._held >= _HELD else min(max(self._seconds / _PATIENCE - 0.5, 0.0), 1.0)
         return min(exact, 0.8 * tolerance) * (1 - late) + 0.8 * tolerance * late
 
+    def _speed(self, distance: float, ahead: float, gear: float) -> float:
+        limits, delay = self._limits, self._along.seconds(ahead) - _SECONDS[0] + 0.05
+        speed = approach_speed(distance, GOAL_BRAKING * limits.deceleration, delay)
+        return gear * min(
+            max(speed, _LEAST_SPEED), limits.speed if gear > 0 else limits.reverse_speed
+        )
+
+    def _steered(self, speed: float, bearing: float) -> Velocity:
+        turn = turn_rate_for(bearing, self._limits, self._turns.seconds(bearing))
+        return Velocity(speed * max(1 - (bearing / 0.7) ** 2, 0.0), 0.0, turn)
+
     def _drive(self, pose: Pose, target: tuple[float, float]) -> Velocity | None:
-        limits, distance = self._limits, math.dist(pose[:2], target)
+        limits, distance, tolerance = self._limits, math.dist(pose[:2], target), self.tolerances[0]
         bearing = wrapped(math.atan2(target[1] - pose[1], target[0] - pose[0]) - pose[2])
         ahead, beside = distance * math.cos(bearing), abs(distance * math.sin(bearing))
-        allowed = self._allowed(_EXACT, self._tolerance)
-        # To mend an error to the side, a base with wheels must turn. That is not worth it for a
-        # long body, or for what only noise in the pose has added since it was lined up.
+        allowed = self._allowed(_EXACT, tolerance)
+        # To mend an error to the side, a base with wheels must turn. That is not worth it for
+        # what only noise in the pose has added since it was lined up.
         self._lined_up |= beside <= _EXACT
-        aside = 0.7 * self._tolerance if self._lined_up or not self._round else 3 * _EXACT
-        aside, passed = max(allowed, aside), self._gear * ahead < 0
+        aside = max(allowed, 0.7 * tolerance if self._lined_up else 3 * _EXACT)
+        passed = self._gear * ahead < 0
         there = beside <= aside and (abs(ahead) <= allowed or (passed and distance <= aside))
         there = distance <= 2 * allowed if limits.sideways else there
-        within = math.dist(pose[:2], self._goal[:2]) <= self._tolerance
-        if within and (there or self._held >= _HELD):
+        # After a miss, only what is out of tolerance is mended.
+        there |= self._checked is not None and self._is_near(self._checked)
+        pushing = self._seconds <= self._push and not self._is_near(self._checked or pose)
+        if self._is_near(pose) and not pushing and (there or self._held >= _HELD):
             return None
-        speed = approach_speed(distance, GOAL_BRAKING * limits.deceleration, 0.05)
-        speed = min(max(speed, _LEAST_SPEED), limits.speed)
+        self._gear = -1.0 if ahead < 0 and limits.reverse_speed else 1.0
+        speed = self._speed(distance, ahead, self._gear)
         if limits.sideways:
             return Velocity(speed * math.cos(bearing), speed * math.sin(bearing))
-        self._gear = -1.0 if ahead < 0 and limits.reverse_speed else 1.0
-        if self._gear < 0:
-            bearing, speed = wrapped(bearing + math.pi), -min(speed, limits.reverse_speed)
-        if beside <= aside and self._gear * ahead > 0 and (distance < _STRAIGHT or not self._round):
+        if beside <= aside and self._gear * ahead > 0 and distance < _STRAIGHT:
             return Velocity(speed)
-        speed *= max(1 - (bearing / 0.7) ** 2, 0.0)
-        return Velocity(speed, 0.0, turn_rate_for(bearing, limits, _TURN_SECONDS))
+        return self._steered(speed, bearing if self._gear > 0 else wrapped(bearing + math.pi))
 
-    def _turn(self, pose: Pose) -> Velocity | None:
-        error = self._yaw_error(pose)
-        if abs(error) <= self._allowed(_EXACT_YAW, self._yaw_tolerance):
+    def _is_near(self, pose: Pose) -> bool:
+        return math.dist(pose[:2], self._goal[:2]) <= self.tolerances[0]
+
+    def _run(self, pose: Pose, move: Move) -> Velocity | None:
+        """Along a move's line, to its end."""
+        (x, y, yaw), gear = move.end, math.copysign(1.0, move.metres)
+        east, north = x - pose[0], y - pose[1]
+        ahead = gear * (east * math.cos(yaw) + north * math.sin(yaw))
+        aside = gear * (north * math.cos(yaw) - east * math.sin(yaw))
+        if ahead <= _EXACT and self._seconds > self._push:
             return None
-        if self._held >= _HELD:
-            if abs(error) <= self._yaw_tolerance:
-                return None
-            self._long_way, self._held = -(self._long_way or math.copysign(1.0, error)), 0.0
-        if self._long_way * error < 0 and abs(error) > self._yaw_tolerance:
-            error += self._long_way * math.tau
+        speed = self._speed(ahead, 0.0, gear)
+        return self._steered(speed, wrapped(yaw + math.atan2(aside, _AIM) - pose[2]))
+
+    def _turn(self, pose: Pose, move: Move) -> Velocity | None:
+        """To a move's yaw, the way round that the move says."""
+        self._turned += wrapped(pose[2] - (pose[2] if self._yaw is None else self._yaw))
+        error, self._yaw = wrapped(move.end[2] - pose[2]), pose[2]
+        if move.turn:
+            error += math.tau * round((move.turn - self._turned - error) / math.tau)
+        pushing = error and self._seconds <= self._push
+        if abs(error) <= self._allowed(_EXACT_YAW, self.tolerances[1]) and not pushing:
+            return None
         if abs(error) > 0.5:
             self._seconds = 0.0
-        rate = abs(turn_rate_for(error, self._limits, _TURN_SECONDS))
+        rate = abs(turn_rate_for(error, self._limits, self._turns.seconds(error)))
         least = min(_LEAST_TURN_RATE, self._limits.turn_rate)
         return Velocity(turn=math.copysign(max(rate, least), error))
-
-    def _yaw_error(self, pose: Pose) -> float:
-        return wrapped(self._goal[2] - pose[2]) if len(self._goal) > 2 else 0.0
