@@ -302,7 +302,8 @@ class Navigator:
             if command.state in ("arrived", "failed"):
                 self._end(command)
         self._is_new_goal = False
-        self._poses.commanded(time + self.drive.reaction_time, command.velocity)
+        obeyed_at = time + self.drive.reaction_time
+        self._poses.commanded(obeyed_at, command.velocity, self.follower.limits)
         if not command.pending:
             self.command = command
             self._learn(time, command)
@@ -447,7 +448,8 @@ class Navigator:
     def _end(self, outcome: Command) -> None:
         """Stop the robot, and say why until the next goal."""
         self._outcome = self.command = outcome
-        self.follower.stop()
+        obeyed_at = self._time + self.drive.reaction_time
+        self._poses.commanded(obeyed_at, self.follower.stop(), self.follower.limits)
         self._retire(outcome)
 
     def _retire(self, outcome: Command) -> None:

@@ -6,40 +6,56 @@ from rtdp_planner.drive.body import Limits
 from rtdp_planner.drive.velocity import Velocity
 from rtdp_planner.geometry import Pose, wrapped
 
-_WINDOW = 1.0  # seconds over which commands are compared with motion
+_WINDOW = 1.0  # seconds of commands that are compared with motion; longer than any base's delay
 _MOST = 0.25, 0.8  # the largest deadbands that are believed, in m/s and rad/s
 _LEAST_TRAVEL = 0.025, 0.06  # metres and radians that can be told from noise in the pose
 
 
-class Deadband:
-    def __init__(self, limits: Limits) -> None:
-        self._most = min(_MOST[0], limits.speed), min(_MOST[1], limits.turn_rate)
-        self._least = [0.0, 0.0]
-        self._first: Pose | None = None
-        self._seconds, self._asked = 0.0, [0.0, 0.0]
+class _Axis:
+    """Driving, or turning."""
 
-    def observe(self, pose: Pose, command: Velocity, dt: float) -> None:
-        first = self._first = self._first or pose
-        self._seconds += dt
-        self._asked = [self._asked[0] + command.speed * dt, self._asked[1] + command.turn * dt]
+    def __init__(self, most: float, least_travel: float) -> None:
+        self.least = 0.0
+        self._most, self._least_travel = most, least_travel
+        self._first: Pose = (0.0, 0.0, 0.0)
+        self._seconds = self._asked = self._furthest = 0.0
+
+    def observe(self, pose: Pose, rate: float, dt: float, turns: bool) -> None:
+        if not self._asked or rate * self._asked < 0:
+            self._first, self._seconds, self._asked, self._furthest = pose, 0.0, 0.0, 0.0
+        self._seconds, self._asked = self._seconds + dt * bool(rate), self._asked + rate * dt
+        first, asked = self._first, abs(self._asked)
+        moved = abs(wrapped(pose[2] - first[2])) if turns else math.dist(pose[:2], first[:2])
+        self._furthest = max(self._furthest, moved)
         if self._seconds < _WINDOW:
             return
-        moved = math.dist(pose[:2], first[:2]), abs(wrapped(pose[2] - first[2]))
-        for axis, asked in enumerate(map(abs, self._asked)):
-            rate = asked / self._seconds
-            if (
-                asked > _LEAST_TRAVEL[axis]
-                and moved[axis] < 0.3 * asked
-                and rate <= self._most[axis]
-            ):
-                self._least[axis] = min(1.6 * max(rate, self._least[axis]), self._most[axis])
-        self._first, self._seconds, self._asked = pose, 0.0, [0.0, 0.0]
+        mean, self._asked = asked / self._seconds, 0.0
+        # A late base may have gone on the old way and come back.
+        stood = moved < 0.3 * asked and self._furthest < self._least_travel + 0.05 * asked
+        if stood and asked > self._least_travel and mean <= self._most:
+            self.least = min(1.6 * max(mean, self.least), self._most)
+
+
+class Deadband:
+    def __init__(self, limits: Limits) -> None:
+        self._speed = _Axis(min(_MOST[0], limits.speed), _LEAST_TRAVEL[0])
+        self._turn = _Axis(min(_MOST[1], limits.turn_rate), _LEAST_TRAVEL[1])
+        self._last_turn = 0.0
+
+    def observe(self, pose: Pose, command: Velocity, dt: float) -> None:
+        self._speed.observe(pose, math.copysign(command.speed, command.forward), dt, False)
+        self._turn.observe(pose, command.turn, dt, True)
+        if command.turn and not command.speed:
+            if command.turn * self._last_turn < 0:  # it has overshot, so a smaller one may do
+                self._turn.least *= 0.7
+            self._last_turn = command.turn
 
     def raised(self, wanted: Velocity) -> Velocity:
         """A slight turn on the move is left alone: it is asked for again when it has grown."""
         (forward, left, turn), speed = wanted, wanted.speed
-        if 0.25 * self._least[0] < speed < self._least[0]:
-            forward, left = (part * self._least[0] / speed for part in (forward, left))
-        if (0.25 * self._least[1] if speed else 0.0) < abs(turn) < self._least[1]:
-            turn = math.copysign(self._least[1], turn)
+        least_speed, least_turn = self._speed.least, self._turn.least
+        if 0.25 * least_speed < speed < least_speed:
+            forward, left = (part * least_speed / speed for part in (forward, left))
+        if (0.25 * least_turn if speed else 0.0) < abs(turn) < least_turn:
+            turn = math.copysign(least_turn, turn)
         return Velocity(forward, left, turn)

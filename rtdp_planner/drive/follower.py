@@ -196,9 +196,8 @@ class Follower:
         self._search_pause -= dt
         parking, distance = self._parking, math.dist(pose[:2], self._goal[:2])
         near = max(2 * PARKING_DISTANCE, self.settings.goal_tolerance)
-        if not (
-            parking.needs_manoeuvre if parking else distance <= near and self._search_pause <= 0
-        ):
+        is_due = distance <= near and self._search_pause <= 0
+        if not (parking.needs_manoeuvre if parking else is_due):
             return
         parking = parking or self._new_parking()
         goal = self._goal if self.drive.final_heading else self._goal[:2]

@@ -177,7 +177,8 @@ def _describe(
     if gear:
         # Where the robot is slow, the time of a turn costs it less of the way.
         turning = course_rate(limits) * limits.speed
-        seconds += (math.sqrt(error * error + 0.16) - 0.4) * start["top_speed"] / turning
+        left = error - _turn_to_stop(turn, limits)
+        seconds += (math.sqrt(left * left + 0.16) - 0.4) * start["top_speed"] / turning
     useful = speed * gear * max(1.0 - 0.5 * error * error, -1.0)
     lacking = max(start["top_speed"] - useful, 0.0)
     seconds += lacking * lacking / (2.0 * limits.acceleration * limits.speed)
@@ -280,7 +281,15 @@ def _speed_choices(here: Any, limits: Limits) -> tuple[float, float, float]:
 @inline
 def course_rate(limits: Limits) -> float:
     """How fast the heuristic expects the direction of travel to change, in rad/s."""
-    return limits.turn_rate * (3.0 if limits.sideways else 1.0)
+    if limits.sideways:
+        return 3.0 * limits.turn_rate
+    return min(limits.turn_rate, math.sqrt(0.75 * limits.turn_acceleration))
+
+
+@inline
+def _turn_to_stop(turn: float, limits: Limits) -> float:
+    """The radians that the robot turns while it stops turning."""
+    return 0.0 if limits.sideways else turn * abs(turn) / (2.0 * limits.turn_acceleration)
 
 
 @inline
@@ -348,7 +357,7 @@ def _share_or_add(model: LocalModel, after: Any) -> int:
         for number in (
             (after["x"] - start["x"]) * scale,
             (after["y"] - start["y"]) * scale,
-            after["yaw"] / _HEADING_BIN,
+            (after["yaw"] + _turn_to_stop(after["turn"], model.limits)) / _HEADING_BIN,
             4.0 * after["speed"] / top,
         ):
             key = key << 10 | math.floor(number + 0.5) & 1023

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 
+from rtdp_planner.drive.body import Limits
 from rtdp_planner.drive.velocity import REST, Velocity, advanced
 from rtdp_planner.errors import PoseError
 from rtdp_planner.geometry import Pose, wrapped
@@ -12,7 +13,7 @@ from rtdp_planner.mapping.occupancy import MAX_COORDINATE
 
 _LENGTH = 400
 _STILL, _STILL_SECONDS = 0.025, 0.15  # a robot at rest moves less than this, in m and rad
-_LATEST_REST = 1.0  # seconds
+_LATEST_REST, _NEGLIGIBLE = 1.0, 0.05  # seconds
 
 
 class PoseHistory:
@@ -24,7 +25,7 @@ class PoseHistory:
         self._commands: deque[tuple[float, Velocity]] = deque(maxlen=_LENGTH)
         """Each with the time at which the wheels obey it."""
         self._stamp: float | None = None
-        self._moved_until = -math.inf
+        self._moved_until = self._coasts_until = -math.inf
 
     @property
     def latest(self) -> tuple[float, Pose] | None:
@@ -42,20 +43,29 @@ class PoseHistory:
         self._poses.append((measured, (float(pose[0]), float(pose[1]), float(pose[2]))))
         self._stamp = stamp
 
-    def commanded(self, obeyed_at: float, velocity: Velocity) -> None:
-        if velocity != REST or (self._commands and self._commands[-1][1] != REST):
+    def commanded(self, obeyed_at: float, velocity: Velocity, limits: Limits) -> None:
+        last = self._commands[-1][1] if self._commands else REST
+        if velocity != REST or last != REST:
+            braking = last.speed / limits.deceleration
+            seconds = max(braking, abs(last.turn) / limits.turn_acceleration)
+            self._coasts_until = obeyed_at + seconds if velocity == REST else -math.inf
             self._commands.append((obeyed_at, velocity))
             self._moved_until = obeyed_at if velocity == REST else math.inf
 
+    def is_coasting(self, obeyed_at: float) -> bool:
+        """Whether the base, told to stop at once, would still be braking when it next obeys."""
+        return obeyed_at < self._coasts_until - _NEGLIGIBLE and not self._seems_still()
+
     def is_at_rest(self) -> bool:
         """Whether the last pose was measured after the wheels stopped."""
-        measured, pose = self._poses[-1]
-        if measured < self._moved_until:
-            return False
         # A base may obey later than it is said to, so the poses have a say for a while.
+        return self._seems_still() or self._poses[-1][0] > self._moved_until + _LATEST_REST
+
+    def _seems_still(self) -> bool:
+        measured, pose = self._poses[-1]
         before = self.at(measured - _STILL_SECONDS)
         moved = max(math.dist(pose[:2], before[:2]), abs(wrapped(pose[2] - before[2])))
-        return moved < _STILL or measured > self._moved_until + _LATEST_REST
+        return measured >= self._moved_until and moved < _STILL
 
     def at(self, time: float) -> Pose:
         """Between measurements by interpolation, and after the last by the commands since."""

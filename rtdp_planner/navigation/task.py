@@ -28,6 +28,7 @@ PATIENCE = 0.04
 
 _REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obstacles changes
 _EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
+_COASTING = Command("waiting", "the base is still braking after a stop")
 _VIA_RADIUS = 0.7  # metres of route before a via pose at which it counts as passed, as in Nav2
 _LEAST_STALL = 30.0  # seconds without progress before a goal fails, however short wait_timeout is
 
@@ -209,13 +210,16 @@ class Task:
 
     def _drive(self, time: float, dt: float) -> Command:
         parts, result, follower = self._parts, self._result, self._parts.follower
-        pose = parts.poses.at(time + follower.drive.reaction_time)
+        obeyed_at = time + follower.drive.reaction_time
+        pose = parts.poses.at(obeyed_at)
         around = parts.keeper.surroundings(time, parts.perception, follower)
         late = self._unanswered and time - self._unanswered[0] > _EDIT_GRACE
         if result is None or around is None or late or result.settings != follower.settings:
             return replace(PLANNING, velocity=follower.brake(pose, around, dt))
         if result.command.error and not self._blockages.blockage and not follower.is_reconfigured:
             return replace(result.command, velocity=follower.stop())
+        if follower.velocity == REST and parts.poses.is_coasting(obeyed_at):
+            return _COASTING
         at_rest = follower.velocity == REST and parts.poses.is_at_rest()
         command = self._driver.drive(time, pose, around, dt, at_rest)
         return replace(command, step=result.command.step) if command.action == STOP else command

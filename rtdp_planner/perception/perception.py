@@ -94,7 +94,11 @@ class Perception:
         sensor = self._admit(time, stamp, sensor_pose, robot_pose, source, fan)
         if sensor:
             scan = read_scan(sensor_pose, angles, ranges, range_min, range_max)
-            self._take(sensor, self._body.removed_from(scan, robot_pose))
+            scan = self._body.removed_from(scan, robot_pose)
+            if sensor.is_frozen(scan, ranges, sensor_pose):
+                sensor.problem = "its ranges stay the same while the robot moves"
+            else:
+                self._take(sensor, scan)
 
     def observe_cloud(
         self,

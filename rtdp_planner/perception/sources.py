@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdp_planner.errors import MapError
-from rtdp_planner.geometry import wrapped
-from rtdp_planner.mapping.scans import Floats, Scan, ScanLayer
+from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.mapping.scans import BEARING, FREE, Floats, Scan, ScanLayer, X
+from rtdp_planner.perception.background import range_noise
 from rtdp_planner.perception.clouds import FieldOfView
 from rtdp_planner.perception.motion import History
 
@@ -18,6 +19,8 @@ MAX_SOURCES = 32
 MARK_SIZE = 0.05
 
 _ESTABLISHED = 3  # Readings. Fewer, beside another sensor of that name, were a driver's glitch.
+_FROZEN = 0.3  # Metres or radians after which a laser's ranges must have changed.
+_PERFECT = 0.002  # Metres of noise.
 _MAX_DELAY = 1.0  # Seconds from stamp to arrival, where `scan_timeout` is 0.
 
 
@@ -66,6 +69,8 @@ class Source:
     readings: int = 0
     problem: str = ""
     """Why its latest reading was not used."""
+    unchanged: tuple[Floats, Pose] | None = None
+    """A laser's latest ranges, and its pose when they first came."""
     stamps: deque[float] = field(default_factory=lambda: deque(maxlen=64))
 
     def admit(self, time: float, stamp: float, timeout: float) -> bool:
@@ -78,6 +83,22 @@ class Source:
             self.problem, self.arrived = "", time
             self.stamps.append(stamp)
         return not self.problem
+
+    def is_frozen(self, scan: Scan, ranges: Floats, pose: Pose) -> bool:
+        """Whether the ranges are exactly those of a pose from which they must look different.
+
+        A perfect laser sees no change on open floor, along a corridor, or turning in a round room.
+        """
+        if not (self.unchanged and np.array_equal(ranges, self.unchanged[0], equal_nan=True)):
+            self.unchanged = ranges.copy(), pose
+            return False
+        first, echoes = self.unchanged[1], scan.rays[~np.isnan(scan.rays[:, X])]
+        course = math.atan2(pose[1] - first[1], pose[0] - first[0])
+        ahead = np.cos(echoes[:, BEARING] - course) > 0.999
+        must_change = ahead.any() or range_noise(scan) > _PERFECT
+        moved = math.dist(pose[:2], first[:2]) > _FROZEN and must_change
+        turned = abs(wrapped(pose[2] - first[2])) > _FROZEN
+        return bool((moved or turned) and len(np.unique(echoes[:, FREE])) > 8)
 
     def live(self, time: float, timeout: float) -> bool:
         return self.measured > -math.inf and abs(time - self.measured) <= (timeout or math.inf)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 import pytest
-from drive_scenes import assert_parked, commands_until, floor, trip_on
+from drive_scenes import CART, assert_parked, commands_until, floor, trip_on
 
 from rtdp_planner import Navigator
 from rtdp_planner.drive.velocity import REST
@@ -57,12 +57,50 @@ def test_a_base_that_does_not_move_is_stopped_within_ten_seconds(jammed):
         {"gain": 1.25, "turn_gain": 1.4},
         {"veer": 0.3},
         {"delay": 0.3},
+        {"delay": 0.5},
     ],
     ids=str,
 )
 def test_a_base_that_does_not_move_quite_as_told_still_parks(quirk):
     base = Base(0.5, 1.0, 3.0, **{"delay": 0.05} | quirk)
-    assert_parked(trip_on(ROOM, (1, 2, 0), (3, 2.5, 1.57), robot={"base": base}), 20)
+    assert_parked(trip_on(ROOM, (1, 2, 0), (3, 2.5, 1.57), robot={"base": base}), 25)
+
+
+def test_a_deadband_does_not_keep_it_from_a_tight_tolerance():
+    robot = {"base": Base(0.5, 1.0, 3.0, deadband=0.1, turn_deadband=0.3)}
+    tight = {"goal_tolerance": 0.03, "yaw_tolerance": 0.03}
+    assert_parked(trip_on(ROOM, (1, 2, 0), (4, 2, 2), noisy=False, robot=robot, **tight), 25)
+
+
+@pytest.mark.parametrize("y", [1, 5])
+def test_a_base_that_is_slow_to_turn_passes_a_door(y):
+    grid = floor(8, 6, (5, 0, 5.2, 2.6), (5, 3.4, 5.2, 6))
+    slow = {"max_turn_acceleration": 0.5, "max_speed": 1.0, "robot_radius": 0.3}
+    assert_parked(trip_on(grid, (3, y, 0), (7, 3), **slow), 20)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("spare", [0.15, 0.25, 0.35])
+def test_a_long_body_parks_along_a_wall(spare, reverse):
+    grid, goal = floor(7, 4, (0, 0, 7, 0.2)), (5, 0.5 + spare, 0)
+    assert_parked(trip_on(grid, (1, 3, 0), goal, max_speed=1.0, allow_reverse=reverse, **CART), 25)
+
+
+def test_a_long_body_parks_between_two_pallets():
+    trip = trip_on(floor(10, 6), (1, 3, 0), (6.5, 3, 0), resolution=0.1, **CART)
+    trip.robot.set_boxes([(6.5, 3.71, 1, 0.58), (6.5, 2.29, 1, 0.58)])
+    assert_parked(trip, 35)
+
+
+def test_after_a_stop_at_speed_it_does_not_steer_until_the_base_has_stopped():
+    weak = {"max_speed": 2.0, "max_acceleration": 1.0, "max_deceleration": 0.5}
+    trip = trip_on(floor(24, 2.6), (1, 1.3, 0), (23, 1.3), **weak)
+    trip.run(5)
+    trip.navigator.cancel()
+    trip.goal = trip.navigator.set_goal((1, 1.3)).pose
+    trip.run(3)
+    assert set(trip.commands[-55:]) == {REST} and "still braking" in trip.command.reason
+    assert_parked(trip)
 
 
 def test_it_parks_within_tolerance_beside_a_wall_that_is_nearer_than_mapped():

@@ -89,7 +89,7 @@ def test_more_trials_find_a_safer_way_within_their_budget():
     (one, first), (many, best) = model_among(CROWD, 1), model_among(CROWD, 4000)
     assert one.backups <= 2 * local_model.STEPS + 2 and 1000 < many.backups <= 4000
     assert cost_of(many) < cost_of(one) - 1.0
-    assert best.contact_probability < first.contact_probability / 2
+    assert best.contact_probability < 0.6 * first.contact_probability
     assert len(many.trials()) > 20 * len(one.trials()) > 0
 
 

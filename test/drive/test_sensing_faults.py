@@ -108,3 +108,20 @@ def test_a_slow_base_is_safe_with_its_reaction_time_set():
     trip = trip_on(ROOM, (1, 2, 0), (7, 2, 1), robot=slow, reaction_time=0.3, max_speed=1.5)
     trip.robot.set_boxes([(4, 2, 0.6, 0.6)])
     assert_parked(trip)
+
+
+def test_a_scan_that_repeats_with_new_stamps_stops_the_robot():
+    trip = trip_with(Laser())
+    navigator, scan = trip.navigator, trip.robot.scan()
+    for cycle in range(80):
+        time, pose = cycle * 0.05, trip.robot.pose
+        navigator.observe(time, pose, *scan, 0.1, 8.0)
+        command = navigator.step(time, pose)
+        trip.robot.drive(command.velocity, 0.05)
+    assert command.state == "waiting" and "ranges stay the same" in command.reason
+
+
+def test_a_perfect_laser_in_a_corridor_is_not_taken_for_a_frozen_one():
+    laser = Laser(noise=0.0, range_max=3.0)
+    corridor = {"grid": floor(16, 2.05), "start": (4, 1.025, 0), "goal": (12, 1.025)}
+    assert_parked(trip_with(laser, noisy=False, **corridor), 20)
