@@ -20,13 +20,14 @@ from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.scans import check_scan
 from rtdp_planner.models.endpoints import checked_pose
 from rtdp_planner.navigation.blockage_history import BlockageHistory
-from rtdp_planner.navigation.command import Command, FrameError, Goal, State, failure
+from rtdp_planner.navigation.command import NO_GOAL, Command, Goal, State, failure
 from rtdp_planner.navigation.driver import SurroundingsKeeper
 from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
 from rtdp_planner.navigation.planning import Planning
 from rtdp_planner.navigation.pose_history import PoseHistory
 from rtdp_planner.navigation.readings import Reading, Readings
 from rtdp_planner.navigation.slip_learner import SlipLearner
+from rtdp_planner.navigation.stop_rules import StopRules
 from rtdp_planner.navigation.task import Parts, Task
 from rtdp_planner.navigation.worker import Worker
 from rtdp_planner.navigation.world import World
@@ -41,9 +42,6 @@ from rtdp_planner.settings.planning import Settings
 
 T = TypeVar("T")
 
-NO_GOAL = Command("waiting", "there is no goal")
-_COMPILING = Command("waiting", "loading the map and compiling; the first run takes longest")
-_BLIND = "there is no scan, cloud or costmap; start a sensor, or unset require_scan"
 _PATH_PAUSE = 10.0  # seconds without a path request that end a trip which another node drives
 _KEPT_BESIDE = 0.5  # metres round the body
 _LOG_PERIOD = 10.0
@@ -81,7 +79,8 @@ class Navigator:
         """The last one."""
         self.goal_count = 0
         self._task: Task | None = None
-        self._outcome, self._faults = NO_GOAL, dict[str, Command]()
+        self._outcome = NO_GOAL
+        self._rules = StopRules(world, self._planning, self._poses, self._perception)
         self._time, self._is_new_goal, self._sensed_map = -math.inf, False, -1
         self._path_asked_at = self._passed_at = self._logged_at = -math.inf
         if not planner and grid is not None:
@@ -133,7 +132,7 @@ class Navigator:
     def needs_step(self) -> bool:
         """Without `drive`, whether a step now would say something new."""
         task, pose = self._task, self.pose
-        if not (task and pose) or self.options.drive or self._stop_rule(self._time):
+        if not (task and pose) or self.options.drive or self._rules.check(self._time, True):
             return self._is_new_goal
         return self._is_new_goal or task.has_news(pose)
 
@@ -270,9 +269,7 @@ class Navigator:
 
         The key `pose` holds nothing, and explains why there is no fresh pose.
         """
-        self._faults.pop(key, None)
-        if reason:
-            self._faults[key] = Command(state, reason, error or "UNKNOWN" * (state == "failed"))
+        self._rules.set_fault(key, reason, state, error)
 
     def step(self, time: float, pose: Sequence[float] | None = None) -> Command:
         """One cycle. A pose that cannot be used stops the robot and raises a `PoseError`."""
@@ -287,7 +284,7 @@ class Navigator:
         dt = min(max(time - self._time, 0.0), 2 * period, 1.0) if self._time > -math.inf else period
         self._time = time
         self._take_in()
-        task, command = self._task, self._stop_rule(time)
+        task, command = self._task, self._rules.check(time, self._task is not None)
         if task is None:
             idle = command and (command.state == "failed" or self._outcome is NO_GOAL)
             command = command if command and idle else self._outcome
@@ -321,15 +318,8 @@ class Navigator:
         """Plan from a pose, or the robot's, beside the trip. `options` go to `Planner.plan`."""
         self._path_asked_at = self._time
         self._update_planner()
-        # Nav2 goes on asking for paths while a simulator is paused.
-        faults = [fault for key, fault in self._faults.items() if key not in ("pose", "clock")]
-        if not faults and (missing := self._world.missing(self._time)):
-            faults = [Command("waiting", missing)]
-        refusal = faults[0] if faults else self._pose_rule(self._time) if start is None else None
-        if refusal:
-            return Worker().submit(
-                lambda: Command("failed", refusal.reason, refusal.error or "TIMEOUT")
-            )
+        if refusal := self._rules.check_path_request(self._time, start is None):
+            return Worker().submit(lambda: refusal)
         ends = (self.pose or ()) if start is None else start, goal
         job = partial(self._planning.routes.find_path, *ends, timeout, cancel, self.options)
         return self._planning.submit(partial(job, **options))
@@ -411,39 +401,6 @@ class Navigator:
             self._path_asked_at = -math.inf
             if self._task:
                 self._end(Command("failed", reason, "TF_ERROR"))
-
-    def _stop_rule(self, time: float) -> Command | None:
-        """Why the robot must stand still, whatever its goal is."""
-        if fault := self._planning.fault:
-            return Command("failed", fault, "UNKNOWN")
-        if faults := [fault for key, fault in self._faults.items() if key != "pose"]:
-            return min(faults, key=lambda fault: fault.state != "failed")
-        if self._planning.is_building:
-            return _COMPILING
-        if missing := self._world.missing(time):
-            return Command("waiting", missing)
-        if no_pose := self._pose_rule(time):
-            return no_pose
-        live = self._perception.live(time) or self._world.has_live_costmap(time)
-        blind = self.options.drive and self.options.require_scan and not live
-        if reason := self._perception.fault(time) or _BLIND * blind:
-            return Command("waiting", reason if self._task else f"{NO_GOAL.reason}, and {reason}")
-        return None
-
-    def _pose_rule(self, time: float) -> Command | None:
-        latest, timeout, cause = (
-            self._poses.latest,
-            self.options.pose_timeout,
-            self._faults.get("pose"),
-        )
-        if latest is None:
-            why = cause.reason if cause else "start the localiser, or change pose_source"
-            return failure(FrameError(f"there is no robot pose yet: {why}"), "waiting")
-        if time - latest[0] > timeout:
-            why = cause.reason if cause else "check the localiser, and use_sim_time on every node"
-            stale = f"the pose is stale: over pose_timeout, {timeout:g} s, old; {why}"
-            return failure(FrameError(stale), "waiting")
-        return None
 
     def _end(self, outcome: Command) -> None:
         """Stop the robot, and say why until the next goal."""

@@ -53,6 +53,9 @@ def test_a_command_runs(command, checkout):
     if "site.yaml" in words:
         # It needs the reader's own files, so only its options can be checked.
         assert build_parser().parse_args(words).run
+    elif words == ["--version"]:
+        with pytest.raises(SystemExit, match="0"):
+            main(words)
     else:
         assert main(words) == 0
 

@@ -47,7 +47,7 @@ class Parking:
         self.tolerances = max(tolerances[0], 0.02), tolerances[1]
         self._goal, self._limits = goal, limits
         self._moves: list[Move] | None = None
-        self._gear, self._lined_up = 1.0, False
+        self._gear, self._lined_up, self._held = 1.0, False, 0.0
         self._along, self._turns = _Approach(), _Approach()
         self._checked: Pose | None = None
         self._push = 0.0

@@ -51,6 +51,9 @@ class Command:
     """The planner's answer is due at once, so a caller that will be told of it may skip this."""
 
 
+NO_GOAL = Command("waiting", "there is no goal")
+
+
 @dataclass(eq=False)
 class Goal:
     """One goal, from its arrival until it is reached, fails or is replaced."""

@@ -22,9 +22,9 @@ from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.masks import MASKS
-from rtdp_planner.navigation.command import Command, Goal
+from rtdp_planner.navigation.command import NO_GOAL, Command, Goal
 from rtdp_planner.navigation.worker import PlanningThread
-from rtdp_planner.navigator import NO_GOAL, Navigator
+from rtdp_planner.navigator import Navigator
 from rtdp_planner.plan import STOP
 from rtdp_planner.ros import topics
 from rtdp_planner.ros.clock import now

@@ -111,7 +111,7 @@ def test_a_slow_base_is_safe_with_its_reaction_time_set():
 
 
 def test_a_scan_that_repeats_with_new_stamps_stops_the_robot():
-    trip = trip_with(Laser())
+    trip = trip_with(Laser(), grid=floor(8, 4, (0, 0, 8, 0.1)))
     navigator, scan = trip.navigator, trip.robot.scan()
     for cycle in range(80):
         time, pose = cycle * 0.05, trip.robot.pose
