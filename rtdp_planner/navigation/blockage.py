@@ -115,10 +115,8 @@ class BlockageMonitor:
             blockage.seen_at = time
         waited = 0.0 if blockage.seen_at is None else time - blockage.seen_at
         if fresh is None:
-            ruled_out = blockage.seen_at == -math.inf
-            cause = (
-                "the robot has failed to pass" if ruled_out else "a sensed obstacle cuts the way"
-            )
+            sensed = blockage.seen_at != -math.inf
+            cause = "a sensed obstacle cuts the way" if sensed else "the robot has failed to pass"
             self._say(math.inf, f"no route: {cause} at {place(point)}")
             # Other ways may have opened out of sight.
             period = min(options.obstacle_lifetime, options.wait_timeout / 3 or math.inf)
