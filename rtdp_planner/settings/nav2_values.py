@@ -56,7 +56,8 @@ def planner_values(file: ParameterFile, drive: bool) -> Values:
             **_filters(costmap),
             **_planner(file.node("planner_server"), costmap),
             **_limits(file.node("velocity_smoother"), file.node("controller_server")),
-            **(_driving(file) if drive else {}),
+            # A tree gives up on TF_ERROR, and Nav2's controller checks the pose's age for itself.
+            **(_driving(file) if drive else {"pose_timeout": 2.0}),
         }
         for layer in _layers(costmap, "InflationLayer"):
             corners = parse_footprint(values.get("footprint", ""))

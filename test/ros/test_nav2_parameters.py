@@ -116,6 +116,7 @@ def test_the_planner_takes_the_robot_from_nav2s_file(stack, tmp_path, caplog):
         "planner_id": "Fast Careful",
         "goal_search_radius": 0.35,
         "allow_unknown": False,
+        "pose_timeout": 2.0,
         "max_speed": 0.6,
         "max_turn_rate": 1.1,
         "max_acceleration": 1.5,
@@ -136,6 +137,7 @@ def test_the_planner_takes_the_robot_from_nav2s_file(stack, tmp_path, caplog):
 def test_with_drive_the_local_costmap_and_the_goal_checker_count(stack):
     values = ours(stack(drive=True))
     assert values["footprint"] == RECTANGLE and values["scan_topics"].split()[-1] == "low_scan"
+    assert "pose_timeout" not in values
     assert (values["goal_tolerance"], values["yaw_tolerance"]) == (0.2, 0.3)
     assert values["reaction_time"] > PARAMETERS["reaction_time"].default and values["navigate"]
 

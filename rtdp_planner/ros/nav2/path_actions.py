@@ -14,6 +14,7 @@ import numpy as np
 from rtdp_planner.errors import InputError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.command import Command, failure
+from rtdp_planner.navigation.route_planner import PLANNING
 from rtdp_planner.plan import with_headings
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.nav2.messages import duration, fill, framed, listed, path_message, set_error
@@ -78,6 +79,7 @@ class PathActions:
         if handle.is_cancel_requested:
             self._cancel(goal_id(handle))
         try:
+            await self._wait_for_planner(query)
             start, goals, refusal = self._read(request)
             legs, error = ([], refusal) if refusal else await self._plan(query, start, goals)
         except Exception as cause:
@@ -103,6 +105,13 @@ class PathActions:
     def _cancel(self, key: bytes) -> None:
         if query := self._queries.get(key):
             query.stop("the request was cancelled")
+
+    async def _wait_for_planner(self, query: _Query) -> None:
+        """The first run compiles for a while, so the robot's pose is read only afterwards."""
+        with self._node.lock:
+            job = self._node.navigator.call(lambda _: None)
+        job.add_done_callback(lambda _: query.answer(PLANNING))
+        await outcome(self._node, query.leg)
 
     def _read(self, request: Any) -> tuple[Pose | None, list[Pose], Command | None]:
         """The start, the poses to pass, and why the request is refused if it is."""

@@ -33,8 +33,9 @@ _SERVERS = (
 # Not every distribution has these, so they start only if the file has a section for them.
 _OPTIONAL = {"route_server", "collision_monitor", "docking_server", "following_server"}
 _INTO_SMOOTHER = {"controller_server", PLANNER, "behavior_server", "velocity_smoother"}
-# Milliseconds for a request to be acknowledged. Nav2's 20 is too short for a Python node.
-_LEAST_TIMEOUTS = {"default_server_timeout": 500, "default_cancel_timeout": 500}
+# Milliseconds for a request to be acknowledged. Nav2's 20 is too short for a Python node,
+# above all while it compiles.
+_LEAST_TIMEOUTS = {"default_server_timeout": 2000, "default_cancel_timeout": 2000}
 _FOOTPRINT = "local_costmap/published_footprint"
 _log = logging.getLogger(__name__)
 
