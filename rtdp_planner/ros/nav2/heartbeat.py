@@ -1,9 +1,9 @@
 """The node's end of the bond that Nav2's lifecycle manager watches."""
 
+import threading
 import uuid
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from rtdp_planner.ros.clock import header
@@ -13,28 +13,34 @@ _PERIOD, _TIMEOUT = 0.1, 4.0  # seconds, as in Nav2's servers
 
 
 class Heartbeat:
-    """Beats from the executor, so that the manager notices if that hangs.
+    """Beats from a thread, as the executor can wait for seconds on the first run's compiler.
 
-    Like Nav2's own servers it beats on wall time, and never gives up on the manager. bondpy would
-    beat from a thread, and leaves dead subscriptions in the node when it closes.
+    Like Nav2's own servers it beats on wall time, and never gives up on the manager. bondpy leaves
+    dead subscriptions in the node when it closes.
     """
 
     def __init__(self, node: Node, kind: Any) -> None:
         self._node, self._kind = node, kind
         self._publisher = advertise(node, kind, "bond", STREAM)
-        self._timer = None
-        self._instance = ""
+        self._thread: threading.Thread | None = None
+        self._stopping, self._instance = threading.Event(), ""
 
     def start(self) -> None:
         self._instance = str(uuid.uuid4())
-        clock = Clock(clock_type=ClockType.STEADY_TIME)
-        self._timer = self._node.create_timer(_PERIOD, lambda: self._beat(True), clock=clock)
+        self._stopping.clear()
+        self._thread = threading.Thread(target=self._run, name="bond", daemon=True)
+        self._thread.start()
 
     def stop(self) -> None:
-        if self._timer:
-            self._node.destroy_timer(self._timer)
-            self._timer = None
+        if self._thread:
+            self._stopping.set()
+            self._thread.join()
+            self._thread = None
             self._beat(False)
+
+    def _run(self) -> None:
+        while not self._stopping.wait(_PERIOD):
+            self._beat(True)
 
     def close(self) -> None:
         self._node.destroy_publisher(self._publisher)
