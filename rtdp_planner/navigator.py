@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -298,6 +298,8 @@ class Navigator:
                 command = task.supervise(time, self.pose, command, dt)
             if command.state in ("arrived", "failed"):
                 self._end(command)
+        if command.pending and self.command.state == "planning":  # it holds back nothing new
+            command = replace(command, pending=False)
         self._is_new_goal = False
         obeyed_at = time + self.drive.reaction_time
         self._poses.commanded(obeyed_at, command.velocity, self.follower.limits)
@@ -379,15 +381,19 @@ class Navigator:
         if world.map_version != self._sensed_map and "map" in world.grids:
             self._sensed_map = world.map_version
             self._perception.set_map(world.grids["map"])
-        self._readings.take_in(self._poses, self.options.pose_timeout)
+        self._take_in_readings()
         if self._task is None and self._time - self._path_asked_at > _PATH_PAUSE:
             self._memory.begin(self._time, self.options.obstacle_lifetime)
 
     def _update_planner(self) -> None:
         self._planning.update_world(at_once=True)
         if self._task is None or not self.options.drive:  # a trip passes them on at its own pace
-            self._readings.take_in(self._poses, self.options.pose_timeout)
+            self._take_in_readings()
             self._parts().obstacles()
+
+    def _take_in_readings(self) -> None:
+        if not self._planning.is_building:  # else their kernels would wait for the compiler
+            self._readings.take_in(self._poses, self.options.pose_timeout)
 
     def _check_clock(self, time: float) -> None:
         if not math.isfinite(time):

@@ -178,3 +178,16 @@ def test_a_malformed_pose_is_refused(pose):
 def test_without_a_goal_it_says_so_and_names_the_missing_sensor():
     reason = Navigator(floor(6, 4)).step(0.0, (1, 2, 0)).reason
     assert "no goal" in reason and "no scan" in reason
+
+
+def test_scans_wait_until_the_kernels_are_compiled():
+    worker = HeldWorker()
+    navigator, pose = Navigator(HALL, worker), (1, 1.5, 0)
+    for time in (0.0, 0.1, 0.2, 0.3):
+        navigator.observe(time, pose, [-0.1, 0.0, 0.1], [2.0, 2.0, 2.0], 0.1, 8.0)
+        version = navigator.world_version
+        assert "compiling" in navigator.step(time, pose).reason
+        assert navigator.world_version == version
+    worker.run()
+    assert navigator.step(0.35, pose).reason == "there is no goal"
+    assert navigator.world_version > version
