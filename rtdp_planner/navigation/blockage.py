@@ -33,6 +33,8 @@ class Blockage:
     seen_at: float | None = None
     """When the robot came near enough to watch it."""
     times_gone_round: float = 0.0
+    has_reopened: bool = False
+    """Whether the route has become shorter again since the robot last turned away."""
     left: tuple[float, float] | None = None
     """When the robot turned away and the detour's seconds, until it is known to have stayed."""
 
@@ -97,6 +99,8 @@ class BlockageMonitor:
         if kept is not None and left - along[-1] > (drive.route_hysteresis if may_wait else 1e9):
             found = _first_obstacle(kept, obstacles, settings)
         if kept is None or found is None:
+            for known in self._known:
+                known.has_reopened |= along[-1] - left > drive.route_hysteresis
             # A route that only leaving marks out has opened says nothing of the blockage.
             if was_blocked and fresh is not None and not looked:
                 self.cut_off_at = None
@@ -146,8 +150,9 @@ class BlockageMonitor:
 
     def _go_round(self, time: float, blockage: Blockage, detour: float, waited: float) -> None:
         blockage.left = blockage.left or (time, detour)
-        if blockage.times_gone_round >= 1:  # it seems to open whenever the robot turns away
-            self._memory.pin(blockage.marks)
+        if blockage.times_gone_round >= 1 and blockage.has_reopened:
+            self._memory.pin(blockage.marks)  # it seems to open whenever the robot turns away
+        blockage.has_reopened = False
         why = f"it has stayed for {waited:.0f} s" if 1 <= waited < math.inf else "that is quicker"
         self._say(
             time + _NOTE_SECONDS,
