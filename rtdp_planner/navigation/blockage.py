@@ -99,8 +99,10 @@ class BlockageMonitor:
         if kept is not None and left - along[-1] > (drive.route_hysteresis if may_wait else 1e9):
             found = _first_obstacle(kept, obstacles, settings)
         if kept is None or found is None:
-            for known in self._known:
-                known.has_reopened |= along[-1] - left > drive.route_hysteresis
+            if along[-1] - left > drive.route_hysteresis:
+                self._reason_until = -math.inf
+                for known in self._known:
+                    known.has_reopened = True
             # A route that only leaving marks out has opened says nothing of the blockage.
             if was_blocked and fresh is not None and not looked:
                 self.cut_off_at = None

@@ -215,10 +215,12 @@ def test_only_what_stays_is_learnt_as_a_blockage(seconds, learnt, tmp_path):
 
 
 def test_a_blockage_that_grew_is_driven_through_once_it_has_gone():
-    trip = trip_on(floor(10, 10), (1, 5, 0), (9, 5), max_speed=0.2)
-    for width in (2.5, 7.0):
+    trip = trip_on(floor(10, 10), (2, 5, 0), (6, 5), max_speed=0.05)
+    for width in (1.2, 2.6):
         trip.robot.set_boxes([(4, 5, 0.2, width)])
         trip.run(3)
+        assert "going round" in trip.command.reason
     trip.robot.set_boxes([])
     trip.run(1.5)
-    assert np.abs(trip.command.plan.cells[:, 1] - 5).max() < 1.0
+    assert np.abs(trip.command.plan.cells[:, 1] - 5).max() < 0.4
+    assert "going round" not in trip.command.reason
