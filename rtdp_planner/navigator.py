@@ -292,7 +292,7 @@ class Navigator:
             if self._is_new_goal:
                 self._memory.begin(time, self.options.obstacle_lifetime)
             if command:
-                self.follower.stop()
+                task.hold()
             command = command or task.step(time, self._poses.latest[1], dt)  # type: ignore[index]
             if not self._planning.is_building:
                 command = task.supervise(time, self.pose, command, dt)
@@ -430,6 +430,8 @@ class Navigator:
             told = command.velocity if self.options.drive else command.action
             self._learner.commands.append((time, told))
             self._learner.update(time, self.options, self._world.grids.get("slip"), self.call)
+            if self._learner.has_new_lesson() and self._task:
+                self._task.ask_again()
 
     def _log_standstill(self, time: float, command: Command, has_goal: bool) -> None:
         """Say now and then why a robot with a goal has not moved for a while."""

@@ -169,6 +169,9 @@ class Follower:
             self._update_manoeuvre(pose, around, dt)
         else:
             self._update_parking(max(metres, math.dist(pose[:2], cost.end)))
+        # Some obstacles show only to a sensor that looks ahead, such as a low camera.
+        if self.limits.sideways:
+            creep |= _watchers(around, pose[2] + heading_error) < _watchers(around, pose[2])
         top_speed = self.limits.creep_speed if creep else self.limits.speed
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
         if self._parking:
@@ -293,6 +296,12 @@ class Follower:
 
     def trials(self) -> list[Floats]:
         return self.local_planner.trials() if self.choice else []
+
+
+def _watchers(around: Surroundings, bearing: float) -> int:
+    """How many sensors look that way."""
+    ranges = around.view_ranges[:, math.floor(math.degrees(bearing)) % 360]
+    return int(np.count_nonzero(~np.isnan(ranges)))
 
 
 def warm_up() -> None:

@@ -27,6 +27,7 @@ class SlipLearner:
         self.poses: deque[Timed] = deque(maxlen=_BACKLOG)
         self.commands: deque[Timed] = deque(maxlen=_BACKLOG)
         self.lesson: Lesson | None = None
+        self._last_lesson: Lesson | None = None
         self._adapter: tuple[object, Adapter] | None = None
         self._job: Future[Any] | None = None
         self._asked_at = -math.inf
@@ -43,6 +44,11 @@ class SlipLearner:
             "pose_jumps": lesson.jumps,
             "slip_mask_error": self._save_error,
         }
+
+    def has_new_lesson(self) -> bool:
+        """Since the last call."""
+        last, self._last_lesson = self._last_lesson, self.lesson
+        return last is not self._last_lesson
 
     def update(
         self,

@@ -100,6 +100,15 @@ class Task:
             command, metres_left=self._metres + further, seconds_left=seconds + further / speed
         )
 
+    def ask_again(self) -> None:
+        """The planner has changed, although the robot and the world may not have."""
+        self._key = None
+
+    def hold(self) -> None:
+        """A stop rule holds the robot, so it no longer waits by its own choice."""
+        self._blockages.chose_to_wait = False
+        self._parts.follower.stop()
+
     def supervise(self, time: float, pose: Pose | None, command: Command, dt: float) -> Command:
         """The same command, or a failure if the goal has had its time."""
         options = self._parts.world.options

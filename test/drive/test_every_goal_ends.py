@@ -224,3 +224,11 @@ def test_a_blockage_that_grew_is_driven_through_once_it_has_gone():
     trip.run(1.5)
     assert np.abs(trip.command.plan.cells[:, 1] - 5).max() < 0.4
     assert "going round" not in trip.command.reason
+
+
+def test_a_pose_that_goes_stale_during_a_chosen_wait_still_ends_the_goal():
+    trip = through_the_wall(31, door(), wait_timeout=15.0)
+    commands_until(trip, lambda: "waiting for the obstacle" in trip.command.reason)
+    trip.localizer.silent = True
+    trip.run(20)
+    assert trip.command.state == "failed" and "stale" in trip.command.reason

@@ -125,3 +125,11 @@ def test_a_perfect_laser_in_a_corridor_is_not_taken_for_a_frozen_one():
     laser = Laser(noise=0.0, range_max=3.0)
     corridor = {"grid": floor(16, 2.05), "start": (4, 1.025, 0), "goal": (12, 1.025)}
     assert_parked(trip_with(laser, noisy=False, **corridor), 20)
+
+
+def test_a_base_that_moves_sideways_first_turns_its_low_sensor_to_the_way():
+    low = Laser("low", height=0.1, field_of_view=1.0, rays=60)
+    omni = {"kinematics": "omnidirectional", "max_speed": 1.0}
+    trip = trip_with(Laser(height=0.6), low, start=(1, 2, 2.6), **omni)
+    trip.robot.world.add(Obstacle(2.8, 2, 0.5, 0.8, height=0.3))
+    assert_parked(trip)
