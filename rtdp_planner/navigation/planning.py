@@ -5,6 +5,8 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.navigation.route_planner import Loss, Request, RoutePlanner, compile_kernels
 from rtdp_planner.navigation.worker import Worker
@@ -12,6 +14,8 @@ from rtdp_planner.navigation.world import World
 from rtdp_planner.planner import Planner
 
 T = TypeVar("T")
+
+_MARGIN = 0.03  # metres round a mark, or noise would shut a narrow gap with the robot in it
 
 
 class Planning:
@@ -60,7 +64,10 @@ class Planning:
         edits, speed = self.routes.edits, self._world.settings.max_speed
         if obstacles is not self.obstacles:
             self.obstacles = obstacles
-            edits.append((self.version, lambda planner: planner.set_obstacles(obstacles)))
+            # A footprint that turns has its padding, and must fit into bays.
+            is_disc = self._world.settings.motion != "heading"
+            grow = _grown if self._world.options.drive and is_disc else np.asarray
+            edits.append((self.version, lambda planner: planner.set_obstacles(grow(obstacles))))
         if (delays.tobytes(), speed) != self._delays:
             self._delays, metres = (delays.tobytes(), speed), delays * (1, 1, 1, speed)
             edits.append((self.version, lambda planner: planner.set_delays(metres)))
@@ -72,3 +79,9 @@ class Planning:
 
     def submit(self, job: Callable[[], T]) -> "Future[T]":
         return self._worker.submit(job)
+
+
+def _grown(points: Floats) -> Floats:
+    offsets = _MARGIN * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+    grown: Floats = (points[:, None] + offsets).reshape(-1, 2)
+    return grown
