@@ -1,6 +1,7 @@
 """Evaluating a trip's policy, in slices."""
 
 import math
+import weakref
 from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
@@ -37,7 +38,8 @@ class Assessment:
             raise InputError(f"precision is {precision!r}; give a number from {FINEST:g} to 0.1")
         self.trip_policy, self._precision = trip_policy, precision
         self._risk: Risk | None = None
-        self._slices = self._work()
+        # Without the proxy, a cycle would keep old maps' arrays until a full garbage collection.
+        self._slices = Assessment._work(weakref.proxy(self))
 
     def run(self, budget: Budget) -> Risk | None:
         """None if the budget ran out first, or the policy is no longer current."""

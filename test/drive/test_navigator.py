@@ -1,7 +1,9 @@
 """The navigator as a library, and beside a planning thread that is late."""
 
+import gc
 import math
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -191,3 +193,18 @@ def test_scans_wait_until_the_kernels_are_compiled():
     worker.run()
     assert navigator.step(0.35, pose).reason == "there is no goal"
     assert navigator.world_version > version
+
+
+def test_a_replaced_map_is_freed_without_the_garbage_collector():
+    navigator = Navigator(HALL, drive=False)
+    gc.disable()
+    try:
+        navigator.set_goal((7.0, 1.5))
+        navigator.step(0.0, (1, 1.5, 0))
+        assert navigator.planner.risk().seconds > 0
+        old = weakref.ref(navigator.planner.terrain)
+        navigator.set_grid(0.1, "map", floor(9, 4))
+        navigator.step(0.1, (1, 1.5, 0))
+        assert old() is None
+    finally:
+        gc.enable()
