@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>rtdp_planner</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Plans on occupancy maps with RTDP, for robots that slip, with proved cost bounds</description>
   <maintainer email="maintainers@users.noreply.rtdpplanner.example">rtdp_planner maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -11,7 +11,7 @@ COMPILER = ("numba>=0.55.1,<0.69", "llvmlite>=0.38,<0.51")
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Plans on occupancy maps with RTDP, for robots that slip, with proved cost bounds",
     license="Apache-2.0",
     maintainer="rtdp_planner maintainers",
