@@ -1,5 +1,6 @@
 """The planner as a lifecycle node: it converts messages, calls the navigator, and publishes."""
 
+import ctypes
 import gc
 import math
 import threading
@@ -52,6 +53,7 @@ _NO_FILES = {"blockage_file": "", **{f"{name}_mask": "" for name in MASKS}}
 _SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
 _NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
 _CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
+_TRIM_PERIOD = 5.0  # seconds
 _USUAL_ANSWER_TIME = 0.0015
 _ANSWER_TIME = 0.04  # seconds after which a command that was held back is due
 
@@ -75,6 +77,7 @@ class PlannerNode(LifecycleNode):
         super().__init__("rtdp_planner", automatically_declare_parameters_from_overrides=True)
         RosLog(self)
         self.lock = threading.RLock()
+        self._trimmed = -1, -math.inf
         self.active = self._configured = self._awaits_answer = False
         self.command = Command("waiting", "")
         """The last one that was published."""
@@ -158,6 +161,7 @@ class PlannerNode(LifecycleNode):
             else:
                 self._publish(command)
             self._freeze_kernels()
+            self._trim_memory()
         except Exception as error:
             raise FatalError("a cycle failed, so the node stops the robot and ends") from error
 
@@ -313,6 +317,14 @@ class PlannerNode(LifecycleNode):
             if self.command.action == STOP and self.command.velocity == REST:
                 self._worker.submit(gc.collect)
             self._worker.submit(gc.freeze)
+
+    def _trim_memory(self) -> None:
+        """glibc keeps the pages of old maps, in a heap for each thread, unless it is asked."""
+        if self.command.action == STOP and self.command.velocity == REST:
+            version = self.navigator.world_version
+            if version != self._trimmed[0] and monotonic() - self._trimmed[1] > _TRIM_PERIOD:
+                self._trimmed = version, monotonic()
+                self._worker.submit(lambda: ctypes.CDLL(None).malloc_trim(0))
 
     def _check_clock(self) -> float:
         before, self._time = self._time, now(self)
