@@ -82,6 +82,7 @@ class Follower:
         self.local_planner = LocalPlanner(drive.control_backups)
         self._deadband = Deadband(self.limits)
         self._parking: Parking | None = None
+        self._parking_range = max(2 * PARKING_DISTANCE, settings.goal_tolerance)
         self._horizon = min(settings.max_speed * STEP * STEPS, _FARTHEST)
         braking = settings.max_speed**2 / (2 * PLANNED_BRAKING * drive.max_deceleration)
         self.radius = min(max(self._horizon, braking), 2 * _FARTHEST) + self.body.reach + 1.0
@@ -188,24 +189,21 @@ class Follower:
         return self.velocity
 
     def _update_parking(self, metres: float) -> None:
-        near = max(2 * PARKING_DISTANCE, self.settings.goal_tolerance)
-        if not self._goal or metres > 2 * near:
+        if not self._goal or metres > 2 * self._parking_range:
             self._parking = None
-        elif metres <= near and not self._parking:
+        elif metres <= self._parking_range and not self._parking:
             self._parking = self._new_parking()
 
     def _update_manoeuvre(self, pose: Pose, around: Surroundings, dt: float) -> None:
         """A long body leaves its route only for a manoeuvre that is known to be free."""
         self._search_pause -= dt
         parking, distance = self._parking, math.dist(pose[:2], self._goal[:2])
-        near = max(2 * PARKING_DISTANCE, self.settings.goal_tolerance)
-        is_due = distance <= near and self._search_pause <= 0
+        is_due = distance <= self._parking_range and self._search_pause <= 0
         if not (parking.needs_manoeuvre if parking else is_due):
             return
         parking = parking or self._new_parking()
-        goal = self._goal if self.drive.final_heading else self._goal[:2]
         start = around.local, self.body, self.limits, pose, self.velocity.forward
-        moves = find_manoeuvre(*start, goal, parking.tolerances)
+        moves = find_manoeuvre(*start, parking.goal, parking.tolerances)
         if moves is None:
             self._parking, self._search_pause = None, _SEARCH_PERIOD
         else:

@@ -45,7 +45,7 @@ class Parking:
         self.done = False
         """At rest within the tolerances."""
         self.tolerances = max(tolerances[0], 0.02), tolerances[1]
-        self._goal, self._limits = goal, limits
+        self.goal, self._limits = goal, limits
         self._moves: list[Move] | None = None
         self._gear, self._lined_up, self._held = 1.0, False, 0.0
         self._along, self._turns = _Approach(), _Approach()
@@ -87,7 +87,7 @@ class Parking:
                 return velocity
             self._enter("yaw")
         if self._phase == "yaw":
-            yaw = self._goal[2] if len(self._goal) > 2 else pose[2]
+            yaw = self.goal[2] if len(self.goal) > 2 else pose[2]
             if (velocity := self._turn(pose, Move(0.0, 0.0, (0.0, 0.0, yaw)))) is not None:
                 return velocity
             self._enter("check")
@@ -103,8 +103,8 @@ class Parking:
 
     def _check(self, pose: Pose) -> None:
         # Once it is done, noise in the pose must not start it again.
-        distance = math.dist(pose[:2], self._goal[:2]) - 0.1 * self.done
-        turn = abs(wrapped(self._goal[2] - pose[2])) - 0.1 * self.done if self._goal[2:] else 0.0
+        distance = math.dist(pose[:2], self.goal[:2]) - 0.1 * self.done
+        turn = abs(wrapped(self.goal[2] - pose[2])) - 0.1 * self.done if self.goal[2:] else 0.0
         self.done = distance <= self.tolerances[0] and turn <= self.tolerances[1]
         if not self.done:
             last, self._checked, self._lined_up = self._checked, pose, False
@@ -154,7 +154,7 @@ class Parking:
         return self._steered(speed, bearing if self._gear > 0 else wrapped(bearing + math.pi))
 
     def _is_near(self, pose: Pose) -> bool:
-        return math.dist(pose[:2], self._goal[:2]) <= self.tolerances[0]
+        return math.dist(pose[:2], self.goal[:2]) <= self.tolerances[0]
 
     def _run(self, pose: Pose, move: Move) -> Velocity | None:
         """Along a move's line, to its end."""
