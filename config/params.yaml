@@ -37,6 +37,9 @@
     footprint_padding: 0.03
     # With heading, the robot may drive backward
     allow_reverse: false
+    # With heading, the tightest turn of a car-like robot's centre; 0 turns on the spot (a number
+    # from 0 to 10 m)
+    min_turning_radius: 0.0
     # With heading, the share of max_speed at which a move is too slow to slip (a number from 0.05
     # to 1)
     slow_speed: 0.5
@@ -56,6 +59,8 @@
     unknown_weight: 1.0
     # The planning cell size; 0 is the map's own (a number from 0 to 10 m)
     resolution: 0.0
+    # GeoJSON file of stations and zones
+    site_file: ""
     # Map YAML of zones that the robot stays out of
     keepout_mask: ""
     # Map YAML of speed limits

@@ -42,7 +42,7 @@ class PathMaker:
         edited = last is None or last.snapshot != snapshot.number
         if len(route) < 2:
             return cells
-        if self._settings.motion == "heading":
+        if self._settings.has_heading:
             path = _in_steps(cells, self._grid.resolution)
             rest = self._rest(last.path, path[0], 2.0 * self._grid.resolution) if last else None
             # Only the model can check a footprint, so the last path holds until the next edit.

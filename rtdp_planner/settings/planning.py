@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+from rtdp_planner.errors import SettingsError
 from rtdp_planner.settings.declare import Group, parameter
 from rtdp_planner.settings.footprint import Corners, inner_radius, outer_radius, parse_footprint
 
@@ -65,6 +66,12 @@ class Settings(Group):
         0.03, "Room kept all round the footprint", unit="m", limits=(0.0, 1.0)
     )
     allow_reverse: bool = parameter(False, "With heading, the robot may drive backward")
+    min_turning_radius: float = parameter(
+        0.0,
+        "With heading, the tightest turn of a car-like robot's centre; 0 turns on the spot",
+        unit="m",
+        limits=(0.0, 10.0),
+    )
     slow_speed: float = parameter(
         0.5,
         "With heading, the share of max_speed at which a move is too slow to slip",
@@ -96,6 +103,7 @@ class Settings(Group):
         0.0, "The planning cell size; 0 is the map's own", unit="m", limits=(0.0, 10.0)
     )
 
+    site_file: str = parameter("", "GeoJSON file of stations and zones")
     keepout_mask: str = parameter("", "Map YAML of zones that the robot stays out of")
     speed_mask: str = parameter("", "Map YAML of speed limits")
     speed_mask_type: str = parameter(
@@ -120,6 +128,21 @@ class Settings(Group):
             object.__setattr__(self, "footprint", json.dumps(self.footprint, default=str))
         super().__post_init__()
         parse_footprint(self.footprint)
+        if not (self.can_spin or self.has_heading):
+            raise SettingsError(
+                f"min_turning_radius is {self.min_turning_radius:g}, but motion {self.motion} "
+                "knows no heading; set motion to heading, or min_turning_radius to 0"
+            )
+
+    @property
+    def has_heading(self) -> bool:
+        """Whether a state has a yaw. If so, poses and paths have one, and the footprint turns."""
+        return self.motion == "heading"
+
+    @property
+    def can_spin(self) -> bool:
+        """Whether the robot can turn on the spot."""
+        return self.min_turning_radius == 0.0
 
     @cached_property
     def corners(self) -> Corners:
@@ -134,5 +157,5 @@ class Settings(Group):
         """
         if not self.corners:
             return self.robot_radius
-        radius = inner_radius if self.motion == "heading" else outer_radius
+        radius = inner_radius if self.has_heading else outer_radius
         return radius(self.corners) + self.footprint_padding
