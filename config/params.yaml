@@ -98,6 +98,10 @@
     # The least radius of a tracked mover, since a low laser sees only a person's legs (a number
     # from 0 to 2 m)
     mover_radius: 0.25
+    # Who this robot is to the others; without it, the node uses its namespace
+    robot_name: ""
+    # The topic on which robots share their intents, such as /fleet; one for each floor
+    fleet_topic: ""
     # Choose velocities, and publish them on cmd_vel
     drive: false
     # How often an action is published (a number from 0.1 to 1000 Hz)

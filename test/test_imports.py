@@ -20,7 +20,7 @@ LAYERS = [
     {"planner"},
     {"perception"},
     {"drive"},
-    {"calibration"},
+    {"calibration", "fleet"},
     {"navigation"},
     {"navigator"},
     {"sim"},

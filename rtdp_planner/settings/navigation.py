@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from rtdp_planner.settings.declare import parameter
+from rtdp_planner.settings.fleet import FleetSettings
 from rtdp_planner.settings.sensing import SensingSettings
 
 _SECONDS = (0.0, 86_400.0)
 
 
 @dataclass(frozen=True)
-class NavigationSettings(SensingSettings):
+class NavigationSettings(FleetSettings, SensingSettings):
     """When the navigator plans, and when it stops the robot."""
 
     drive: bool = parameter(False, "Choose velocities, and publish them on cmd_vel")
