@@ -1,5 +1,6 @@
 """Draw the bundled maps beside this file: python3 maps/draw.py [FOLDER]."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -82,6 +83,44 @@ def warehouse() -> Floor:
     return floor
 
 
+def warehouse_site() -> list[dict]:
+    """Stations where the work is, and one zone of each kind."""
+    stations = [(f"dock_{dock + 1}", 5.5 + 6 * dock, 3.0, "south") for dock in range(7)]
+    for aisle, x in zip("abcde", np.arange(7.0, 26, 4.6), strict=True):
+        for place, y in enumerate((18.5, 25.0, 33.0, 38.5)):
+            stations.append((f"pick_{aisle}{place + 1}", x, y, None))
+    for row, y in enumerate(np.arange(18.4, 30, 3.4)):
+        stations += [(f"bulk_{row + 1}{end}", x, y, None) for end, x in (("w", 42), ("e", 52.5))]
+    packing = ((38.2, 40.3, "north"), (45.2, 40.3, "north"), (50.2, 6.8, "north"))
+    for bench, place in enumerate((*packing, (50.2, 13.6, "south"))):
+        stations.append((f"pack_{bench + 1}", *place))
+    for bay, y in enumerate(np.arange(6.975, 13, 1.8)):
+        stations.append((f"charger_{bay + 1}", 57.9, y, "east"))
+    stations += [(f"staging_{lane + 1}", 5.5 + 6 * lane, 11.0, None) for lane in range(4)]
+    stations.append(("inspection", 31.0, 36.0, None))
+    zones = (
+        ((49, 37.5, 59, 44), {"kind": "keepout", "name": "office"}),
+        ((35.5, 39.6, 47.5, 44), {"kind": "speed", "name": "packing", "max_speed": 0.3}),
+        ((1, 16, 3.6, 27.5), {"kind": "one_way", "name": "west aisle", "direction": "north"}),
+        ((44, 5, 47.5, 8), {"kind": "slippery", "name": "wash bay", "slip": 0.4}),
+    )
+    features = [
+        ("Point", [round(x, 3), round(y, 3)], {"kind": "station", "name": name, "yaw": yaw})
+        for name, x, y, yaw in stations
+    ] + [
+        ("Polygon", [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]], properties)
+        for (x0, y0, x1, y1), properties in zones
+    ]
+    return [
+        {
+            "type": "Feature",
+            "properties": {key: value for key, value in properties.items() if value},
+            "geometry": {"type": shape, "coordinates": coordinates},
+        }
+        for shape, coordinates, properties in features
+    ]
+
+
 def save(folder: Path, name: str, pixels: np.ndarray, resolution: float) -> None:
     Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{name}.png", optimize=True)
     (folder / f"{name}.yaml").write_text(
@@ -96,3 +135,7 @@ if __name__ == "__main__":
     save(folder, "small_warehouse", np.where(letters == "#", OCCUPIED, FREE), 1.0)
     large = warehouse()
     save(folder, "warehouse", large.pixels[::-1], large.resolution)
+    lines = ",\n".join(map(json.dumps, warehouse_site()))
+    (folder / "warehouse.geojson").write_text(
+        f'{{"type": "FeatureCollection", "version": 1, "features": [\n{lines}\n]}}\n'
+    )

@@ -31,6 +31,11 @@ def bundled_map(name: str = "warehouse") -> Path:
     return _shared_file(f"maps/{name}.yaml")
 
 
+def bundled_site() -> Path:
+    """The site file of the bundled `warehouse`."""
+    return _shared_file("maps/warehouse.geojson")
+
+
 def package_version() -> str:
     return ElementTree.parse(_shared_file("package.xml")).findtext("version", "")
 

@@ -36,10 +36,15 @@ _TOP_SPEED = 10.0  # m/s; a higher limit is a mistake of units
 _AFFINE: Any = 0  # Pillow's name for it depends on the version.
 # About as steep as in NavFn, where the costliest passable cell costs five times a free one.
 _KEEPOUT_SLOPE = 4.0
-_IS_LANE = np.isin(VALUES, LANE_STEP * np.arange(1, len(NAMES) + 1))
+_LANES = LANE_STEP * np.arange(1, len(NAMES) + 1)
+_IS_LANE = np.isin(VALUES, _LANES)
 
 KEEPOUT_FACTORS = (1 + _KEEPOUT_SLOPE * VALUES.clip(0) / LETHAL).astype(np.float32)
 """What a keepout value below lethal multiplies the weight by."""
+
+
+class ZoneMask(OccupancyMap):
+    """A mask made from a site's zones, and so without the faults of painted ones."""
 
 
 def costmap_weights(settings: Settings) -> NDArray[np.float32]:
@@ -68,13 +73,20 @@ def slips(settings: Settings) -> NDArray[np.float32]:
 
 
 def forbidden_moves(turn: float) -> NDArray[np.uint8]:
-    """Bits of the three directions against each lane, for a mask turned by `turn` radians."""
-    table = np.zeros(len(VALUES), np.uint8)
-    eighths = round(turn / (math.pi / 4))
-    for lane in range(len(NAMES)):
-        against = ((lane + eighths + away) % len(NAMES) for away in (3, 4, 5))
-        table[LANE_STEP * (lane + 1)] = sum(1 << direction for direction in against)
-    return table
+    """Bits of the three directions against each lane, for a mask turned by `turn` radians.
+
+    The values between the lanes' stand for overlapping lanes, which only a `ZoneMask` has.
+    """
+    against = [sum(1 << (lane + away) % 8 for away in (3, 4, 5)) for lane in range(8)]
+    unions = {0}
+    for bits in against:
+        unions |= {bits | union for union in unions}
+    overlaps = sorted(unions - {0, *against})
+    table = np.zeros(len(VALUES), np.int64)
+    table[_LANES] = against
+    table[np.flatnonzero(~_IS_LANE)[1 : len(overlaps) + 1]] = overlaps
+    table <<= round(turn / (math.pi / 4)) % 8
+    return ((table | table >> 8) & 255).astype(np.uint8)
 
 
 def place(name: str, source: OccupancyMap, grid: OccupancyMap, settings: Settings) -> Layer | None:
@@ -86,8 +98,10 @@ def place(name: str, source: OccupancyMap, grid: OccupancyMap, settings: Setting
         rank = -speed_limits(settings)
     elif name == "slip":
         rank = slips(settings).astype(np.float64)
+    elif name == "lane":
+        rank = (forbidden_moves(0.0) > 0).astype(np.float64)
     else:
-        rank = (_IS_LANE if name == "lane" else VALUES).astype(np.float64)
+        rank = VALUES.astype(np.float64)
     return Layer(box, resample(source, grid, box, rank, outside=0))
 
 
@@ -104,7 +118,7 @@ def check_mask(
     """
     if name not in MASKS:
         raise MapError(f"there is no mask {name!r}; use one of {', '.join(MASKS)}")
-    if mask is None:
+    if mask is None or isinstance(mask, ZoneMask):
         return
     if name == "lane":
         strange = (mask.data > 0) & ~_IS_LANE[mask.data]
