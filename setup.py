@@ -23,7 +23,16 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         *((f"share/{NAME}/{name}", glob(f"{name}/*.*")) for name in SHARED),
     ],
-    install_requires=[*COMPILER, "matplotlib", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
+    install_requires=[
+        *COMPILER,
+        "matplotlib",
+        "numpy",
+        "pillow",
+        "pyyaml",
+        "scipy",
+        "shapely",
+        "tqdm",
+    ],
     extras_require={"calibrate": ["rosbags"], "test": ["hypothesis", "pytest", "rosbags"]},
     entry_points={
         "console_scripts": [

@@ -18,7 +18,9 @@ from rtdp_planner.errors import InputError, MapError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.scans import check_scan
-from rtdp_planner.models.endpoints import checked_pose
+from rtdp_planner.mapping.site import Site
+from rtdp_planner.models.endpoints import Place
+from rtdp_planner.navigation import jobs
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import NO_GOAL, Command, Goal, State, failure
 from rtdp_planner.navigation.driver import SurroundingsKeeper
@@ -78,6 +80,7 @@ class Navigator:
         self.command = NO_GOAL
         """The last one."""
         self.goal_count = 0
+        self.is_paused = self._has_news = False
         self._task: Task | None = None
         self._outcome = NO_GOAL
         self._rules = StopRules(world, self._planning, self._poses, self._perception)
@@ -109,6 +112,11 @@ class Navigator:
         return self._planning.routes.path_planner
 
     @property
+    def site(self) -> Site:
+        """The stations and zones of `site_file`."""
+        return self._world.site
+
+    @property
     def world_version(self) -> int:
         """Rises when a map, a mask, the costmap, a setting or a sensed obstacle changes."""
         return self._world.version + self._perception.marks_version
@@ -131,10 +139,10 @@ class Navigator:
     @property
     def needs_step(self) -> bool:
         """Without `drive`, whether a step now would say something new."""
-        task, pose = self._task, self.pose
+        task, pose, is_due = self._task, self.pose, self._is_new_goal or self._has_news
         if not (task and pose) or self.options.drive or self._rules.check(self._time, True):
-            return self._is_new_goal
-        return self._is_new_goal or task.has_news(pose)
+            return is_due
+        return is_due or task.has_news(pose)
 
     def configure(self, **parameters: Any) -> None:
         """Change parameters, all or none. The robot drives on, or brakes within its limits."""
@@ -239,18 +247,24 @@ class Navigator:
         self._perception.clear(centre, distance, outside, beside)
         self._memory.unpin()
 
-    def set_goal(self, goal: Sequence[float], via: Sequence[Sequence[float]] = ()) -> Goal:
-        """Replace the goal, which is x, y and perhaps yaw. The robot passes `via` on its way."""
-        try:
-            fresh = Goal(checked_pose("goal", goal), tuple(checked_pose("goal", p) for p in via))
-        except InputError as error:
-            self.fail(error)
-            raise
-        self._retire(Command("failed", "a new goal has replaced this one", "UNKNOWN"))
-        self._planning.update_world(at_once=True)  # the goal may be meant for the newest map
-        self._task, self._is_new_goal = Task(fresh, self._parts()), True
-        self.goal_count += 1
-        return fresh
+    def set_goal(self, goal: Place, via: Sequence[Place] = ()) -> Goal:
+        """Replace the goal: x, y and perhaps yaw, or a station. The robot passes `via` first."""
+        return self._start(lambda: jobs.go_to(goal, via, self.site))
+
+    def go_to_nearest(self, goals: Sequence[Place]) -> Goal:
+        """Replace the goal with whichever of these is nearest, as the robot learns of the way."""
+        return self._start(lambda: jobs.go_to_nearest(goals, self.site))
+
+    def visit(self, goals: Sequence[Place], dwell: float = 0.0) -> Goal:
+        """Replace the goal with a tour. The robot parks at each stop for `dwell` seconds."""
+        return self._start(lambda: jobs.visit(goals, dwell, self.site))
+
+    def pause(self) -> None:
+        """Brake gently, and stand until `resume`, whatever goals come in between."""
+        self.is_paused = self._has_news = True
+
+    def resume(self) -> None:
+        self.is_paused, self._has_news = False, True
 
     def cancel(self, reason: str = "the goal was cancelled") -> bool:
         """Drop the goal and stop. Says whether there was one."""
@@ -293,26 +307,26 @@ class Navigator:
                 self._memory.begin(time, self.options.obstacle_lifetime)
             if command:
                 task.hold()
-            command = command or task.step(time, self._poses.latest[1], dt)  # type: ignore[index]
+            command = command or task.step(time, self.pose, dt, self.is_paused)  # type: ignore[arg-type]
             if not self._planning.is_building:
                 command = task.supervise(time, self.pose, command, dt)
             if command.state in ("arrived", "failed"):
                 self._end(command)
         if command.pending and self.command.state == "planning":  # it holds back nothing new
             command = replace(command, pending=False)
-        self._is_new_goal = False
+        self._is_new_goal = self._has_news = False
         obeyed_at = time + self.drive.reaction_time
         self._poses.commanded(obeyed_at, command.velocity, self.follower.limits)
         if not command.pending:
             self.command = command
             self._learn(time, command)
-            self._log_standstill(time, command, task is not None)
+            self._log_standstill(time, command, task is not None and not self.is_paused)
         return command
 
     def find_path(
         self,
-        start: Sequence[float] | None,
-        goal: Sequence[float],
+        start: Place | None,
+        goal: Place,
         timeout: float,
         cancel: Callable[[], bool] | None = None,
         **options: Any,
@@ -342,6 +356,9 @@ class Navigator:
     def figures(self) -> dict[str, object]:
         """What the status says besides the last command's plan."""
         task, plan, figures = self._task, self.command.plan, self._learner.figures()
+        figures["paused"] = self.is_paused
+        if task:
+            figures |= jobs.figures(task.goal)
         if task and plan:
             figures |= task.leg.risk.figures(self._time, plan)
         if task and self.options.drive:
@@ -354,6 +371,18 @@ class Navigator:
         refuse_unknown(changes, PARAMETERS)
         values = self._parameters | changes
         return pick(Settings, values), pick(DriveSettings, values), pick(NodeSettings, values)
+
+    def _start(self, make: Callable[[], Goal]) -> Goal:
+        try:
+            fresh = make()
+        except InputError as error:
+            self.fail(error)
+            raise
+        self._retire(Command("failed", "a new goal has replaced this one", "UNKNOWN"))
+        self._planning.update_world(at_once=True)  # the goal may be meant for the newest map
+        self._task, self._is_new_goal = Task(fresh, self._parts()), True
+        self.goal_count += 1
+        return fresh
 
     def _parts(self) -> Parts:
         sensing = self._poses, self._perception, self._memory, self._history

@@ -74,6 +74,8 @@ class Plan:
     """With the status `too_risky`, the least chance of a bump that was found."""
     goal_moved: bool = False
     """The goal itself is blocked or cut off, and the routes end at the nearest free place."""
+    goal_index: int | None = None
+    """Which of the goals the routes lead to; None without a route."""
 
     def changed(self, **fields: Any) -> "Plan":
         """Like `dataclasses.replace`, but leaves `path` unread."""

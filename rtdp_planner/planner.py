@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.errors import InputError, MapError, PoseError
+from rtdp_planner.mapping.masks import MASKS
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.site import Site
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.models.endpoints import Endpoint, checked_pose
+from rtdp_planner.models.endpoints import Endpoint, Goals, Place, checked_goals, checked_pose
 from rtdp_planner.models.motion import Outcome
 from rtdp_planner.plan import STOP, Backups, Plan, Status
 from rtdp_planner.policy import Policy
@@ -60,6 +62,11 @@ def _within_memory(method: F) -> F:
     return cast(F, guarded)
 
 
+def without_files(settings: Settings) -> Settings:
+    """For a map of one's own, to which the masks and the site do not belong."""
+    return settings.updated(dict.fromkeys(("site_file", *(f"{name}_mask" for name in MASKS)), ""))
+
+
 class _Priced:
     """A terrain, but for the price of a bump."""
 
@@ -98,6 +105,11 @@ class Planner:
     @property
     def settings(self) -> Settings:
         return self.terrain.settings
+
+    @property
+    def site(self) -> Site:
+        """The stations and zones of `site_file`."""
+        return self.terrain.site
 
     @_within_memory
     def configure(self, settings: Settings) -> None:
@@ -160,13 +172,12 @@ class Planner:
         """
         Terrain.warm_up()
         self._policy.motion.warm_up(thorough)
-        masks = dict.fromkeys(("keepout_mask", "speed_mask", "lane_mask", "slip_mask"), "")
         size = self.grid.resolution
-        small = self.settings.updated(
-            {**masks, "robot_radius": 0.0, "footprint": "", "resolution": 0.0}
+        small = without_files(self.settings).updated(
+            {"robot_radius": 0.0, "footprint": "", "resolution": 0.0}
         )
         states = self.terrain.kind.size - np.count_nonzero(self.terrain.kind)
-        is_small = self.settings.motion != "heading" and states <= self.settings.vi_max_states
+        is_small = not self.settings.has_heading and states <= self.settings.vi_max_states
         for most in (0, 1000) if thorough else (1000 if is_small else 0,):
             rehearsal = Planner(
                 OccupancyMap(np.zeros((3, 3), np.int8), size),
@@ -184,11 +195,18 @@ class Planner:
             with suppress(PoseError):
                 rehearsal.plan(*trip)
 
+    def plan(self, start: Place, goal: Place, **options: Any) -> Plan:
+        """Solve from `start` to `goal`, resuming if the goal is the last one.
+
+        Each is (x, y[, yaw]) or a station's name. It takes the options of `plan_nearest`.
+        """
+        return self.plan_nearest(start, (goal,), **options)
+
     @_within_memory
-    def plan(
+    def plan_nearest(
         self,
-        start: Sequence[float],
-        goal: Sequence[float],
+        start: Place,
+        goals: Sequence[Place],
         *,
         deadline: float | None = None,
         max_backups: float | None = None,
@@ -197,7 +215,7 @@ class Planner:
         whole_map: bool = False,
         on_step: Callable[[Step], None] | None = None,
     ) -> Plan:
-        """Solve from `start` to `goal`, each (x, y[, yaw]), resuming if the goal is the last one.
+        """Solve to whichever of the goals costs least to reach. Blocked ones are left out.
 
         `deadline` is in seconds from now, and `cancel` is polled every few milliseconds.
         `max_backups` limits the work in a way that repeats exactly. On a grid, the wave also
@@ -210,14 +228,14 @@ class Planner:
                 raise InputError(f"{name} is {amount}; give 0 or more")
         began = perf_counter()
         budget = Slice(deadline, cancel, math.inf if max_backups is None else max_backups)
-        start, goal = checked_pose("start", start), checked_pose("goal", goal)
+        start, goals = checked_pose("start", start, self.site), checked_goals(goals, self.site)
         policy, self._withheld = self._policy, False
         solve = partial(
             Policy.plan, budget=budget, whole_map=whole_map, on_step=on_step, margin=margin
         )
         if self._limit is None:
-            return solve(policy, start, goal)
-        plan = self._plan_within(self._limit, start, goal, budget, solve)
+            return solve(policy, start, goals)
+        plan = self._plan_within(self._limit, start, goals, budget, solve)
         return plan.changed(seconds=perf_counter() - began)
 
     def risk(self, precision: float = PRECISION) -> Risk | None:
@@ -311,19 +329,19 @@ class Planner:
         self,
         limit: "RiskLimit",
         start: Endpoint,
-        goal: Endpoint,
+        goals: Goals,
         budget: Slice,
-        solve: Callable[[Policy, Endpoint, Endpoint], Plan],
+        solve: Callable[[Policy, Endpoint, Goals], Plan],
     ) -> Plan:
         """Plan at the limit's price until it passes a policy. No other moves the robot."""
-        limit.approach(start, goal, self.grid.resolution)
+        limit.approach(start, goals, self.grid.resolution)
         verdict, spent = "repriced", Backups(0, 0)
         while verdict == "repriced":
             if limit.price != self._policy.settings.bump_cost:
                 priced = cast(Terrain, _Priced(self.terrain, limit.price))
                 self._policy.forget()
                 self._built = Policy(priced, self.revision)
-            plan = solve(self._policy, start, goal)
+            plan = solve(self._policy, start, goals)
             spent = Backups(*map(operator.add, spent, plan.backups))
             plan, trip_policy = plan.changed(backups=spent), self.trip_policy()
             if trip_policy is None or plan.arrived:
@@ -342,5 +360,11 @@ class Planner:
         self._withheld, here = True, self.outcomes(start, STOP)[0].pose
         none = plan.cells[:0]
         return plan.changed(
-            status=status, reason=reason, action=STOP, next_pose=here, path=none, cells=none
+            status=status,
+            reason=reason,
+            action=STOP,
+            next_pose=here,
+            path=none,
+            cells=none,
+            goal_index=None,
         )

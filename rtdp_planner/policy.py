@@ -14,7 +14,14 @@ from rtdp_planner.errors import GoalOccupiedError
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
-from rtdp_planner.models.endpoints import Endpoint, other_goals, parking_cell
+from rtdp_planner.models.endpoints import (
+    Endpoint,
+    Goals,
+    goal_region,
+    other_goals,
+    parking_cell,
+    reached_goal,
+)
 from rtdp_planner.models.grid.grid_motion import GridMotion
 from rtdp_planner.models.heading.heading_motion import HeadingMotion
 from rtdp_planner.models.motion import Entry, Motion, Outcome
@@ -40,8 +47,7 @@ _VERDICTS: dict[str, tuple[Status, str]] = {
 
 
 def make_motion(terrain: Terrain) -> Motion:
-    heading = terrain.settings.motion == "heading"
-    return HeadingMotion(terrain) if heading else GridMotion(terrain)
+    return HeadingMotion(terrain) if terrain.settings.has_heading else GridMotion(terrain)
 
 
 class Policy:
@@ -55,7 +61,7 @@ class Policy:
         self._solvers: dict[str, Solver] = {}
         self.forget()
         self._start: Endpoint = ()
-        self._asked: Endpoint | None = None
+        self._asked: Goals = ()
         self._others: list[Endpoint] | None = None
         """The places to try if the goal cannot be reached, once they have been looked for."""
 
@@ -65,7 +71,10 @@ class Policy:
 
     def forget(self) -> None:
         """The model has changed, so the goal is checked again, and the solver starts afresh."""
-        self._goal: Endpoint | None = None
+        self._goals: Goals = ()
+        """Those that end the trip: the ones asked for that are free, or another place."""
+        self._goal: Endpoint = ()
+        """The one of them that the last route led to."""
         self._solver: Solver | None = None
         self._entry: Entry | None = None
         self._name, self._version = "", object()
@@ -75,7 +84,7 @@ class Policy:
     def plan(
         self,
         start: Endpoint,
-        goal: Endpoint,
+        goals: Goals,
         budget: Budget,
         whole_map: bool,
         on_step: Callable[[Step], None] | None,
@@ -84,9 +93,9 @@ class Policy:
         began, self._entry = perf_counter(), None
         motion, spent_before = self.motion, self.motion.backups
         entry = motion.enter(start)
-        self._ask(goal, start)
+        self._ask(goals, start)
         result = self._solve(entry.state, budget, whole_map, on_step, margin)
-        while result.lower == math.inf and self._try_another_goal(goal):
+        while result.lower == math.inf and self._try_another_goal(goals):
             result = self._solve(entry.state, budget, whole_map, on_step, margin)
         status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
         backups = Backups(result.backups, motion.backups - spent_before)
@@ -95,7 +104,8 @@ class Policy:
         # A cycle's one short trial changes values only near the robot, where the route is new.
         if backups.heuristic or backups.trials > 2 * REFINEMENT_STEPS:
             self._last_route = _NO_ROUTE
-        path, action = self._route(entry, result, start)
+        path, action, covered = self._route(entry, result, start)
+        is_asked = self._goal in goals
         smooth = partial(self._paths.make, path, len(entry.poses), self._terrain.snapshots.take())
         self._entry = entry if len(path) else None
         return Plan(
@@ -115,13 +125,14 @@ class Policy:
             backups=backups,
             seconds=perf_counter() - began,
             bump_price=self.settings.bump_cost,
-            goal_moved=len(path) > 0 and (self._goal != goal or motion.region.covered),
+            goal_moved=len(path) > 0 and (covered or not is_asked),
+            goal_index=(goals.index(self._goal) if is_asked else 0) if len(path) else None,
         )
 
     def trip_policy(self, terrain: Terrain) -> TripPolicy | None:
         """The last plan's, if it has a route and nothing has changed since."""
         motion, solver, version = self.motion, self._solver, self._version
-        if solver is None or self._entry is None or self._goal is None:
+        if solver is None or self._entry is None:
             return None
         heuristic = motion.heuristic
 
@@ -178,33 +189,42 @@ class Policy:
             return [Outcome(1.0, (pose[0], pose[1], pose[2] if len(pose) > 2 else 0.0), False)]
         return self.motion.outcomes(pose, action)
 
-    def _ask(self, goal: Endpoint, start: Endpoint) -> None:
-        """Set the goal, or the nearest free place to a blocked one, unless that is done."""
+    def _ask(self, goals: Goals, start: Endpoint) -> None:
+        """Set the free goals, or the nearest free place to a blocked one, unless that is done."""
         # Which other places can be reached depends on the start, which may have jumped.
         near = self._others is None or math.dist(start[:2], self._start[:2]) < _SAME_START
         self._start = start
-        if goal == self._asked and self._goal is not None and near:
+        if goals == self._asked and self._goals and near:
             return
-        self._asked, self._others = None, None
+        self._asked, self._others = (), None
         try:
-            self._set_goal(goal)
+            self._set_goals(goals)
         except GoalOccupiedError:
-            if not self._try_another_goal(goal):
+            if len(goals) > 1 and (free := tuple(filter(self._is_free, goals))):
+                self._set_goals(free)
+            elif not self._try_another_goal(goals):
                 raise
-        self._asked = goal
+        self._asked = goals
 
-    def _try_another_goal(self, goal: Endpoint) -> bool:
-        if self._others is None and self.settings.goal_search_radius:
-            self._others = other_goals(self._terrain, goal, self.motion.fits(goal))
-        if not self._others:
+    def _is_free(self, goal: Endpoint) -> bool:
+        try:
+            goal_region(self._terrain, goal, self.motion.fits(goal))
+        except GoalOccupiedError:
             return False
-        self._set_goal(self._others.pop(0))
         return True
 
-    def _set_goal(self, goal: Endpoint) -> None:
-        if self.motion.set_goal(goal):
+    def _try_another_goal(self, goals: Goals) -> bool:
+        if self._others is None and self.settings.goal_search_radius and len(goals) == 1:
+            self._others = other_goals(self._terrain, goals[0], self.motion.fits(goals[0]))
+        if not self._others:
+            return False
+        self._set_goals((self._others.pop(0),))
+        return True
+
+    def _set_goals(self, goals: Goals) -> None:
+        if self.motion.set_goal(*goals):
             self.forget()
-        self._goal = goal
+        self._goals = goals
 
     def _prepare(
         self, state: int | None, budget: Budget, on_round: Callable[[], None] | None, margin: float
@@ -290,30 +310,29 @@ class Policy:
 
     def _route(
         self, entry: Entry, result: Result, start: Endpoint
-    ) -> tuple[NDArray[np.float64], str]:
-        """The path from the start to the goal as they were given, and the first action."""
+    ) -> tuple[NDArray[np.float64], str, bool]:
+        """The path between the given poses, the first action, and whether the goal is covered."""
         motion, solver = self.motion, self._solver
         current = solver and solver.heuristic is motion.heuristic and result.lower < math.inf
         if not (solver and current) or result.stop == "cancelled":
-            return entry.poses[:0], STOP
+            return entry.poses[:0], STOP, False
         values = solver.policy_values()
         states, action = likeliest_route(motion.model, values, entry.state, self._last_route)
         self._last_route = states if result.stop == "converged" else _NO_ROUTE
         if not len(states):
-            return entry.poses[:0], STOP
-        path, goal = np.concatenate([entry.poses, motion.path(states)]), self._goal or start
-        if motion.region.covered:
-            reached = self.grid.cell_at(*path[-1, :2]) or (0, 0)
+            return entry.poses[:0], STOP, False
+        path = np.concatenate([entry.poses, motion.path(states)])
+        reached = self.grid.cell_at(*path[-1, :2]) or (0, 0)
+        index = reached_goal(self._goals, motion.regions, reached, path[-1])
+        self._goal = goal = self._goals[index]
+        if (region := motion.regions[index]).covered:
             # Only the model knows where else a footprint fits.
-            cell = (
-                reached
-                if motion.fits(goal)
-                else parking_cell(self._terrain, motion.region, reached)
-            )
+            cell = reached if motion.fits(goal) else parking_cell(self._terrain, region, reached)
             goal = (*self.grid.centre(*cell), *goal[2:])
         if len(path) == 1 or self.grid.cell_at(*path[-1, :2]) != self.grid.cell_at(*goal[:2]):
             path = np.concatenate([path, path[-1:]])
         for row, pose in ((0, start), (-1, goal)):
             given = pose[: path.shape[1]]
             path[row, : len(given)] = given
-        return path, entry.action or (STOP if action == NO_ACTION else motion.action_name(action))
+        name = STOP if action == NO_ACTION else motion.action_name(action)
+        return path, entry.action or name, region.covered

@@ -23,7 +23,7 @@ LAYERS = [
     {"calibration", "fleet"},
     {"navigation"},
     {"navigator"},
-    {"sim"},
+    {"sim", "replay"},
     {"render"},
     {"cli", "ros"},
     {"__init__", "__main__"},

@@ -109,6 +109,17 @@ class Follower:
         self.velocity, self.choice = REST if too_late else braking, None
         return self.velocity
 
+    def slow_down(self, pose: Pose, around: Surroundings | None, dt: float) -> Velocity:
+        """Come to rest on the present curve, as gently as the robot sets off if there is room."""
+        now, limits = self.velocity, self.limits
+        if around is None or not now.speed:
+            return self.brake(pose, around, dt)
+        change = min(limits.acceleration, PLANNED_BRAKING * limits.deceleration) * dt
+        share = max(1.0 - change / now.speed, 0.0)
+        self.choice, self.reason, self._parking = None, "", None
+        self._obey(pose, around, [Velocity(*(share * speed for speed in now))], dt)
+        return self.velocity
+
     def face(self, pose: Pose, around: Surroundings, point: Sequence[float], dt: float) -> None:
         """Come to rest, and turn a round robot so that its sensors look at a point."""
         bearing = wrapped(math.atan2(point[1] - pose[1], point[0] - pose[0]) - pose[2])

@@ -118,9 +118,9 @@ def load_site(path: str | os.PathLike[str]) -> Site:
         raise MapError(f"{file}: {error}") from error
 
 
-def site_of(settings: Settings) -> Site | None:
-    """The site that `site_file` names, if it names one."""
-    return load_site(settings.site_file) if settings.site_file else None
+def site_of(settings: Settings) -> Site:
+    """The site that `site_file` names, or an empty one."""
+    return load_site(settings.site_file) if settings.site_file else Site()
 
 
 def _features(content: Any) -> list[Any]:

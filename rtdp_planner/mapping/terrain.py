@@ -22,6 +22,7 @@ from rtdp_planner.mapping.occupancy import (
     checked_cells,
 )
 from rtdp_planner.mapping.resample import VALUES, Layer, cover, look_up, resample
+from rtdp_planner.mapping.site import site_of
 from rtdp_planner.mapping.snapshot import Snapshots
 from rtdp_planner.mapping.static import StaticMap
 from rtdp_planner.settings.planning import Settings
@@ -65,7 +66,10 @@ class Terrain:
     def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
         _check_type(grid)
         self.settings = settings
-        self._sources = {name: _load_mask(name, settings, grid) for name in masks.MASKS}
+        self.site = site_of(settings)
+        self._painted = {name: _load_mask(name, settings, grid) for name in masks.MASKS}
+        """The masks as they were given, without the site's zones."""
+        self._sources: dict[str, OccupancyMap | None] = {}
         self.obstacles = np.empty((0, 2))
         """The sensed points, as rows of x, y."""
         self._delays = np.empty((0, 4))
@@ -75,19 +79,19 @@ class Terrain:
     def with_settings(self, settings: Settings, grid: OccupancyMap | None = None) -> "Terrain":
         """A new terrain with the same layers, and the same map unless `grid` is given.
 
-        A mask whose path changed is read anew.
+        A mask or site whose path changed is read anew.
         """
         other = Terrain.__new__(Terrain)
-        other.settings, other._sources, other.obstacles = (
-            settings,
-            dict(self._sources),
-            self.obstacles,
+        other.settings, other.obstacles = settings, self.obstacles
+        other._sources, other._painted = dict(self._sources), dict(self._painted)
+        other.site = (
+            self.site if settings.site_file == self.settings.site_file else site_of(settings)
         )
         other._delays, grid = self._delays, grid or self.given
         for name in masks.MASKS:
             if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
-                other._sources[name] = _load_mask(name, settings, grid)
-        masks.check_mask("speed", other._sources["speed"], settings)
+                other._painted[name] = _load_mask(name, settings, grid)
+        masks.check_mask("speed", other._painted["speed"], settings)
         other._build(grid)
         return other
 
@@ -183,7 +187,10 @@ class Terrain:
     def set_mask(self, name: str, grid: OccupancyMap | None) -> Box | None:
         """Replace or remove the keepout, speed, lane or slip mask."""
         masks.check_mask(name, grid, self.settings, self._map.given)
-        boxes = self._set_layer(name, grid)
+        grid = grid and replace(grid, data=grid.data.copy())
+        merged = self.site.mask(name, self.given, grid, self.settings)
+        self._painted[name] = grid
+        boxes = self._set_layer(name, merged)
         if name == "keepout" and self._fine is not self.grid:
             before, self._zones = self._zones, self._fine_zones()
             boxes += self._planning_boxes(_differences(before, self._zones))
@@ -234,6 +241,7 @@ class Terrain:
         planning = static.planning
         fine = static.given if grid.resolution < planning.resolution else planning
         inflation = Inflation(self.settings, planning.resolution, fine)
+        self._sources |= self.site.masks(grid, self._painted, self.settings)
         self._map, self.grid, self._inflation = static, planning, inflation
         self._fine = fine
         """The finer of `given` and `grid`. Obstacles and zones are squares of its cells."""

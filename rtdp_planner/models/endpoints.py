@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +15,23 @@ from rtdp_planner.errors import (
     StartOccupiedError,
     StartOutsideMapError,
 )
+from rtdp_planner.geometry import wrapped
 from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.site import Site
 from rtdp_planner.mapping.terrain import Kind, Terrain
 
 Endpoint = tuple[float, ...]
 """x, y and perhaps yaw, in the map frame."""
+Place = Sequence[float] | str
+"""A pose as users give it, or the name of a station."""
+Goals = tuple[Endpoint, ...]
 Cell = tuple[int, int]
 Fits = Callable[[Any, Any, bool], Any]
 """Whether a footprint fits at rows and columns: as things are, or else on the bare map."""
 
+MAX_GOALS = 1000
+_NO_SITE = Site()
 _OBSTRUCTIONS = {
     Kind.INFLATED: "is within robot_radius of an obstacle or a keepout zone; move it further out",
     Kind.KEEPOUT: "is in a keepout zone; move it out",
@@ -33,15 +40,23 @@ _OBSTRUCTIONS = {
 }
 
 
-def checked_pose(name: str, pose: Sequence[float]) -> Endpoint:
-    """The pose as plain floats."""
+def checked_pose(name: str, pose: Place, site: Site = _NO_SITE) -> Endpoint:
+    """The pose, or that of the site's station, as plain floats."""
+    pose = site.pose(pose)
     try:
-        numbers = () if isinstance(pose, (str, bytes)) else tuple(map(float, pose))
+        numbers = () if isinstance(pose, bytes) else tuple(map(float, pose))
     except (TypeError, ValueError, OverflowError):
         numbers = ()
     if len(numbers) not in (2, 3) or not all(map(math.isfinite, numbers[2:])):
         raise PoseError(f"the {name} is {reprlib.repr(pose)}; give finite x, y and perhaps yaw")
     return numbers
+
+
+def checked_goals(goals: Sequence[Place], site: Site) -> Goals:
+    """Several poses or stations as plain floats."""
+    if isinstance(goals, str) or not isinstance(goals, Sized) or not 0 < len(goals) <= MAX_GOALS:
+        raise PoseError(f"the goals are {reprlib.repr(goals)}; give a list of 1 to {MAX_GOALS}")
+    return tuple(checked_pose("goal", goal, site) for goal in goals)
 
 
 def start_cell(grid: OccupancyMap, start: Endpoint) -> Cell:
@@ -84,6 +99,24 @@ def goal_region(terrain: Terrain, goal: Endpoint, fits: Fits | None = None) -> G
             f"within goal_tolerance ({tolerance:g} m) is free; clear it, or move the goal"
         )
     return GoalRegion(rows, columns, covered)
+
+
+def reached_goal(
+    goals: Goals, regions: Sequence[GoalRegion], cell: Cell, end: NDArray[np.float64]
+) -> int:
+    """The index of the goal at which a route ends. Where regions overlap, the nearest pose."""
+
+    def rank(index: int) -> tuple[bool, float]:
+        rows, columns, _ = regions[index]
+        return not ((rows == cell[0]) & (columns == cell[1])).any(), remoteness(end, goals[index])
+
+    return min(range(len(goals)), key=rank) if len(goals) > 1 else 0
+
+
+def remoteness(end: NDArray[np.float64], goal: Endpoint) -> float:
+    """Metres plus radians between a route's last row and a goal."""
+    turn = abs(wrapped(goal[2] - end[2])) if len(goal) == len(end) == 3 else 0.0
+    return float(math.dist(goal[:2], end[:2]) + turn)
 
 
 def parking_cell(terrain: Terrain, region: GoalRegion, reached: Cell) -> Cell:

@@ -36,8 +36,8 @@ class Outcome(NamedTuple):
 class Motion(Protocol):
     """A model with its goal and its heuristic, and the translation between states and poses."""
 
-    region: GoalRegion
-    """Of the last goal that was set."""
+    regions: list[GoalRegion]
+    """Of the last goals that were set."""
 
     @property
     def model(self) -> Model: ...
@@ -60,8 +60,8 @@ class Motion(Protocol):
     def edit(self, box: Box) -> None:
         """Take in a change that the terrain has made in place."""
 
-    def set_goal(self, goal: Endpoint) -> bool:
-        """Set the goal, or check it again after an edit. True if the model changed."""
+    def set_goal(self, *poses: Endpoint) -> bool:
+        """Let any of these end the trip, or check them after an edit. True if the model changed."""
 
     def fits(self, goal: Endpoint) -> Fits | None:
         """None for a robot that fits in every free cell."""

@@ -1,7 +1,7 @@
 """A goal in progress, what the navigator decides on each cycle, and the names of its failures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner import errors
 from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.models.endpoints import Endpoint, Goals
 from rtdp_planner.plan import STOP, Plan
 from rtdp_planner.solvers.base import Step
 
@@ -58,11 +59,29 @@ NO_GOAL = Command("waiting", "there is no goal")
 class Goal:
     """One goal, from its arrival until it is reached, fails or is replaced."""
 
-    pose: tuple[float, ...]
-    via: tuple[tuple[float, ...], ...] = ()
+    pose: Endpoint
+    """Where it ends. With `choices`, the one that the robot is making for."""
+    via: Goals = ()
     """The poses that are still to be passed on the way."""
+    choices: Goals = ()
+    """If there are any, the nearest of them will do."""
+    stops: Goals = ()
+    """The poses before the last at which the robot has yet to park, for `dwell` seconds each."""
+    dwell: float = 0.0
+    visited: int = 0
+    """How many stops it has left behind."""
+    names: dict[Endpoint, str] = field(default_factory=dict)
+    """Of the poses that were given as stations."""
     outcome: Command | None = None
     """The last command, once the goal has ended."""
+
+    @property
+    def ahead(self) -> Goals:
+        """Every pose that is left, in order."""
+        return *self.via, *self.stops, self.pose
+
+    def describe(self, pose: Endpoint) -> str:
+        return f"station {self.names[pose]!r}" if pose in self.names else place(pose)
 
 
 def failure(error: BaseException, state: State = "failed") -> Command:

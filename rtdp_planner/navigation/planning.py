@@ -65,7 +65,7 @@ class Planning:
         if obstacles is not self.obstacles:
             self.obstacles = obstacles
             # A footprint that turns has its padding, and must fit into bays.
-            is_disc = self._world.settings.motion != "heading"
+            is_disc = not self._world.settings.has_heading
             grow = _grown if self._world.options.drive and is_disc else np.asarray
             edits.append((self.version, lambda planner: planner.set_obstacles(grow(obstacles))))
         if (delays.tobytes(), speed) != self._delays:

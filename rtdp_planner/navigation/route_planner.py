@@ -17,15 +17,15 @@ from rtdp_planner.drive.follower import warm_up
 from rtdp_planner.drive.local_map import Frame, LocalMap, LocalMapper, Singles, frame_of, window
 from rtdp_planner.errors import GoalOccupiedError, MapError, PlannerError, StartOccupiedError
 from rtdp_planner.geometry import Pose
-from rtdp_planner.mapping.masks import MASKS
 from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.models.endpoints import Endpoint, Goals, Place
 from rtdp_planner.navigation.command import Command, State, failure
 from rtdp_planner.navigation.risk_monitor import RiskMonitor
 from rtdp_planner.navigation.worker import Worker
 from rtdp_planner.navigation.world import Edit
 from rtdp_planner.perception.perception import Perception
 from rtdp_planner.plan import STOP, Plan
-from rtdp_planner.planner import Planner
+from rtdp_planner.planner import Planner, without_files
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
 from rtdp_planner.solvers.base import Step
@@ -46,9 +46,12 @@ _log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Leg:
-    """The way to one pose of a goal. The fields after the first belong to the planning thread."""
+    """The way to one pose of a goal. The fields from `map_route` on are the planning thread's."""
 
-    target: tuple[float, ...]
+    targets: Goals
+    """The nearest will do."""
+    target: Endpoint
+    """The one that the robot's route leads to."""
     is_over: bool = False
     map_route: Floats | None = None
     """The route on the map alone, if sensed obstacles were there from the start."""
@@ -179,8 +182,8 @@ class RoutePlanner:
 
     def find_path(
         self,
-        start: Sequence[float],
-        goal: Sequence[float],
+        start: Place,
+        goal: Place,
         timeout: float,
         cancel: Callable[[], bool] | None,
         options: NodeSettings,
@@ -193,7 +196,7 @@ class RoutePlanner:
                 self.apply_edits()
                 seconds = min(options.solve_time, timeout)
                 command = self._plan(
-                    self.path_planner, start, goal, seconds, cancel=cancel, **extra
+                    self.path_planner, start, (goal,), seconds, cancel=cancel, **extra
                 )
                 slices += 1
                 spent = time.monotonic() - began if self._worker.threaded else slices * seconds
@@ -237,7 +240,7 @@ class RoutePlanner:
             command = self._step_slowly(request)
         else:
             extra = {"cancel": lambda: leg.is_over, "margin": _MARGIN if request.radius else 0.0}
-            command = self._plan(planner, request.pose, leg.target, options.solve_time, **extra)
+            command = self._plan(planner, request.pose, leg.targets, options.solve_time, **extra)
         if command.error and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=False)
             command = command if leg.had_route else replace(command, state="failed")
@@ -250,12 +253,7 @@ class RoutePlanner:
             result, local=self._mapper.cut(planner.terrain, request.pose, request.radius)
         )
         box = window(planner.grid, request.pose, request.radius).overlap(planner.grid.box)
-        if (
-            box
-            and command.plan
-            and len(command.plan.cells)
-            and planner.settings.motion != "heading"
-        ):
+        if box and command.plan and len(command.plan.cells) and not planner.settings.has_heading:
             frame = frame_of(planner.grid, box, planner.grid.resolution)
             return replace(result, values=(frame, np.ascontiguousarray(planner.values(box))))
         return result
@@ -263,8 +261,8 @@ class RoutePlanner:
     def _plan(
         self,
         planner: Planner,
-        start: Sequence[float],
-        goal: Sequence[float],
+        start: Place,
+        goals: Sequence[Place],
         seconds: float,
         **options: Any,
     ) -> Command:
@@ -275,7 +273,7 @@ class RoutePlanner:
             rate = _BACKUPS_PER_SECOND[planner.settings.heuristic != "wave"]
             options["max_backups"] = math.ceil(seconds * rate)
         try:
-            plan = planner.plan(start, goal, **options)
+            plan = planner.plan_nearest(start, goals, **options)
         except (StartOccupiedError, GoalOccupiedError) as error:
             return failure(error, "waiting")
         if plan.status in ("unreachable", "too_risky"):
@@ -294,7 +292,7 @@ class RoutePlanner:
         planner.set_obstacles(_NO_POINTS)
         planner.set_costmap(costmap if keep_costmap else None)
         try:
-            command = self._plan(planner, request.pose, leg.target, _MAP_ALONE_SECONDS)
+            command = self._plan(planner, request.pose, leg.targets, _MAP_ALONE_SECONDS)
         finally:
             planner.set_costmap(costmap)
             planner.set_obstacles(obstacles)
@@ -306,7 +304,7 @@ class RoutePlanner:
         """With `step_delay`: one sweep or trial, which is then drawn."""
         leg, steps = request.leg, list[Step]()
         stop = {"cancel": lambda: leg.is_over or bool(steps), "on_step": steps.append}
-        command = self._plan(self.planner, request.pose, leg.target, math.inf, **stop)
+        command = self._plan(self.planner, request.pose, leg.targets, math.inf, **stop)
         if not (steps and command.plan and command.plan.status == "cancelled"):
             return command
         leg.steps, leg.stepped_at = leg.steps + 1, time.monotonic()
@@ -315,8 +313,7 @@ class RoutePlanner:
 
 def compile_kernels(settings: Settings) -> None:
     """So that no cycle waits for the compiler. This uses the wait for a map."""
-    files = dict.fromkeys((f"{name}_mask" for name in MASKS), "")
-    plain = settings.updated({**files, "resolution": 0.0})
+    plain = without_files(settings).updated({"resolution": 0.0})
     Planner(OccupancyMap(np.zeros((32, 32), np.int8), 0.5), plain).warm_up()
     Perception.warm_up()
     warm_up()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from rtdp_planner.drive.cost_to_go import lengths
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.geometry import Pose
+from rtdp_planner.models.endpoints import remoteness
 from rtdp_planner.navigation.blockage import BlockageMonitor
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import Command, Goal, place
@@ -29,6 +31,7 @@ PATIENCE = 0.04
 _REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obstacles changes
 _EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
 _COASTING = Command("waiting", "the base is still braking after a stop")
+PAUSED = Command("waiting", "the robot is paused; resume to go on")
 _VIA_RADIUS = 0.7  # metres of route before a via pose at which it counts as passed, as in Nav2
 _LEAST_STALL = 30.0  # seconds without progress before a goal fails, however short wait_timeout is
 
@@ -56,15 +59,18 @@ class Parts(NamedTuple):
 class Task:
     def __init__(self, goal: Goal, parts: Parts) -> None:
         self.goal, self._parts = goal, parts
-        self._progress: ProgressChecker | None = None
-        self._waiting_since: float | None = None
+        self._parked_at: float | None = None
+        """When the robot came to the stop that it dwells at."""
+        self._is_paused = False
         self._start_leg()
 
     def _start_leg(self) -> None:
-        parts, via = self._parts, self.goal.via
-        self.leg = Leg(via[0] if via else self.goal.pose)
+        parts, goal = self._parts, self.goal
+        self.leg = Leg(goal.choices or goal.ahead[:1], goal.ahead[0])
+        self._progress: ProgressChecker | None = None
+        self._waiting_since: float | None = None
         self._blockages = BlockageMonitor(parts.history, parts.memory)
-        self._driver = Driver(self.leg, not via, parts.follower, self._blockages)
+        self._driver = Driver(self.leg, not goal.via, parts.follower, self._blockages)
         self._request: Request | None = None
         self._result: Result | None = None
         self._key: object = None
@@ -76,24 +82,40 @@ class Task:
         """Without `drive`: whether the robot is in a new cell, or a result is waiting."""
         return self._new_result() is not None or self._key_for(pose) != self._key
 
-    def step(self, time: float, pose: Pose, dt: float) -> Command:
-        parts, driving = self._parts, self._parts.world.options.drive
+    def step(self, time: float, pose: Pose, dt: float, paused: bool) -> Command:
+        parts, goal, driving = self._parts, self.goal, self._parts.world.options.drive
+        if self._is_paused and not paused:  # no wait for a blockage counts the time in between
+            self._restart_leg()
+        self._is_paused = paused
+        if self._parked_at is not None:
+            if paused or time - self._parked_at < goal.dwell:
+                reason = f"the robot dwells at {goal.describe(goal.stops[0])} for {goal.dwell:g} s"
+                return PAUSED if paused else Command("waiting", reason)
+            self._parked_at, goal.stops, goal.visited = None, goal.stops[1:], goal.visited + 1
+            self._restart_leg()
         self._ask_if_due(time, pose)
         if result := self._new_result():
             self._take(time, pose, result)
         parts.planning.routes.assess(time)
         if self._result and self._result.command.state == "failed":
             return self._result.command
-        if self.goal.via and self._has_passed_via():
-            self.leg.is_over, self.goal.via = True, self.goal.via[1:]
-            self._start_leg()
-            return self.step(time, pose, dt)
+        if paused:
+            return self._pause(time, dt)
+        if goal.via and self._has_passed_via():
+            goal.via = goal.via[1:]
+            self._restart_leg()
+            return self.step(time, pose, dt, paused)
         command = self._drive(time, dt) if driving else self._relay(time, pose, result is not None)
+        if command.state == "arrived" and goal.stops:
+            self._parked_at = time
+            parts.follower.stop()
+            return Command("waiting", f"the robot has come to {goal.describe(goal.stops[0])}")
+        if command.state == "arrived" and goal.pose in goal.names:
+            command = replace(command, reason=f"{command.reason}, {goal.describe(goal.pose)}")
         route, plan = self._blockages.route, command.plan
         if route is None or plan is None:
             return command
-        beyond = [self.leg.target, *self.goal.via[1:], self.goal.pose]
-        further = sum(math.dist(a[:2], b[:2]) for a, b in pairwise(beyond))
+        further = sum(math.dist(a[:2], b[:2]) for a, b in pairwise(goal.ahead))
         speed = parts.world.settings.max_speed
         seconds = self.leg.risk.seconds_left(plan) or self._metres / speed
         return replace(
@@ -112,6 +134,8 @@ class Task:
     def supervise(self, time: float, pose: Pose | None, command: Command, dt: float) -> Command:
         """The same command, or a failure if the goal has had its time."""
         options = self._parts.world.options
+        if self._is_paused or self._parked_at is not None:
+            return command
         timeout, progress = options.wait_timeout, self._progress or ProgressChecker(time)
         self._progress = progress
         if pose:
@@ -140,13 +164,25 @@ class Task:
             return command
         return Command("failed", reason, command.error or "TIMEOUT")
 
+    def _restart_leg(self) -> None:
+        self.leg.is_over = True
+        self._start_leg()
+
+    def _pause(self, time: float, dt: float) -> Command:
+        parts, follower = self._parts, self._parts.follower
+        if not parts.world.options.drive:
+            return PAUSED
+        pose = parts.poses.at(time + follower.drive.reaction_time)
+        around = parts.keeper.surroundings(time, parts.perception, follower)
+        return replace(PAUSED, velocity=follower.slow_down(pose, around, dt))
+
     def _key_for(self, pose: Pose) -> object:
         """Equal for poses and worlds in which the policy's action is the same."""
         world = self._parts.world
         grid, settings = world.grids["map"], world.settings
         scale = grid.resolution / (settings.resolution or grid.resolution)
         cell = [math.floor(at * scale + 1e-7) for at in grid.to_grid(pose[0], pose[1])]
-        return cell, settings.motion == "heading" and round(10 * pose[2]), world.version
+        return cell, settings.has_heading and round(10 * pose[2]), world.version
 
     def _ask_if_due(self, time: float, pose: Pose) -> None:
         parts, last, result = self._parts, self._request, self._result
@@ -191,6 +227,9 @@ class Task:
             fresh = command.plan.cells if command.plan and not command.error else None
             groups = parts.world.settings, parts.follower.drive, parts.world.options
             blockages.review(time, pose, fresh, result.request.obstacles, groups)
+        if (choices := self.goal.choices) and (route := blockages.route) is not None:
+            # The robot may keep to an older route than the plan's, to wait for a blockage.
+            self.leg.target = self.goal.pose = min(choices, key=partial(remoteness, route[-1]))
         self._metres = math.inf if blockages.route is None else float(lengths(blockages.route)[-1])
         if result.local:
             parts.keeper.local = result.local

@@ -15,6 +15,7 @@ from rtdp_planner.errors import MapError
 from rtdp_planner.mapping.mask_files import load_mask
 from rtdp_planner.mapping.masks import MASKS, check_mask
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap, checked_cells
+from rtdp_planner.mapping.site import site_of
 from rtdp_planner.planner import Planner
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
@@ -34,6 +35,7 @@ class World:
         self.settings, self.options = settings, options
         self.grids: dict[str, OccupancyMap] = {}
         """The map, the costmap and the masks that did not come from files, by name."""
+        self.site = site_of(settings)
         self.version = 0
         """Rises with every change. A move is never taken from a plan for an older version."""
         self.map_version = 0
@@ -46,11 +48,13 @@ class World:
         return bool(self._untold) and "map" in self.grids
 
     def configure(self, settings: Settings, options: NodeSettings) -> None:
-        """A mask file that cannot be used raises an `InputError`, and nothing changes."""
+        """A mask or site file that cannot be used raises an `InputError`, and nothing changes."""
         for name in MASKS:
             path = getattr(settings, f"{name}_mask")
             if path and path != getattr(self.settings, f"{name}_mask"):
                 load_mask(name, path, settings, self.grids.get("map"))
+        if settings.site_file != self.settings.site_file:
+            self.site = site_of(settings)
         old, self.options = self.options, options
         if old.adapt and (not options.adapt or settings.slip != self.settings.slip):
             self._touch("everything")  # to be rid of the mask that was learnt

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.mapping.occupancy import Box
-from rtdp_planner.models.endpoints import Endpoint
+from rtdp_planner.models.endpoints import Endpoint, Goals
 from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.figures import Risk
 from rtdp_planner.risk.passed_check import PassedCheck
@@ -38,7 +38,7 @@ class RiskLimit:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._limit = settings, settings.max_bump_probability
         self._precision = min(max(self._limit / 20.0, _FINEST), PRECISION)
-        self._trip: tuple[Endpoint, Endpoint] | None = None
+        self._trip: tuple[Endpoint, Goals] | None = None
         self._begin()
 
     def _begin(self) -> None:
@@ -51,11 +51,11 @@ class RiskLimit:
         self._passed_check: PassedCheck | None = None
         self._refused = False
 
-    def approach(self, start: Endpoint, goal: Endpoint, cell_size: float) -> None:
+    def approach(self, start: Endpoint, goals: Goals, cell_size: float) -> None:
         """Note the next question. Another goal, or a start elsewhere, is another trip."""
-        last, self._trip = self._trip, (start, goal)
+        last, self._trip = self._trip, (start, goals)
         near = _SAME_TRIP + 1.5 * cell_size
-        if last is None or goal != last[1] or math.dist(start[:2], last[0][:2]) > near:
+        if last is None or goals != last[1] or math.dist(start[:2], last[0][:2]) > near:
             self._begin()
 
     def edit(self, box: Box) -> None:

@@ -107,7 +107,9 @@ def test_points_off_the_map_are_refused_and_nothing_is_lost(goal):
     assert (after.cost, after.backups.heuristic) == (before.cost, 0)
 
 
-@pytest.mark.parametrize("pose", [(1.0,), (1, 1, 0, 0), "12", None, (1.0, 1.0, math.nan), ("a", 1)])
+@pytest.mark.parametrize(
+    "pose", [(1.0,), (1, 1, 0, 0), b"12", None, (1.0, 1.0, math.nan), ("a", 1)]
+)
 def test_malformed_poses_are_refused(pose):
     with pytest.raises(errors.PoseError, match="give finite x, y"):
         Planner(floor(40, 40)).plan(pose, (1.5, 1.5))

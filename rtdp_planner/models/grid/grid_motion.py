@@ -28,7 +28,7 @@ _NO_POSES = np.empty((0, 2))
 class GridMotion:
     """A `Motion` whose states are cells."""
 
-    region: GoalRegion
+    regions: list[GoalRegion]
 
     def __init__(self, terrain: Terrain) -> None:
         settings = terrain.settings
@@ -62,10 +62,11 @@ class GridMotion:
             self._wave.repair(box)
         self._forget()
 
-    def set_goal(self, goal: Endpoint) -> bool:
+    def set_goal(self, *poses: Endpoint) -> bool:
         space = self._space
-        self.region = goal_region(self._terrain, goal)
-        goals = space.state(self.region.rows, self.region.columns)
+        self.regions = [goal_region(self._terrain, pose) for pose in poses]
+        parts = [space.state(region.rows, region.columns) for region in self.regions]
+        goals = parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
         if len(goals) == len(space.goals) and set(goals.tolist()) == set(space.goals.tolist()):
             return False
         space.set_goal(goals)

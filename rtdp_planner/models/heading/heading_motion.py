@@ -41,7 +41,7 @@ _NO_CUTOFF = Cutoff(0.0, _NOWHERE, GridBounds(Distance(1)))
 class HeadingMotion:
     """A `Motion` whose states are cells with a heading."""
 
-    region: GoalRegion
+    regions: list[GoalRegion]
 
     def __init__(self, terrain: Terrain) -> None:
         self._terrain, self._settings = terrain, terrain.settings
@@ -74,14 +74,19 @@ class HeadingMotion:
         if self._wave:
             self._wave.repair(box, changed)
 
-    def set_goal(self, goal: Endpoint) -> bool:
+    def set_goal(self, *poses: Endpoint) -> bool:
         space, settings = self._space, self._settings
-        self.region = rows, columns, _ = goal_region(self._terrain, goal, self.fits(goal))
-        goals = space.state(rows[:, None], self._goal_headings(goal), columns[:, None])
-        goals = np.sort(goals[space.valid(goals)])
+        self.regions = [goal_region(self._terrain, pose, self.fits(pose)) for pose in poses]
+        parts = [
+            space.state(rows[:, None], self._goal_headings(pose), columns[:, None]).ravel()
+            for pose, (rows, columns, _) in zip(poses, self.regions, strict=True)
+        ]
+        goals = np.unique(np.concatenate(parts))
+        goals = goals[space.valid(goals)]
         if np.array_equal(goals, space.goals):
             return False
         space.set_goal(goals)
+        rows, columns = np.concatenate([region[:2] for region in self.regions], axis=1)
         radius = float(np.hypot(rows - rows[0], columns - columns[0]).max())
         step = 0.0 if settings.heuristic == "zero" else self._terrain.grid.resolution
         self._blank = self._blank._replace(goal=Circle(int(rows[0]), int(columns[0]), radius, step))
