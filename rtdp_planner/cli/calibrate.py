@@ -15,7 +15,6 @@ from rtdp_planner.cli.progress import progress_bar
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.files import pick
 from rtdp_planner.settings.node import NodeSettings
-from rtdp_planner.settings.text import printable
 
 if TYPE_CHECKING:
     from rtdp_planner.mapping.occupancy import OccupancyMap
@@ -35,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="where slip.yaml and slip_mask.yaml go (default: %(default)s)",
     )
-    options.add_parameters(parser)
+    options.add_parameters(parser, site=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -70,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(report)
     else:
-        print_table((name, printable(text)) for name, text in _summary(report))
+        print_table(_summary(report))
     return SUCCESS
 
 

@@ -20,7 +20,6 @@ from rtdp_planner.cli.progress import compiling, progress_bar
 from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, DEMO_WALKS, bundled_map
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.files import pick
-from rtdp_planner.settings.text import printable
 
 if TYPE_CHECKING:
     from rtdp_planner.render.trip_film import Snapshot
@@ -30,8 +29,6 @@ _PALLET = (1.2, 1.0)
 _WALKING_SPEEDS = (1.0, 0.8, 1.2, 0.9)
 _TIME_LIMIT = 5  # times the plan's cost at top speed, after which the trip is given up
 _FRAME_SECONDS, _MOST_FRAMES = 0.2, 400
-# What a robot's own parameter file may set, and this scene has for itself or must not write.
-_NOT_SIMULATED = ("map", "drive", "adapted_mask", "blockage_file")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,12 +64,12 @@ def run(arguments: argparse.Namespace) -> int:
     arguments.animate = arguments.animate or Path(arguments.png).with_suffix(".gif")
     options.check_pictures(arguments)
     picture, film = (Path(path).expanduser() for path in (arguments.png, arguments.animate))
-    given = {k: v for k, v in options.parameters(arguments).items() if k not in _NOT_SIMULATED}
+    given = options.simulated_parameters(arguments)
     settings, grid = pick(Settings, given), load_map(bundled_map())
     with compiling():
         planner = Planner(grid, settings)
         planner.warm_up(thorough=False)
-        first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=settings.motion != "heading")
+        first = planner.plan(DEMO_START, DEMO_GOAL, whole_map=not settings.has_heading)
         scene = Scene.of(planner, first, start=DEMO_START, goal=DEMO_GOAL)
         boxes = [(*first.path[len(first.path) // 4, :2], *_PALLET)] if len(first.path) else []
         robot = SimulatedRobot(grid, settings, DEMO_START, seed=settings.seed)
@@ -103,8 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
                 ("plan", f"{first.status}, at an expected cost of {first.cost:.2f} m"),
                 ("trip", f"{outcome} of simulated time{reason}"),
                 ("contacts", robot.contacts),
-                ("picture", printable(str(picture))),
-                ("film", printable(str(film))),
+                ("picture", picture),
+                ("film", film),
             ]
         )
     return SUCCESS if arrived else NO_ROUTE

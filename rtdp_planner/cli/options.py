@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rtdp_planner.errors import InputError
-from rtdp_planner.mapping.bundled import BUNDLED, bundled_map
+from rtdp_planner.mapping.bundled import BUNDLED, bundled_map, bundled_site
 from rtdp_planner.saving import check_output
 from rtdp_planner.settings import Settings
 from rtdp_planner.settings.files import parse_override, pick, read_params_file
@@ -14,6 +16,10 @@ from rtdp_planner.settings.text import number
 
 if TYPE_CHECKING:
     from rtdp_planner.mapping.occupancy import OccupancyMap
+
+_NUMBER = re.compile(r"[-+]?([\d.,]+(e[-+]?\d+)?,?|nan|inf(inity)?)", re.IGNORECASE)
+# What a robot's own parameter file may set, and a simulation has for itself or must not write.
+_NOT_SIMULATED = ("map", "drive", "adapted_mask", "blockage_file")
 
 
 def add_map(parser: argparse.ArgumentParser) -> None:
@@ -26,17 +32,53 @@ def add_map(parser: argparse.ArgumentParser) -> None:
 
 def add_trip(parser: argparse.ArgumentParser) -> None:
     for end in ("start", "goal"):
+        add_place(parser, end, f"the {end}", required=True)
+
+
+def add_place(parser: Any, name: str, what: str, several: bool = False, **options: Any) -> None:
+    """An option for a pose or a station's name. With `several` it gives a list of them."""
+    parser.add_argument(
+        f"--{name}",
+        action=_Places,
+        const=several,
+        nargs="+",
+        metavar=("X Y [YAW] | STATION", ""),
+        help=f"{what}, in metres and radians in the map frame, or as a station's name"
+        + "; give several names, or repeat it" * several,
+        **options,
+    )
+
+
+class _Places(argparse.Action):
+    """One word is a name, even if it is a number. Among more, any number makes them a pose."""
+
+    def __call__(self, _: Any, arguments: argparse.Namespace, words: Any, __: Any = None) -> None:
+        try:
+            is_pose = len(words) > 1 and any(map(_NUMBER.fullmatch, words))
+            places = [[number("the value", word) for word in words]] if is_pose else words
+        except InputError as error:
+            raise argparse.ArgumentError(self, str(error)) from error
+        if self.const:
+            setattr(arguments, self.dest, [*(getattr(arguments, self.dest) or ()), *places])
+        elif len(places) > 1:
+            message = f"{words} is more than one place; put quotes round a name that has spaces"
+            raise argparse.ArgumentError(self, message)
+        else:
+            setattr(arguments, self.dest, places[0])
+
+
+def label(place: Sequence[float] | str) -> str:
+    """A station's name, or a position."""
+    return place if isinstance(place, str) else f"({place[0]:g}, {place[1]:g})"
+
+
+def add_parameters(parser: argparse.ArgumentParser, site: bool = True) -> None:
+    if site:
         parser.add_argument(
-            f"--{end}",
-            required=True,
-            nargs="+",
-            type=real,
-            metavar=("X Y", "YAW"),
-            help=f"the {end}, in metres and radians in the map frame",
+            "--site",
+            metavar="FILE",
+            help="stations and zones: a GeoJSON file, or warehouse",
         )
-
-
-def add_parameters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-p",
         "--param",
@@ -73,7 +115,17 @@ def parameters(arguments: argparse.Namespace) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for path in arguments.params_file:
         values |= read_params_file(path, arguments.node)
-    return values | dict(map(parse_override, arguments.param))
+    values |= dict(map(parse_override, arguments.param))
+    if site := vars(arguments).get("site"):
+        is_bundled = site == "warehouse" and not os.path.isfile(site)
+        values["site_file"] = str(bundled_site()) if is_bundled else site
+    return values
+
+
+def simulated_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those for a navigator that drives no real robot."""
+    given = parameters(arguments)
+    return {name: value for name, value in given.items() if name not in _NOT_SIMULATED}
 
 
 def settings(arguments: argparse.Namespace) -> Settings:
@@ -88,11 +140,11 @@ def read_map(arguments: argparse.Namespace) -> "OccupancyMap":
 
 
 def input_files(arguments: argparse.Namespace, masks: bool = True) -> list[Path]:
-    """The parameter files, the map and the masks that a command may read, with their images."""
+    """The parameter files, map, masks and site that a command may read, with their images."""
     from rtdp_planner.mapping.files import map_files
 
-    given = parameters(arguments) if masks else {}
-    paths = [path for name, path in given.items() if name.endswith("_mask")]
+    kinds = ("site_file", "_mask") if masks else "site_file"
+    paths = [path for name, path in parameters(arguments).items() if name.endswith(kinds)]
     return map_files(vars(arguments).get("map") or "", *paths, *arguments.params_file)
 
 

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from rtdp_planner.settings.text import printable
+
 SUCCESS, NO_ROUTE, BAD_INPUT = 0, 1, 2
 
 
@@ -15,7 +17,7 @@ def print_json(report: Mapping[str, Any]) -> None:
 
 def print_table(rows: Iterable[Sequence[object]], align: str = "<<") -> None:
     """Columns two spaces apart, with one of < or > in `align` for each."""
-    cells = [[str(cell) for cell in row] for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         columns = zip(row, align, widths, strict=True)

@@ -2,6 +2,7 @@
 
 examples:
   rtdp-planner plan warehouse --start 29.5 3 --goal 31 29 --png trip.png
+  rtdp-planner plan warehouse --site warehouse --start dock_1 --goal charger_1 pack_1 pack_3
   rtdp-planner plan site.yaml --start -1.5 2 --goal 9 4 -p slip:=0.1 --json
   rtdp-planner plan small_warehouse --start 0.5 8.5 --goal 11.5 0.5 -p solver:=pi --animate pi.gif
 """
@@ -30,7 +31,8 @@ _SMALL_MAP = 10_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_map(parser)
-    options.add_trip(parser)
+    options.add_place(parser, "start", "the start", required=True)
+    options.add_place(parser, "goal", "the goal, or the nearest of several", True, required=True)
     options.add_parameters(parser)
     parser.add_argument("--whole-map", action="store_true", help="solve every reachable state")
     parser.add_argument(
@@ -53,18 +55,22 @@ def run(arguments: argparse.Namespace) -> int:
     began = perf_counter()
     risk = planner.risk()
     seconds["risk"] = perf_counter() - began
+    goal = arguments.goal[plan.goal_index or 0]
     if arguments.png:
         from rtdp_planner.render.picture import save_picture
         from rtdp_planner.render.scene import Scene
 
-        scene = Scene.of(planner, plan, start=arguments.start, goal=arguments.goal)
+        start, end = map(planner.site.pose, (arguments.start, goal))
+        scene = Scene.of(planner, plan, start=start, goal=end)
         scene = replace(scene, passage=risk.passage() if risk else None)
         save_picture(arguments.png, scene, _title(arguments, plan))
     report = {**_report(planner, plan, seconds), **risk_figures(risk)}
+    report["goal"] = None if plan.goal_index is None else goal
     if arguments.json:
         print_json(report)
     else:
-        print_table(_summary(report, planner.settings))
+        chosen = [("goal", options.label(goal))] if arguments.goal[1:] and report["goal"] else []
+        print_table([*chosen, *_summary(report, planner.settings)])
     return SUCCESS if len(plan.path) else NO_ROUTE
 
 
@@ -98,7 +104,7 @@ def _solve(planner: "Planner", arguments: argparse.Namespace, record: Any = None
             for watcher in watchers:
                 watcher(step)
 
-        return planner.plan(
+        return planner.plan_nearest(
             arguments.start,
             arguments.goal,
             deadline=arguments.deadline,
@@ -152,7 +158,7 @@ def _summary(report: dict[str, Any], settings: Settings) -> list[tuple[str, str]
     length = sum(map(math.dist, points, points[1:]))
     route = f"{length:.2f} m through {len(points):,} poses" if points else "none"
     escape = ", first leaving inflation or a keepout zone" if report["escaping"] else ""
-    counted = "free poses" if settings.motion == "heading" else "reachable"
+    counted = "free poses" if settings.has_heading else "reachable"
     raised = report["bump_price"] > settings.bump_cost
     priced = f", with a bump priced at {report['bump_price']:.3g} m" if raised else ""
     times = (f"{name} {seconds * 1000:,.1f} ms" for name, seconds in report["seconds"].items())

@@ -1,8 +1,9 @@
-"""Follow a trip's policy many times, and set what happens beside what was predicted.
+"""Follow a trip's policy many times and compare with the prediction, or drive a tour of stops.
 
 examples:
   rtdp-planner simulate warehouse --start 29.5 3 --goal 31 29 --episodes 10000 --png runs.png
   rtdp-planner simulate warehouse --start 29.5 3 --goal 31 29 --true-slip 0.4 --rival 0.1
+  rtdp-planner simulate warehouse --site warehouse --start staging_1 --visit pick_a1 dock_2
 """
 
 import argparse
@@ -12,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from rtdp_planner.cli import options
 from rtdp_planner.cli.output import NO_ROUTE, SUCCESS, print_json, print_table
 from rtdp_planner.cli.progress import compiling, progress_bar
+from rtdp_planner.errors import InputError
 
 if TYPE_CHECKING:
     from rtdp_planner.sim.experiment import Simulation
 
-_TRAILS = 40
+_TRAILS, _EPISODES = 40, 1000
 _SAME_WEIGHT = object()
 _ROWS = (
     ("cost (m)", "mean_cost", "standard_error", "expected_cost", ".3f"),
@@ -28,10 +30,16 @@ _ROWS = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_map(parser)
-    options.add_trip(parser)
+    options.add_place(parser, "start", "the start", required=True)
+    ends = parser.add_mutually_exclusive_group(required=True)
+    options.add_place(ends, "goal", "the goal")
+    options.add_place(ends, "visit", "stops that one simulated robot drives to in order", True)
+    parser.add_argument(
+        "--dwell", type=options.seconds, metavar="SECONDS", help="the wait at each stop"
+    )
     options.add_parameters(parser)
     parser.add_argument(
-        "--episodes", type=int, default=1000, metavar="N", help="how many (default: %(default)s)"
+        "--episodes", type=int, metavar="N", help=f"how many (default: {_EPISODES})"
     )
     parser.add_argument(
         "--true-slip",
@@ -51,14 +59,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    for name in ("episodes", "true_slip", "rival") if arguments.visit else ("dwell",):
+        if vars(arguments)[name] is not None:
+            other = "--goal" if arguments.visit else "--visit"
+            raise InputError(f"--{name.replace('_', '-')} goes with {other}; leave it out")
+    if arguments.visit:
+        from rtdp_planner.cli import tour
+
+        return tour.run(arguments)
     from rtdp_planner.planner import Planner
     from rtdp_planner.sim.experiment import Truth, rival, simulate
     from rtdp_planner.sim.rollouts import check_episodes
 
-    settings, episodes = options.settings(arguments), arguments.episodes
+    settings = options.settings(arguments)
+    episodes = _EPISODES if arguments.episodes is None else arguments.episodes
     slip = settings.slip if arguments.true_slip is None else arguments.true_slip
     check_episodes(episodes)
     planner = Planner(options.read_map(arguments), settings)
+    start, goal = map(planner.site.pose, (arguments.start, arguments.goal))
     truth, planners = Truth(planner, slip=slip), {"policy": planner}
     if arguments.rival is not None:
         weight = None if arguments.rival is _SAME_WEIGHT else arguments.rival
@@ -70,8 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
         with progress_bar(name, total=episodes, unit=" episodes") as bar:
             runs[name] = simulate(
                 compared,
-                arguments.start,
-                arguments.goal,
+                start,
+                goal,
                 episodes,
                 truth=truth,
                 trails=_TRAILS if arguments.png else 0,
@@ -81,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
         from rtdp_planner.render.episodes import save_episodes
 
         title = f"{Path(arguments.map).name}: slip {slip:g}, planned for {settings.slip:g}"
-        save_episodes(arguments.png, planner, runs, arguments.start, arguments.goal, title)
+        save_episodes(arguments.png, planner, runs, start, goal, title)
     reports = {name: _report(simulation) for name, simulation in runs.items()}
     if arguments.json:
         print_json({**reports.pop("policy"), "true_slip": slip, **reports})

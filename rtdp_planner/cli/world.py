@@ -16,13 +16,7 @@ from rtdp_planner.settings.text import printable
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_map(parser)
-    parser.add_argument(
-        "--start",
-        nargs="+",
-        type=float,
-        metavar=("X Y", "YAW"),
-        help="where the robot stands; without it, in the most open place",
-    )
+    options.add_place(parser, "start", "where the robot stands (default: the most open place)")
     parser.add_argument(
         "-o",
         "--output",
@@ -33,9 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from rtdp_planner.mapping.site import site_of
     from rtdp_planner.sim.gazebo import world_text
 
-    text = world_text(options.read_map(arguments), options.settings(arguments), arguments.start)
+    settings = options.settings(arguments)
+    start = site_of(settings).pose(arguments.start)
+    text = world_text(options.read_map(arguments), settings, start)
     path = arguments.output or f"{Path(arguments.map).stem}.sdf"
     path = write_file(path, text.encode(), "xml", options.input_files(arguments))
     if arguments.json:

@@ -19,7 +19,8 @@ from rtdp_planner.mapping.distance import Kind
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap
 from rtdp_planner.render.figures import INK, FilePath, literal, new_figure, save_figure
 from rtdp_planner.render.scene import Scene, Viewport, arrow_stride, rows
-from rtdp_planner.render.zones import LANE, SPEED, lane_arrows, speed_labels
+from rtdp_planner.render.stations import draw_site
+from rtdp_planner.render.zones import LANE, SLIP, SPEED, lane_arrows, zone_labels
 
 ROUTE, TRAIL, VISITED, ARROWS, BOXES = "#e8362d", INK, "#ff9d00", "#37404d", "#a0622d"
 PASSAGE = "#b5179e"
@@ -34,7 +35,7 @@ _KIND_COLOURS = {
     Kind.OCCUPIED: INK,
 }
 _KIND_PIXELS = (to_rgba_array(list(_KIND_COLOURS.values())) * 255).astype(np.uint8)
-_FLOOR, _VALUES, _TRIALS, _SPEED, _LANES, _PASSAGE, _WALLS = range(7)
+_FLOOR, _VALUES, _TRIALS, _SPEED, _SLIP, _LANES, _PASSAGE, _WALLS = range(8)
 _OUTLINE = [patheffects.withStroke(linewidth=4, foreground="white")]
 
 
@@ -91,6 +92,7 @@ class MapPanel:
         x, y = scene.grid.corners(viewport.view)
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), xlabel="x (m)", ylabel="y (m)")
         axes.set_facecolor(_KIND_COLOURS[Kind.UNKNOWN])
+        draw_site(axes, scene.site, scene.unreachable)
 
     def show_values(self, thinned: NDArray[Any], top: float) -> None:
         """Colour from 0 to `top` metres; the first call fixes the scale."""
@@ -158,25 +160,29 @@ class MapPanel:
             )
 
     def _draw_zones(self, scene: Scene, viewport: Viewport, kind: NDArray[np.uint8]) -> None:
-        """Speed zones are hatched and show their limits. Lanes are tinted and show their way."""
+        """Speed and slip zones are hatched and show their values. Lanes show their way."""
 
         def to_world(row: Any, column: Any) -> Any:
             step, view = viewport.stride, viewport.view
             return scene.grid.centre(view.row0 + step * row, view.column0 + step * column)
 
         floor = kind <= Kind.INFLATED.value
+
+        def hatch(cells: NDArray[Any], depth: int, colour: str, key: str, layout: str) -> None:
+            if (inside := np.isfinite(cells) & floor).any():
+                lines = (np.add if depth == _SPEED else np.subtract)(*np.indices(cells.shape))
+                self._show(depth, _tinted(colour, inside * (0.16 + 0.45 * (lines % 10 < 2))))
+                self._keys.append(Patch(color=colour, alpha=0.4, label=key))
+            for row, column, value in zone_labels(np.where(kind == Kind.FREE.value, cells, np.inf)):
+                side = "bottom" if depth == _SPEED else "top"  # so that both fit in one place
+                text = self.axes.text(*to_world(row, column), layout.format(value), va=side, size=8)
+                text.set(ha="center", zorder=8, clip_on=True, path_effects=_OUTLINE)
+
         if scene.speed_limits is not None:
-            limits = np.where(floor, -viewport.pool(-scene.speed_limits), np.inf)
-            if (limited := np.isfinite(limits)).any():
-                hatched = np.add(*np.indices(limits.shape)) % 10 < 2
-                self._show(_SPEED, _tinted(SPEED, limited * (0.16 + 0.45 * hatched)))
-                self._keys.append(Patch(color=SPEED, alpha=0.4, label="speed limit"))
-            for row, column, limit in speed_labels(
-                np.where(kind == Kind.FREE.value, limits, np.inf)
-            ):
-                x, y = to_world(row, column)
-                text = self.axes.text(x, y, f"{limit:.2g} m/s", ha="center", va="center", size=8)
-                text.set(zorder=8, clip_on=True, path_effects=_OUTLINE)
+            hatch(-viewport.pool(-scene.speed_limits), _SPEED, SPEED, "speed limit", "{:.2g} m/s")
+        if scene.slips is not None:
+            slips = viewport.pool(scene.slips)
+            hatch(np.where(slips > 0, slips, np.inf), _SLIP, SLIP, "slippery", "slip {:.0%}")
         if scene.lanes is not None and (lanes := viewport.pool(scene.lanes) * floor).any():
             self._show(_LANES, _tinted(LANE, 0.22 * (lanes > 0)))
             self._keys.append(Patch(color=LANE, alpha=0.4, label="one way"))

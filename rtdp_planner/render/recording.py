@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from rtdp_planner.models.endpoints import Place, checked_goals, checked_pose
 from rtdp_planner.plan import Plan
 from rtdp_planner.planner import Planner
 from rtdp_planner.render.scene import Scene, Viewport, arrow_stride
@@ -65,11 +66,12 @@ class Recording:
     """Pass `add` to `Planner.plan` as its `on_step`, and then the plan to `finish`."""
 
     def __init__(
-        self, planner: Planner, start: Sequence[float], goal: Sequence[float], whole_map: bool
+        self, planner: Planner, start: Place, goals: Sequence[Place], whole_map: bool
     ) -> None:
-        self._planner = planner
-        self.scene = Scene.of_terrain(planner.terrain, start=start, goal=goal)
-        self.viewport = Viewport(self._preview(start, goal, whole_map).view(), pixels=480)
+        self._planner, self._goals = planner, checked_goals(goals, planner.site)
+        start = checked_pose("start", start, planner.site)
+        self.scene = Scene.of_terrain(planner.terrain, start=start, goal=self._goals[0])
+        self.viewport = Viewport(self._preview(start, whole_map).view(), pixels=480)
         self._frames, self._points = Sampler[Frame](MAX_FRAMES), Sampler[Point](_MAX_POINTS)
         self.frames, self.points = self._frames.items, self._points.items
         self.has_trials = False
@@ -86,16 +88,16 @@ class Recording:
         last = self._last or Point(0, 0.0, 0.0, 0.0, gap, 0, 0.0)
         self.points.append(last._replace(lower=plan.lower, upper=plan.upper, bound=gap))
         self.frames.append(self._frame(last.step))
-        self.scene = replace(self.scene, route=plan.path)
+        self.scene = replace(self.scene, route=plan.path, goal=self._goals[plan.goal_index or 0])
         self.has_trials = plan.solver in TRIAL_SOLVERS
 
-    def _preview(self, start: Sequence[float], goal: Sequence[float], whole_map: bool) -> Scene:
+    def _preview(self, start: Sequence[float], whole_map: bool) -> Scene:
         """The view is needed before the solve, so a quick one shows where it will work."""
         settings = self._planner.settings
         if whole_map or settings.solver not in ("auto", *TRIAL_SOLVERS):
             return self.scene
         preview = Planner(self._planner.grid, replace(settings, solver="auto", heuristic="wave"))
-        path = preview.plan(start, goal).path
+        path = preview.plan_nearest(start, self._goals).path
         return replace(self.scene, values=preview.values(), route=path)
 
     def _frame(self, step: int) -> Frame:
@@ -106,9 +108,7 @@ class Recording:
         )
 
 
-def trace(
-    planner: Planner, start: Sequence[float], goal: Sequence[float], deadline: float | None
-) -> list[Point]:
+def trace(planner: Planner, start: Place, goal: Place, deadline: float | None) -> list[Point]:
     """Plan, and keep steps at intervals that suit a logarithmic axis, and the last."""
     points: list[Point] = []
     latest: list[Step] = []

@@ -1,14 +1,15 @@
 """What a picture shows, and which part of the map it looks at."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.site import Site
 from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 if TYPE_CHECKING:
@@ -47,13 +48,20 @@ class Scene:
     """In m/s; infinite where there is none."""
     lanes: NDArray[np.uint8] | None = None
     """As a terrain has them."""
+    slips: NDArray[np.float32] | None = None
+    """Where a zone or a mask sets the slip; 0 elsewhere."""
+    site: Site = field(default_factory=Site)
+    unreachable: Collection[str] = ()
+    """The stations to mark as such."""
 
     @classmethod
     def of_terrain(cls, terrain: "Terrain", **more: Any) -> "Scene":
-        """A map with its inflation, zones and lanes."""
+        """A map with its inflation, zones, lanes and stations."""
         limits = terrain.speed_limits()
         zones = {"speed_limits": limits if limits.size else None, "lanes": terrain.lanes}
-        return cls(terrain.grid, terrain.kind.copy(), **zones, **more)  # type: ignore[arg-type]
+        if terrain.slip is not None:
+            zones["slips"] = terrain.slip * (terrain.slip != np.float32(terrain.settings.slip))
+        return cls(terrain.grid, terrain.kind.copy(), site=terrain.site, **zones, **more)  # type: ignore[arg-type]
 
     @classmethod
     def of(

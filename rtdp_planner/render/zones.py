@@ -1,4 +1,4 @@
-"""Where a picture puts the labels of speed zones and the arrows of lanes."""
+"""Where a picture puts the labels of zones and the arrows of lanes."""
 
 import math
 from typing import Any
@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 from rtdp_planner.mapping.directions import NAMES
 from rtdp_planner.mapping.masks import LANE_STEP, forbidden_moves
 
-SPEED, LANE = "#d98a00", "#0b7a5b"
+SPEED, LANE, SLIP = "#d98a00", "#0b7a5b", "#2a9fd6"
 
 _MOST_LABELS = 24
 _ARROWS_ACROSS = 22
 
 
-def speed_labels(limits: NDArray[Any]) -> list[tuple[int, int, float]]:
-    """The row, column and limit of the innermost pixel of each of the largest zones."""
+def zone_labels(cells: NDArray[Any]) -> list[tuple[int, int, float]]:
+    """The row, column and value of the innermost pixel of each of the largest zones."""
     from scipy import ndimage
 
     found = []
-    values, areas = np.unique(limits[np.isfinite(limits)], return_counts=True)
+    values, areas = np.unique(cells[np.isfinite(cells)], return_counts=True)
     for value in values[np.argsort(-areas)[:_MOST_LABELS]]:
-        zones = ndimage.label(limits == value)[0]
+        zones = ndimage.label(cells == value)[0]
         for number, window in enumerate(ndimage.find_objects(zones), 1):
-            if zones[window].size > limits.size / 4000:
+            if zones[window].size > cells.size / 4000:
                 depth = ndimage.distance_transform_cdt(np.pad(zones[window] == number, 1))
                 deepest = np.argwhere(depth == depth.max())
                 row, column = deepest[np.abs(deepest - deepest.mean(axis=0)).sum(axis=1).argmin()]

@@ -106,10 +106,10 @@ def test_whole_map_values_every_state(run):
     [
         ("plan gone.yaml --start 0 0 --goal 1 1", "gone.yaml: the file cannot be opened"),
         (f"plan {TRIP} --goal 12 0.5", "12"),
-        (f"plan {TRIP} --goal 1.5 7.5", "goal"),
+        ("plan small_warehouse --start 0.5 8.5 --goal 1.5 7.5", "goal"),
         (f"plan {TRIP} --start nan 1", "'nan'"),
         (f"plan {TRIP} --start 0,5 8,5", "decimal point"),
-        (f"plan {TRIP} --start 1", "start"),
+        (f"plan {TRIP} --start 1", "no station '1'; give a pose"),
         (f"plan {TRIP} --deadline -1", "0 or more"),
         (f"plan {TRIP} -p slip:=2", "slip is 2"),
         (f"plan {TRIP} -p solvr:=vi", "nearest is 'solver'"),
