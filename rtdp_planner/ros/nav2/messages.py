@@ -1,7 +1,7 @@
 """Nav2's messages, whose fields differ between distributions, to plain values and back."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
@@ -16,6 +16,8 @@ from rtdp_planner.ros.convert import stamped_pose
 
 MAX_POSES = 1000
 """The most poses that one goal may lead through."""
+
+_MOST_REUSED = 10_000  # poses: 500 m of path in 5 cm cells, and 3 MB
 
 
 def fill(message: Any, **fields: Any) -> Any:
@@ -63,8 +65,12 @@ class _Poses(Sequence[Any]):
     """Rows that are PoseStamped messages only while they are being sent.
 
     An action server keeps its results. As thousands of objects each, they would make every full
-    garbage collection hold all threads for longer than a control cycle.
+    garbage collection hold all threads for longer than a control cycle. Building a message takes
+    twenty times as long as filling one, so each iteration fills those of the one before. Only the
+    executor's thread iterates.
     """
+
+    _reused: ClassVar[list[PoseStamped]] = []
 
     def __init__(self, header: Header, rows: NDArray[np.float64]) -> None:
         self._header, self._rows = header, rows
@@ -73,7 +79,17 @@ class _Poses(Sequence[Any]):
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
-        return list(self)[index]
+        if isinstance(index, slice):
+            return _Poses(self._header, self._rows[index])
+        return stamped_pose(self._header, self._rows[index])
 
     def __iter__(self) -> Iterator[PoseStamped]:
-        return (stamped_pose(self._header, row) for row in self._rows.tolist())
+        rows, header = self._rows, self._header
+        messages = self._reused[: len(rows)]
+        messages += [stamped_pose(header, (0, 0, 0)) for _ in rows[len(messages) :]]
+        self._reused.extend(messages[len(self._reused) : _MOST_REUSED])
+        columns = rows[:, 0], rows[:, 1], np.sin(rows[:, 2] / 2), np.cos(rows[:, 2] / 2)
+        for message, x, y, z, w in zip(messages, *(each.tolist() for each in columns), strict=True):
+            place, turn = message.pose.position, message.pose.orientation
+            message.header, place.x, place.y, turn.z, turn.w = header, x, y, z, w
+        return iter(messages)
