@@ -1,14 +1,16 @@
 """This package's parameters, from what a Nav2 parameter file says about the robot."""
 
+import json
 import logging
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from rtdp_planner.errors import InputError, SettingsError
 from rtdp_planner.settings.files import PARAMETERS
 from rtdp_planner.settings.footprint import outer_radius, parse_footprint
 from rtdp_planner.settings.nav2_file import ParameterFile
-from rtdp_planner.settings.text import number
+from rtdp_planner.settings.text import number, read_bytes
 
 Values = dict[str, Any]
 
@@ -41,6 +43,7 @@ _DEFAULT_LAYERS = {
     "obstacle_layer": "ObstacleLayer",
     "inflation_layer": "InflationLayer",
 }
+_MAX_LATTICE_BYTES = 16 * 2**20
 _log = logging.getLogger(__name__)
 
 
@@ -59,6 +62,8 @@ def planner_values(file: ParameterFile, drive: bool) -> Values:
             # A tree gives up on TF_ERROR, and Nav2's controller checks the pose's age for itself.
             **(_driving(file) if drive else {"pose_timeout": 2.0}),
         }
+        if drive and (turn := _mppi_radius(file)) > values.get("min_turning_radius", 0.0):
+            values |= {"motion": "heading", "min_turning_radius": turn}
         for layer in _layers(costmap, "InflationLayer"):
             corners = parse_footprint(values.get("footprint", ""))
             radius = outer_radius(corners) if corners else values.get("robot_radius", 0.0)
@@ -78,6 +83,8 @@ def overridden(values: Values, own: Mapping[str, Any]) -> Values:
         for name, other in _REPLACES.items()
         if own.get(name, PARAMETERS[name].default) != PARAMETERS[name].default
     }
+    if own.get("motion", "heading") != "heading":
+        dropped |= {"min_turning_radius", "allow_reverse"}
     for name, value in values.items():
         if own.get(name, value) != value:
             _log.warning("%s is %r, in place of %r from Nav2's file", name, own[name], value)
@@ -185,7 +192,6 @@ def _planner(server: Values, costmap: Values) -> Values:
     """The first plugin's parameters hold for all of their names. The defaults are NavFn's."""
     names = _words(server.get("planner_plugins", "GridBased")) or ["GridBased"]
     plugin = _under(server, names[0])
-    kind = str(plugin.get("plugin", ""))
     return {
         "planner_id": " ".join(names),
         "goal_search_radius": number("tolerance", plugin.get("tolerance", 0.5)),
@@ -193,10 +199,55 @@ def _planner(server: Values, costmap: Values) -> Values:
         or not costmap.get("track_unknown_space"),
         # NavFn crosses unknown cells at five times the cost of free ones.
         "unknown_weight": 5.0 if costmap.get("track_unknown_space") else 1.0,
-        **({"motion": "heading"} if kind.endswith(("Hybrid", "Lattice")) else {}),
+        **_smac(plugin),
         **_renamed(plugin, max_planning_time="path_timeout"),
         **_renamed(server, allow_partial_planning="allow_partial_planning"),
     }
+
+
+def _smac(plugin: Values) -> Values:
+    """How the robot moves, if the plugin is one of the two that say. The defaults are Smac's."""
+    kind = str(plugin.get("plugin", ""))
+    if kind.endswith("Hybrid"):
+        radius = number("minimum_turning_radius", plugin.get("minimum_turning_radius", 0.4))
+        model = plugin.get("motion_model_for_search", "DUBIN")
+        if model not in ("DUBIN", "REEDS_SHEPP"):
+            raise InputError(f"motion_model_for_search is {model!r}; give DUBIN or REEDS_SHEPP")
+        reverses = model == "REEDS_SHEPP"
+    elif kind.endswith("Lattice"):
+        path = plugin.get("lattice_filepath")
+        radius = _lattice_radius(Path(str(path))) if path else 0.5
+        reverses = plugin.get("allow_reverse_expansion", False)
+    else:
+        return {}
+    return {"motion": "heading", "min_turning_radius": radius, "allow_reverse": reverses}
+
+
+def _lattice_radius(path: Path) -> float:
+    """Only the Ackermann primitives lack turns on the spot."""
+    try:
+        lattice = json.loads(read_bytes(path, _MAX_LATTICE_BYTES))["lattice_metadata"]
+        return float(lattice["turning_radius"]) if lattice["motion_model"] == "ackermann" else 0.0
+    except InputError as error:
+        raise InputError(f"lattice_filepath is {path}: {error}") from error
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"lattice_filepath is {path}, which has no lattice_metadata with a motion_model and a "
+            "turning_radius; give a file from Smac's generator"
+        ) from error
+
+
+def _mppi_model(file: ParameterFile) -> tuple[str, Values]:
+    """Its kind and its parameters. Since Lyrical, `motion_model` names a section with a plugin."""
+    controller = _controller(file.node("controller_server"))
+    name = str(controller.get("motion_model", ""))
+    model = _under(controller, "AckermannConstraints") | _under(controller, name)
+    return str(model.get("plugin", name)).removeprefix("mppi::").removesuffix("MotionModel"), model
+
+
+def _mppi_radius(file: ParameterFile) -> float:
+    kind, model = _mppi_model(file)
+    return number("min_turning_r", model.get("min_turning_r", 0.2)) if kind == "Ackermann" else 0.0
 
 
 def _controller(server: Values) -> Values:
@@ -227,7 +278,6 @@ def _driving(file: ParameterFile) -> Values:
     frequency = number("smoothing_frequency", smoother.get("smoothing_frequency", 20.0))
     values["reaction_time"] = round(PARAMETERS["reaction_time"].default + 1 / max(frequency, 1), 6)
     sideways = _words(smoother.get("max_velocity", []))[1:2]
-    is_omni = str(_controller(server).get("motion_model")).lower() == "omni"
-    if is_omni and sideways and number("max_velocity", sideways[0]):
+    if _mppi_model(file)[0].lower() == "omni" and sideways and number("max_velocity", sideways[0]):
         values["kinematics"] = "omnidirectional"
     return values

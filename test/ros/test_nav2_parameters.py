@@ -1,6 +1,7 @@
 """What the Nav2 launch file makes of a user's parameter files. None of it needs ROS."""
 
 import copy
+import json
 import random
 import runpy
 from pathlib import Path
@@ -140,6 +141,61 @@ def test_with_drive_the_local_costmap_and_the_goal_checker_count(stack):
     assert "pose_timeout" not in values
     assert (values["goal_tolerance"], values["yaw_tolerance"]) == (0.2, 0.3)
     assert values["reaction_time"] > PARAMETERS["reaction_time"].default and values["navigate"]
+
+
+def turning(stack):
+    settings = pick(Settings, ours(stack))
+    return settings.motion, settings.min_turning_radius, settings.allow_reverse
+
+
+def smac(kind, **values):
+    plugin = {"plugin": f"nav2_smac_planner::SmacPlanner{kind}", **values}
+    return changed("planner_server", Fast=plugin)
+
+
+def test_smac_hybrid_gives_the_turning_radius_and_whether_to_reverse(stack):
+    car = smac("Hybrid", minimum_turning_radius=1.2, motion_model_for_search="REEDS_SHEPP")
+    assert turning(stack(nodes=car)) == ("heading", 1.2, True)
+    assert turning(stack(nodes=smac("Hybrid"))) == ("heading", 0.4, False)
+    assert turning(stack(nodes=smac("2D"))) == ("grid8", 0.0, False)
+    assert turning(stack({"/**": {"min_turning_radius": 0.0}}, car)) == ("heading", 0.0, True)
+    assert turning(stack({"/**": {"motion": "grid8"}}, car)) == ("grid8", 0.0, False)
+    with pytest.raises(SettingsError, match="'MOORE'; give DUBIN"):
+        stack(nodes=smac("Hybrid", motion_model_for_search="MOORE"))
+
+
+def test_smacs_lattice_file_says_whether_the_robot_turns_on_the_spot(stack, tmp_path):
+    path = tmp_path / "lattice.json"
+    nodes = smac("Lattice", lattice_filepath=str(path), allow_reverse_expansion=True)
+    with pytest.raises(SettingsError, match=r"lattice\.json.*cannot be opened"):
+        stack(nodes=nodes)
+    for text in ("{", "[]", "{}", '{"lattice_metadata": {"motion_model": "ackermann"}}'):
+        path.write_text(text)
+        with pytest.raises(SettingsError, match="Smac's generator"):
+            stack(nodes=nodes)
+    for model, radius in (("ackermann", 1.0), ("diff", 0.0), ("omni", 0.0)):
+        lattice = {"motion_model": model, "turning_radius": 1}
+        path.write_text(json.dumps({"lattice_metadata": lattice}))
+        assert turning(stack(nodes=nodes)) == ("heading", radius, True)
+    assert turning(stack(nodes=smac("Lattice"))) == ("heading", 0.5, False)
+
+
+@pytest.mark.parametrize("is_plugin", [False, True])
+def test_with_drive_mppis_motion_model_says_what_the_base_is(stack, is_plugin):
+    def mppi(kind, nodes=ROBOT):
+        limit = {"min_turning_r": 0.9}
+        model = {"motion_model": kind, "AckermannConstraints": limit}
+        if is_plugin:
+            model = {"motion_model": "base", "base": {"plugin": f"mppi::{kind}MotionModel"} | limit}
+        smoother = {"max_velocity": [0.5, 0.5, 1.0]}
+        return nodes | {"controller_server": {"FollowPath": model}, "velocity_smoother": smoother}
+
+    assert turning(stack(nodes=mppi("Ackermann"), drive=True)) == ("heading", 0.9, False)
+    assert turning(stack(nodes=mppi("Ackermann")))[1] == 0.0
+    assert turning(stack(nodes=mppi("DiffDrive"), drive=True))[1] == 0.0
+    wide = smac("Hybrid", minimum_turning_radius=1.2)
+    assert turning(stack(nodes=mppi("Ackermann", wide), drive=True))[1] == 1.2
+    assert ours(stack(nodes=mppi("Omni"), drive=True))["kinematics"] == "omnidirectional"
 
 
 def test_a_filter_that_the_launch_file_switches_off_is_not_read(stack):

@@ -1,6 +1,7 @@
 """Nav2's actions and bond, from another process."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,6 +66,19 @@ def test_a_path_is_computed_without_moving_the_robot(depot, paths):
     _, result = paths.outcome(paths.send(**ends, use_start=True, planner_id="GridBased"))
     assert aisle(places(result.path)) == "north"
     assert set(depot.actions) <= {"stop"}
+
+
+def test_the_benchmark_times_the_trips_that_have_a_path(depot, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2])
+    from benchmarks.path_server import Server, compare
+
+    server = Server(depot.node, depot.node.executor, "compute_path_to_pose", "map")
+    assert 0.5 < math.dist(server.ask(START[:2], GOAL[:2]).onward, START[:2]) < 0.7
+    trips = [(START[:2], goal) for goal in (GOAL[:2], SEALED_ROOM, NORTH[:2])]
+    ((name, paths, *times, new, again),) = compare([server], trips)
+    assert (name, paths, new, again) == ("compute_path_to_pose", 2, "1.00x", "1.00x")
+    assert all(float(time.split()[0]) > 0 for time in times)
+    server.client.destroy()
 
 
 def test_each_failure_has_nav2s_code(depot, paths):

@@ -10,14 +10,15 @@ import pytest
 from distributions import NAMES, nav2_msgs
 from nav_msgs.msg import Path
 from rclpy.clock import Clock
+from rclpy.serialization import deserialize_message, serialize_message
 from rig import GOAL, SEALED_ROOM, START, depot_cells, places
 from std_msgs.msg import Header
 
 from rtdp_planner import Navigator, OccupancyMap
 from rtdp_planner.errors import InputError
-from rtdp_planner.ros.convert import stamped_pose
+from rtdp_planner.ros.convert import read_pose, stamped_pose
 from rtdp_planner.ros.inputs.frames import Frames
-from rtdp_planner.ros.nav2 import servers
+from rtdp_planner.ros.nav2 import messages, servers
 from rtdp_planner.ros.nav2.navigate_actions import NavigateActions
 from rtdp_planner.ros.nav2.path_actions import PathActions
 
@@ -202,3 +203,21 @@ def test_the_costmap_is_patched_where_the_distribution_can(host):
     assert cells[10, 20] == 100 and patch.width < 30 and len(sent["costmap"]) == 1
     raw = sent["costmap_raw"][1] if host.name == "humble" else sent["costmap_raw_updates"][0]
     assert 254 in raw.data and len(raw.data) == (6000 if host.name == "humble" else len(patch.data))
+
+
+def test_each_kept_path_is_sent_as_it_was_made(monkeypatch):
+    monkeypatch.setattr(messages, "_MOST_REUSED", 30)
+    monkeypatch.setattr(messages._Poses, "_reused", [])
+    rng = np.random.default_rng(0)
+    made = [
+        (Header(frame_id=f"frame{count}"), rng.uniform(-3, 3, (count, 3)))
+        for count in (5, 50, 0, 20, 31, 1)
+    ]
+    kept = [messages.path_message(*parts) for parts in made]
+    for index in rng.integers(len(made), size=20):
+        header, rows = made[index]
+        sent = deserialize_message(serialize_message(kept[index]), Path)
+        assert {pose.header.frame_id for pose in sent.poses} <= {header.frame_id}
+        poses = [read_pose(each.pose.position, each.pose.orientation) for each in sent.poses]
+        assert np.reshape(poses, (-1, 3)) == pytest.approx(rows)
+    assert len(messages._Poses._reused) == 30
