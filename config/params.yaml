@@ -196,6 +196,9 @@
     max_deceleration: 1.0
     # How fast the turning speed changes (a number from 0.05 to 50 rad/s^2)
     max_turn_acceleration: 3.0
+    # With min_turning_radius, how long steering takes from straight ahead to full lock (a number
+    # from 0.05 to 10 s)
+    steering_time: 1.0
     # The delay from a command to the wheels obeying it (a number from 0 to 2 s)
     reaction_time: 0.1
     # Over how long a way the steering smooths the steps of the grid (a number from 0.05 to 5 m)

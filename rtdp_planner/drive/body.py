@@ -32,7 +32,7 @@ class Body(NamedTuple):
     @classmethod
     def of(cls, settings: Settings) -> "Body":
         """The shape that the planner makes room for."""
-        if not (settings.corners and settings.motion == "heading"):
+        if not (settings.corners and settings.has_heading):
             return cls(np.zeros((1, 2)), settings.blocked_radius, 0.0, settings.blocked_radius)
         swing, padding = max(math.hypot(*c) for c in settings.corners), settings.footprint_padding
         return cls(np.array(settings.corners), padding, swing, swing + padding)
@@ -50,10 +50,13 @@ class Limits(NamedTuple):
     deceleration: float
     turn_acceleration: float
     sideways: bool
+    turning_radius: float
+    """0 if it can turn on the spot."""
+    steering_time: float
 
     @classmethod
     def of(cls, drive: DriveSettings, settings: Settings) -> "Limits":
-        has_heading = settings.motion == "heading"
+        has_heading = settings.has_heading
         return cls(
             settings.max_speed,
             settings.max_speed * settings.slow_speed * (has_heading and settings.allow_reverse),
@@ -63,4 +66,6 @@ class Limits(NamedTuple):
             drive.max_deceleration,
             drive.max_turn_acceleration,
             drive.kinematics == "omnidirectional" and not has_heading,
+            settings.min_turning_radius,
+            drive.steering_time,
         )

@@ -50,6 +50,7 @@ def check_braking(
     speed = math.hypot(forward, left)
     stop_time = speed / (effort * limits.deceleration) + 1e-9
     turn_time = abs(turn) / (effort * limits.turn_acceleration) + 1e-9
+    turn_time = stop_time if limits.turning_radius else turn_time  # a car keeps to its curve
     seconds = hold + max(stop_time, turn_time)
     count = 4 + int((speed + abs(turn) * body.swing) * seconds / (2 * _SAMPLE))
     step, found = seconds / count, CLEAR
@@ -70,7 +71,9 @@ def check_braking(
         elif _meets_mover(around.tracks, body, (x, y, yaw), (east, north, turned / step), time):
             found = MOVER
         elif speed > limits.creep_speed + 1e-9 and moving > 0.0:
-            found = CLEAR if _is_seen(around, body, x, y, math.atan2(north, east)) else UNSEEN
+            found = (
+                CLEAR if _is_seen(around, body, (x, y, yaw), math.atan2(north, east)) else UNSEEN
+            )
     return found
 
 
@@ -93,11 +96,14 @@ def _meets_mover(
 
 
 @inline
-def _is_seen(around: Surroundings, body: Body, x: float, y: float, course: float) -> bool:
+def _is_seen(around: Surroundings, body: Body, pose: Pose, course: float) -> bool:
     """Whether a sensor looks at the body's leading edge, and none finds it hidden."""
     watched = len(around.view_origins) == 0
     # The edge is taken a little inside the body, so that a wall beside it does not hide it.
-    reach = max(body.swing, body.radius - 0.05)
+    (x, y, yaw), reach = pose, body.radius - 0.05
+    cos, sin = math.cos(course - yaw), math.sin(course - yaw)
+    for index in range(len(body.corners)):
+        reach = max(reach, cos * body.corners[index, 0] + sin * body.corners[index, 1])
     for side in (0.0, -0.8, 0.8):
         if side and body.swing:
             break

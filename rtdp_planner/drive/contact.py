@@ -8,6 +8,9 @@ from rtdp_planner.models.footprint import signed_distance
 
 X, Y, VX, VY, RADIUS, POSITION_SIGMA, VELOCITY_SIGMA = range(7)
 """A track's columns."""
+FORECAST, FORECAST_STEP = 8, 0.4
+"""Any columns from this one on say where the mover means to go: the metres east and north of its
+place, now and after each step of so many seconds."""
 
 _SPREAD = 0.08  # metres: the standard deviation of a mover's position now
 _SPREAD_RATE = 0.09  # m/s by which that grows for a walker, besides the track's own doubt
@@ -36,6 +39,17 @@ def spread(track: Floats, seconds: float) -> float:
 
 
 @inline
+def place_at(track: Floats, seconds: float) -> tuple[float, float]:
+    """Where a mover will be: by its forecast if it has one, or else at its present velocity."""
+    if len(track) <= FORECAST:
+        return track[X] + track[VX] * seconds, track[Y] + track[VY] * seconds
+    step = min(int(seconds / FORECAST_STEP), (len(track) - FORECAST) // 2 - 2)
+    at, share = FORECAST + 2 * step, seconds / FORECAST_STEP - step
+    east = track[at] + share * (track[at + 2] - track[at])
+    return track[X] + east, track[Y] + track[at + 1] + share * (track[at + 3] - track[at + 1])
+
+
+@inline
 def chance_within(gap: float, sigma: float) -> float:
     """The chance that normal noise closes a gap, by a logistic curve."""
     return 1.0 / (1.0 + math.exp(1.7 * gap / sigma)) if gap < 4.0 * sigma else 0.0
@@ -51,9 +65,10 @@ def contact_chance(
 ) -> float:
     """For a straight move, given as x, y, yaw and the metres east and north that it goes."""
     x, y, yaw, east, north = move
-    vx, vy = track[VX], track[VY]
-    dx = track[X] + vx * (began + _ROOM_AHEAD) + vy * _KEEP_RIGHT - x
-    dy = track[Y] + vy * (began + _ROOM_AHEAD) - vx * _KEEP_RIGHT - y
+    first, last = place_at(track, began), place_at(track, began + seconds)
+    vx, vy = (last[0] - first[0]) / seconds, (last[1] - first[1]) / seconds
+    dx = first[0] + vx * _ROOM_AHEAD + vy * _KEEP_RIGHT - x
+    dy = first[1] + vy * _ROOM_AHEAD - vx * _KEEP_RIGHT - y
     ex, ey = vx * seconds - east, vy * seconds - north
     share = min(max(-(dx * ex + dy * ey) / (ex * ex + ey * ey + 1e-9), 0.0), 1.0)
     room = _ROOM_PER_SPEED * math.sqrt(east * east + north * north) / seconds

@@ -10,21 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.legs import lengths as lengths
 from rtdp_planner.drive.local_map import Frame, Singles, cell_value, to_cells
 from rtdp_planner.geometry import wrapped
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.settings.planning import Settings
 
-inline(wrapped)
-
 X, Y, YAW, SECONDS, METRES, GEAR, LEG_END, AIM_X, AIM_Y = range(9)
 """A route's columns. METRES is what is left to drive, and LEG_END the last row in this gear."""
 
+AIM = 0.4
+"""Metres along the route at which the robot steers."""
+
 NO_VALUES = (0.0, 0.0, 1.0, 0.0, 1.0), np.empty((0, 0), np.float32)
 
-_OFF_ROUTE = 1.5  # metres of cost for each metre beside the route
+OFF_ROUTE = 1.5
+"""Metres of cost for each metre beside the route."""
+
 _METRES_PER_RADIAN = 0.5  # how a difference in heading counts in finding the nearest route pose
-_AIM = 0.4  # metres along the route
 
 
 class CostToGo(NamedTuple):
@@ -52,11 +55,6 @@ class Guidance(NamedTuple):
     """1 for forward, -1 for backward and 0 for a turn on the spot."""
     metres_to_stop: float
     metres_to_end: float
-
-
-def lengths(path: Floats) -> Floats:
-    """Metres from a path's start to each of its rows."""
-    return np.append(0.0, np.hypot(*np.diff(path[:, :2], axis=0).T).cumsum())
 
 
 def make_cost_to_go(
@@ -105,11 +103,11 @@ def _complete(
         if value == value:
             here[SECONDS] = value
         aim = row + 1
-        while aim < here[LEG_END] and here[METRES] - route[aim, METRES] < _AIM:
+        while aim < here[LEG_END] and here[METRES] - route[aim, METRES] < AIM:
             aim += 1
         here[AIM_X], here[AIM_Y] = route[aim, X], route[aim, Y]
         if has_heading:  # beyond a leg's end, the aim goes on along the last heading
-            beyond = gear * max(_AIM - (here[METRES] - route[aim, METRES]), 0.0)
+            beyond = gear * max(AIM - (here[METRES] - route[aim, METRES]), 0.0)
             here[AIM_X] += beyond * math.cos(route[aim, YAW])
             here[AIM_Y] += beyond * math.sin(route[aim, YAW])
     value = cell_value(frame, values, route[last, X], route[last, Y], math.nan)
@@ -151,7 +149,7 @@ def guidance_at(cost: CostToGo, x: float, y: float, yaw: float) -> Guidance:
         guidance = _along_route(cost.route, cost.yaw_weight, cost.max_speed, cost.stops, x, y, yaw)
         if known < 0.05:
             return guidance
-        seconds += (1 - known) * _OFF_ROUTE / (cost.frame[4] * cost.max_speed)
+        seconds += (1 - known) * OFF_ROUTE / (cost.frame[4] * cost.max_speed)
         return Guidance(seconds, guidance[1], 1.0, guidance[3], guidance[4])
     _, _, cos, sin, _ = cost.frame
     east, north, step = cos * across - sin * upward, sin * across + cos * upward, cost.smoothing
@@ -189,7 +187,7 @@ def _along_route(
 ) -> Guidance:
     row, done, offset = _project(route, weight, x, y, yaw)
     here, after = route[row], route[row + 1]
-    seconds = here[SECONDS] + done * (after[SECONDS] - here[SECONDS]) + _OFF_ROUTE * offset / speed
+    seconds = here[SECONDS] + done * (after[SECONDS] - here[SECONDS]) + OFF_ROUTE * offset / speed
     gear, end = here[GEAR], int(here[LEG_END])
     metres = here[METRES] + done * (after[METRES] - here[METRES])
     if gear == 0.0:

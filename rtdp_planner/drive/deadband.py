@@ -40,7 +40,7 @@ class Deadband:
     def __init__(self, limits: Limits) -> None:
         self._speed = _Axis(min(_MOST[0], limits.speed), _LEAST_TRAVEL[0])
         self._turn = _Axis(min(_MOST[1], limits.turn_rate), _LEAST_TRAVEL[1])
-        self._last_turn = 0.0
+        self._last_turn, self._steers = 0.0, limits.turning_radius > 0
 
     def observe(self, pose: Pose, command: Velocity, dt: float) -> None:
         self._speed.observe(pose, math.copysign(command.speed, command.forward), dt, False)
@@ -54,8 +54,10 @@ class Deadband:
         """A slight turn on the move is left alone: it is asked for again when it has grown."""
         (forward, left, turn), speed = wanted, wanted.speed
         least_speed, least_turn = self._speed.least, self._turn.least
+        if self._steers:  # its turn is its steering, which must stay as it is
+            return wanted.at_speed(least_speed) if 1e-3 < speed < least_speed else wanted
         if 0.25 * least_speed < speed < least_speed:
-            forward, left = (part * least_speed / speed for part in (forward, left))
+            forward, left, _ = wanted.at_speed(least_speed)
         if (0.25 * least_turn if speed else 0.0) < abs(turn) < least_turn:
             turn = math.copysign(least_turn, turn)
         return Velocity(forward, left, turn)

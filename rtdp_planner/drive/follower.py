@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +12,8 @@ from rtdp_planner.drive.body import PLANNED_BRAKING, Body, Floats, Limits
 from rtdp_planner.drive.collision_checker import NO_VIEWS, Surroundings, check_braking
 from rtdp_planner.drive.cost_to_go import CostToGo, make_cost_to_go, remaining
 from rtdp_planner.drive.deadband import Deadband
-from rtdp_planner.drive.local_map import LocalMapper, gap, with_points
+from rtdp_planner.drive.docking import DOCKING_RANGE, docking_gap, docks, find_docking
+from rtdp_planner.drive.local_map import LocalMapper, gap, off_walls, with_points
 from rtdp_planner.drive.local_model import (
     PARKING_DISTANCE,
     STEP,
@@ -21,7 +24,9 @@ from rtdp_planner.drive.local_model import (
 )
 from rtdp_planner.drive.local_planner import MAX_TRACKS, Choice, LocalPlanner
 from rtdp_planner.drive.manoeuvre import find_manoeuvre
-from rtdp_planner.drive.parking import Parking
+from rtdp_planner.drive.parking import Parking, parking_range, tolerances_of
+from rtdp_planner.drive.path_tracker import PathTracker, turning_room
+from rtdp_planner.drive.rollout import Course
 from rtdp_planner.drive.velocity import REST, Velocity, advanced, clamped, toward, turn_rate_for
 from rtdp_planner.errors import InputError, PoseError
 from rtdp_planner.geometry import Pose, wrapped
@@ -38,6 +43,7 @@ NO_TRACKS = np.empty((0, 8))
 _LEAST_GAP = 0.005  # metres
 _DEEPEST = 0.1  # metres that a footprint may overlap a wall, and still drive out
 _FARTHEST = 6.0  # metres that a trajectory may cover
+_SENSED = 5.0  # metres of its route that a car checks for obstacles, at least
 _STATIC_BACKUPS = 200  # enough where nothing moves
 _URGENCY = 2.0, 0.3  # where nothing moves, and among movers
 _TURN_PRICE = 0.45, 0.2  # seconds for a radian, likewise
@@ -64,6 +70,12 @@ class Follower:
         """Why the robot is held still although it has a route; empty otherwise."""
         self.choice: Choice | None = None
         """RTDP's answer in the last cycle, if it was asked."""
+        self.hold = 0.0
+        """Seconds for which a command may stay in force, if that is longer than a cycle."""
+        self.speed_share = 1.0
+        """The share of its top speeds that the robot may use."""
+        self.tracker: PathTracker | None = None
+        """A car's."""
         self._goal: tuple[float, ...] = ()
         self._mapper, self._standing, self._search_pause = LocalMapper(), 0.0, 0.0
         self._adopt(drive, settings)
@@ -82,16 +94,29 @@ class Follower:
         self.local_planner = LocalPlanner(drive.control_backups)
         self._deadband = Deadband(self.limits)
         self._parking: Parking | None = None
-        self._parking_range = max(2 * PARKING_DISTANCE, settings.goal_tolerance)
+        self._docking_gap: float | None = None
+        self._parking_range, self._docks = parking_range(settings), docks(settings)
         self._horizon = min(settings.max_speed * STEP * STEPS, _FARTHEST)
         braking = settings.max_speed**2 / (2 * PLANNED_BRAKING * drive.max_deceleration)
-        self.radius = min(max(self._horizon, braking), 2 * _FARTHEST) + self.body.reach + 1.0
+        self._sight = max(self._horizon, braking, DOCKING_RANGE * self._docks)
+        last, self.tracker = self.tracker, None
+        if not settings.can_spin:
+            self.tracker = PathTracker(self.limits, tolerances_of(settings), last)
+            self._sight = max(braking + turning_room(self.limits) + 1.0, self._sight, _SENSED)
+        self._sight = min(self._sight, 2 * _FARTHEST)
+        self.radius = self._sight + self.body.reach + 1.0
         """Metres round the robot that it must know."""
 
     @property
     def done(self) -> bool:
         """At rest, within the tolerances of the goal."""
-        return self._parking is not None and self._parking.done
+        parking = self.tracker or self._parking
+        return parking is not None and parking.done
+
+    @property
+    def is_docking(self) -> bool:
+        """Near a goal with a fine tolerance, where the noise of a wall's echoes would matter."""
+        return self._docking_gap is not None
 
     @property
     def is_parking(self) -> bool:
@@ -100,13 +125,19 @@ class Follower:
     def stop(self) -> Velocity:
         """Zero at once. The next command starts from rest."""
         self.velocity, self.choice, self.reason, self._parking = REST, None, "", None
+        self._docking_gap = None
+        if self.tracker:
+            self.tracker.release()
         return REST
 
     def brake(self, pose: Pose, around: Surroundings | None, dt: float) -> Velocity:
         """Slow down within the limits, or stop at once if that would be too late."""
-        braking = toward(self.velocity, REST, self.limits, dt)
-        too_late = around and self._check(pose, around, braking, 0.0, 1.0) == checker.OBSTACLE
-        self.velocity, self.choice = REST if too_late else braking, None
+        now, self.velocity, self.choice = self.velocity, REST, None
+        for wanted in [self.tracker.braking(pose, now), REST] if self.tracker else [REST]:
+            braking = toward(now, wanted, self.limits, dt)
+            if not around or self._check(pose, around, braking, 0.0, 1.0) != checker.OBSTACLE:
+                self.velocity = braking
+                break
         return self.velocity
 
     def slow_down(self, pose: Pose, around: Surroundings | None, dt: float) -> Velocity:
@@ -125,9 +156,8 @@ class Follower:
         bearing = wrapped(math.atan2(point[1] - pose[1], point[0] - pose[0]) - pose[2])
         turns = not self.body.swing and abs(bearing) > (0.1 if self.velocity.turn else 0.4)
         self.choice, self.reason = None, ""
-        self._obey(
-            pose, around, [Velocity(turn=turns * turn_rate_for(bearing, self.limits, 0.4))], dt
-        )
+        turn = Velocity(turn=turns * turn_rate_for(bearing, self.limits, 0.4))
+        self._obey(pose, around, [] if self.tracker else [turn], dt)
 
     def command(
         self, pose: Sequence[float], plan: Plan, goal: Sequence[float], terrain: Terrain, dt: float
@@ -142,14 +172,20 @@ class Follower:
         if not 0 <= dt <= 10:
             self.stop()
             raise InputError(f"dt is {dt!r}; give the length of a cycle, from 0 to 10 s")
-        if (plan.action == STOP and not plan.arrived) or not terrain.grid.cell_at(*pose[:2]):
+        keeps = self.tracker and self.tracker.route is not None and self._goal == tuple(goal)
+        if (plan.action == STOP and not (plan.arrived or keeps)) or not terrain.grid.cell_at(
+            *pose[:2]
+        ):
             return self.stop()
         here = float(pose[0]), float(pose[1]), float(pose[2])
         here = advanced(here, self.velocity, self.drive.reaction_time)
         local = with_points(
             self._mapper.cut(terrain, here, self.radius), self.body, terrain.obstacles
         )
-        path = plan.path
+        path = np.array([here, here]) if keeps else plan.path
+        if self.tracker and not keeps:
+            self.tracker.release()
+            self.tracker.offer(path)
         if path.shape[1] == 2:  # the plan may be some cycles old
             path = path[int(np.hypot(*(path - here[:2]).T).argmin()) :]
         cost = make_cost_to_go(path, self.settings, self.drive.lookahead, self.radius)
@@ -169,7 +205,8 @@ class Follower:
         """The velocity for the next `dt` seconds, from the pose at which it will take effect.
 
         The robot parks at `goal`, unless that is empty. `at_rest` says that the pose was
-        measured after the base had stopped.
+        measured after the base had stopped. A car follows the route that its tracker has, and
+        without a goal it stops where `cost` does.
         """
         if goal != self._goal:
             self._goal, self._parking, self._deadband = goal, None, Deadband(self.limits)
@@ -177,27 +214,58 @@ class Follower:
         first_yaw = float(cost.route[0, 2])
         pose = pose[0], pose[1], first_yaw + wrapped(pose[2] - first_yaw)
         metres, heading_error = remaining(cost, *pose)
-        if self._goal and self.body.swing:
+        self._docking_gap = None
+        if (
+            self._docks
+            and len(self._parked()) > 2
+            and math.dist(pose[:2], goal[:2]) < DOCKING_RANGE + 1
+        ):
+            self._docking_gap = docking_gap(around.local, self.body, (goal[0], goal[1], goal[2]))
+        if self.tracker:
+            metres = metres if cost.stops and not goal else math.inf
+        elif self._goal and self.body.swing:
             self._update_manoeuvre(pose, around, dt)
         else:
             self._update_parking(max(metres, math.dist(pose[:2], cost.end)))
         # Some obstacles show only to a sensor that looks ahead, such as a low camera.
         if self.limits.sideways:
             creep |= _watchers(around, pose[2] + heading_error) < _watchers(around, pose[2])
-        top_speed = self.limits.creep_speed if creep else self.limits.speed
+        top_speed = max(self.limits.speed * self.speed_share * (not creep), self.limits.creep_speed)
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
-        if self._parking:
+        if tracker := self.tracker:
+            least = self._least_gap(pose, around)
+            course = Course(around.local, self.body, self.limits, least, self._sight)
+            tracker.update(course, pose, self.velocity, self._parked(), at_rest, held, dt)
+            tracker.limit(top_speed, metres)
+            wanted = list(self._steer_car(tracker, course, pose, around, cost, top_speed))
+        elif self._parking:
             wanted = [self._parking.velocity(pose, cost.end, at_rest, held, dt)]
+            if self.is_docking and wanted[0].speed:  # beside a wall it may have no room to steer
+                wanted.append(wanted[0]._replace(turn=0.0))
         else:
-            wanted = list(self._choose(pose, around, cost, top_speed, heading_error, dt))
+            wanted = list(self._choose(pose, around, cost, top_speed, heading_error))
         self._deadband.observe(pose, self.velocity, dt)
-        found = self._obey(pose, around, [self._deadband.raised(each) for each in wanted], dt)
+        wanted = [self._deadband.raised(self._shared(each)) for each in wanted]
+        found = self._obey(pose, around, wanted, dt)
         still = self.velocity.speed == 0 and abs(self.velocity.turn) < 0.05
         self._standing = self._standing + dt if self.velocity.speed < 0.1 else 0.0
-        if still and not self._parking and found == checker.CLEAR:
+        pauses = self._parking or (self.tracker and self.tracker.pauses)
+        if still and not pauses and found == checker.CLEAR:
             found = checker.MOVER if len(around.tracks) else checker.OBSTACLE
         self.reason = _REASONS.get(found, "") if still and dt else ""
         return self.velocity
+
+    def _shared(self, velocity: Velocity) -> Velocity:
+        """Within `speed_share` of the top speeds."""
+        limits = self.limits
+        if velocity.speed > (top := max(self.speed_share * limits.speed, limits.creep_speed)):
+            velocity = velocity.at_speed(top)
+        top = limits.turn_rate * (1.0 if self.tracker else max(self.speed_share, 0.2))
+        return velocity._replace(turn=clamped(velocity.turn, top))
+
+    def _parked(self) -> tuple[float, ...]:
+        """The part of the goal that counts."""
+        return self._goal if self.drive.final_heading else self._goal[:2]
 
     def _update_parking(self, metres: float) -> None:
         if not self._goal or metres > 2 * self._parking_range:
@@ -209,12 +277,18 @@ class Follower:
         """A long body leaves its route only for a manoeuvre that is known to be free."""
         self._search_pause -= dt
         parking, distance = self._parking, math.dist(pose[:2], self._goal[:2])
-        is_due = distance <= self._parking_range and self._search_pause <= 0
-        if not (parking.needs_manoeuvre if parking else is_due):
+        is_near = distance <= self._parking_range
+        is_due = is_near or (self.is_docking and distance <= DOCKING_RANGE)
+        if not (parking.needs_manoeuvre if parking else is_due and self._search_pause <= 0):
             return
         parking = parking or self._new_parking()
         start = around.local, self.body, self.limits, pose, self.velocity.forward
-        moves = find_manoeuvre(*start, parking.goal, parking.tolerances)
+        goal, moves = parking.goal, None
+        if self.is_docking:
+            room = parking.tolerances[0], self._least_gap(pose, around) + _LEAST_GAP
+            moves = find_docking(*start, (goal[0], goal[1], goal[2]), *room)
+        if moves is None and (is_near or not self.is_docking):
+            moves = find_manoeuvre(*start, goal, parking.tolerances)
         if moves is None:
             self._parking, self._search_pause = None, _SEARCH_PERIOD
         else:
@@ -222,26 +296,51 @@ class Follower:
             parking.follow(moves)
 
     def _new_parking(self) -> Parking:
-        goal = self._goal if self.drive.final_heading else self._goal[:2]
-        tolerances = self.settings.goal_tolerance, self.settings.yaw_tolerance
-        return Parking(goal, self.limits, tolerances)
+        return Parking(self._parked(), self.limits, tolerances_of(self.settings))
 
-    def _choose(
+    def _steer_car(
+        self,
+        tracker: PathTracker,
+        course: Course,
+        pose: Pose,
+        around: Surroundings,
+        cost: CostToGo,
+        top_speed: float,
+    ) -> Iterator[Velocity]:
+        """Among movers, RTDP's best first actions after which the car can return to its route."""
+        now, tracks = self.velocity, self._near(pose, around.tracks)
+        if not (len(tracks) and tracker.speed and tracker.place.metres > 2 * PARKING_DISTANCE):
+            yield tracker.steering(now, tracker.speed, tracker.offset)
+            return
+        leg = cost._replace(
+            route=tracker.legs[0][min(tracker.place.row, len(tracker.legs[0]) - 2) :]
+        )
+        choice = self._solve(pose, around._replace(tracks=tracks), leg, top_speed, pose, now)
+        can_return = cache(partial(tracker.can_return, course, pose, now))
+        actions = (action for action in choice.actions if not action[1] or can_return(action[1]))
+        for speed, offset in islice(actions, _ALTERNATIVES):
+            yield tracker.steering(now, min(abs(speed), tracker.speed), offset or tracker.offset)
+
+    def _near(self, pose: Pose, tracks: Floats) -> Floats:
+        """The movers that could come near within the horizon."""
+        if not len(tracks):
+            return tracks
+        distances = np.hypot(tracks[:, 0] - pose[0], tracks[:, 1] - pose[1])
+        reach = self.radius + STEP * STEPS * np.hypot(tracks[:, 2], tracks[:, 3])
+        order = distances.argsort()
+        near: Floats = tracks[order[(distances < reach)[order]][:MAX_TRACKS]]
+        return near
+
+    def _solve(
         self,
         pose: Pose,
         around: Surroundings,
         cost: CostToGo,
         top_speed: float,
-        heading_error: float,
-        dt: float,
-    ) -> Iterator[Velocity]:
-        """RTDP's best first actions."""
-        limits, now, tracks = self.limits, self.velocity, around.tracks
-        if len(tracks):
-            distances = np.hypot(tracks[:, 0] - pose[0], tracks[:, 1] - pose[1])
-            reach = self.radius + STEP * STEPS * np.hypot(tracks[:, 2], tracks[:, 3])
-            order = distances.argsort()
-            tracks = tracks[order[(distances < reach)[order]][:MAX_TRACKS]]
+        start: Pose,
+        now: Velocity,
+    ) -> Choice:
+        limits, tracks = self.limits, around.tracks
         price = _CONTACT_PRICE * 0.5 ** min(self._standing / _IMPATIENCE, 4.0)
         # A turn must cost less than the heuristic gains by it, or it would be put off for ever.
         turn_price = min(_TURN_PRICE[len(tracks) > 0], 0.7 / course_rate(limits))
@@ -250,12 +349,26 @@ class Follower:
         graph, backups = self.local_planner.graph, self.drive.control_backups
         model = LocalModel(graph, around.local, cost, tracks, self.body, limits, terms)
         backups = backups if len(tracks) else min(backups, _STATIC_BACKUPS)
+        self.choice = self.local_planner.choose(model, start, now.forward, now.turn, backups)
+        return self.choice
+
+    def _choose(
+        self,
+        pose: Pose,
+        around: Surroundings,
+        cost: CostToGo,
+        top_speed: float,
+        heading_error: float,
+    ) -> Iterator[Velocity]:
+        """RTDP's best first actions."""
+        limits, now = self.limits, self.velocity
+        around = around._replace(tracks=self._near(pose, around.tracks))
         # A base that moves sideways is modelled by its direction of travel.
         course = math.atan2(now.left, now.forward) if now.speed > 0.02 else heading_error
         start = (pose[0], pose[1], pose[2] + course) if limits.sideways else pose
-        speed, turn = (now.speed, 0.0) if limits.sideways else (now.forward, now.turn)
-        self.choice = self.local_planner.choose(model, start, speed, turn, backups)
-        for speed, turn in self.choice.actions[:_ALTERNATIVES]:
+        now = Velocity(now.speed) if limits.sideways else now
+        choice = self._solve(pose, around, cost, top_speed, start, now)
+        for speed, turn in choice.actions[:_ALTERNATIVES]:
             if not limits.sideways:
                 yield Velocity(speed, 0.0, turn)
                 continue
@@ -275,8 +388,12 @@ class Follower:
         for each in wanted:
             best = toward(self.velocity, each, self.limits, dt)
             eased = Velocity((best[0] + braking[0]) / 2, (best[1] + braking[1]) / 2, best.turn)
-            for velocity in (best, eased, braking._replace(turn=best.turn)):
-                found = self._check(pose, around, velocity, dt, PLANNED_BRAKING)
+            slower = [eased, braking._replace(turn=best.turn)]
+            if self.tracker:
+                curves = (best.at_speed(max(each.speed, 1e-9)) for each in slower)
+                slower = [toward(self.velocity, each, self.limits, dt) for each in curves]
+            for velocity in (best, *slower):
+                found = self._check(pose, around, velocity, max(dt, self.hold), PLANNED_BRAKING)
                 first = found if first is None else first
                 if found == checker.CLEAR:
                     self.velocity = velocity
@@ -301,7 +418,8 @@ class Follower:
         now = gap(around.local, self.body, *pose)
         # Deep inside an obstacle, the local map cannot tell nearer from further.
         buried = now + self.body.radius <= (-_DEEPEST if self.body.swing else 0.0)
-        return _LEAST_GAP if buried else min(_LEAST_GAP, now - 1e-6)
+        least = _LEAST_GAP if self._docking_gap is None else min(self._docking_gap, _LEAST_GAP)
+        return least if buried else min(least, now - 1e-6)
 
     def trials(self) -> list[Floats]:
         return self.local_planner.trials() if self.choice else []
@@ -321,3 +439,8 @@ def warm_up() -> None:
     cost = make_cost_to_go(np.array([(1.0, 1.0), (3.0, 1.0)]), terrain.settings, 1.0, 2.0)
     follower.steer(pose, Surroundings(local, NO_TRACKS, *NO_VIEWS), cost, (3.0, 1.0), 0.05)
     find_manoeuvre(local, follower.body, follower.limits, pose, 0.0, pose, (0.1, 0.1))
+    off_walls(local, np.zeros((1, 2)))
+    car = Follower(DriveSettings(), Settings(motion="heading", min_turning_radius=1.0))
+    assert car.tracker
+    car.tracker.offer(np.array([pose, (2.0, 1.0, 0.0)]))
+    car.steer(pose, Surroundings(local, NO_TRACKS, *NO_VIEWS), cost, (2.0, 1.0), 0.05)

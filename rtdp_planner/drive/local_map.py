@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.drive.body import SPEED_PER_GAP, Body, Floats
+from rtdp_planner.drive.body import SPEED_PER_GAP, Body, Floats, Limits
 from rtdp_planner.geometry import Pose
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mapping.distance import Kind, squared_distances
@@ -22,6 +22,7 @@ _DEPTH = 0.15  # metres to which distances inside obstacles are measured
 _SNAP = 1.0  # metres; a window moves in such steps, so that most cycles can reuse it
 # Interpolation rounds off the distance to a point, which a thin outline could then pass through.
 _POINT_RADIUS = 0.015
+_ON_WALL = 0.03  # metres
 
 
 class LocalMap(NamedTuple):
@@ -62,9 +63,19 @@ class LocalMapper:
 
     def cut(self, terrain: Terrain, pose: Pose, radius: float) -> LocalMap:
         """The terrain without its sensed obstacles, of which control has newer ones."""
+        box, body = window(terrain.given, pose, radius), Body.of(terrain.settings)
+        rules = window(terrain.grid, pose, radius)
+        local = self.cut_box(terrain, box, rules)
+        # A robot that overlaps a keepout zone must be able to drive through it to get out.
+        is_clear = gap(local, body, *pose) > -0.01
+        return local if is_clear else self.cut_box(terrain, box, rules, Kind.UNKNOWN)
+
+    def cut_box(
+        self, terrain: Terrain, box: Box, rules: Box, solid: Kind = Kind.KEEPOUT
+    ) -> LocalMap:
+        """The obstacles in a box of the map's own cells, and the rules in one of planning cells."""
         settings, given, body = terrain.settings, terrain.given, Body.of(terrain.settings)
         horizon = body.reach + min(max(settings.max_speed / SPEED_PER_GAP, 0.3), 0.8)
-        box = window(given, pose, radius)
         kinds = terrain.fixed_kinds(box)
         if (key := (given.geometry, box, horizon, body.swing, kinds.tobytes())) != self._key:
             self._key, self._fields = key, {}
@@ -76,23 +87,17 @@ class LocalMapper:
         inscribed = np.ascontiguousarray(
             kinds[skip // 2 :: skip, skip // 2 :: skip] == Kind.INFLATED
         )
-        rules = _rules(terrain, pose, radius)
-        # A robot that overlaps a keepout zone must be able to drive through it to get out.
-        for solid in (Kind.KEEPOUT, Kind.UNKNOWN):
-            if solid not in self._fields:
-                field = _distances(kinds >= solid.value, cell, horizon)
-                if body.swing:  # its outline may be inside an obstacle, and must go no deeper
-                    field -= _distances(kinds < solid.value, cell, _DEPTH)
-                self._fields[solid] = np.ascontiguousarray(field[::skip, ::skip])
-            local = LocalMap(frame, self._fields[solid], horizon, inscribed, *rules)
-            if gap(local, body, *pose) > -0.01:
-                break
-        return local
+        if solid not in self._fields:
+            field = _distances(kinds >= solid.value, cell, horizon)
+            if body.swing:  # its outline may be inside an obstacle, and must go no deeper
+                field -= _distances(kinds < solid.value, cell, _DEPTH)
+            self._fields[solid] = np.ascontiguousarray(field[::skip, ::skip])
+        return LocalMap(frame, self._fields[solid], horizon, inscribed, *_rules(terrain, rules))
 
 
-def _rules(terrain: Terrain, pose: Pose, radius: float) -> tuple[Frame, Singles, Singles, Any]:
+def _rules(terrain: Terrain, box: Box) -> tuple[Frame, Singles, Singles, Any]:
     grid, settings = terrain.grid, terrain.settings
-    box = window(grid, pose, radius).overlap(grid.box) or Box(0, 1, 0, 1)
+    box = box.overlap(grid.box) or Box(0, 1, 0, 1)
     limits, weights = terrain.speed_limits(box), terrain.weight[box.slices]
     slowdown = np.maximum(settings.max_speed / limits, 1) if limits.size else np.float32(1)
     surcharges = np.where(weights < math.inf, weights - slowdown, 0).astype(np.float32)
@@ -113,6 +118,22 @@ def with_points(local: LocalMap, body: Body, points: Floats) -> LocalMap:
     distances, radius = local.distances.copy(), _POINT_RADIUS * (body.swing > 0)
     _add_points(local.frame, distances, local.horizon, np.ascontiguousarray(points), radius)
     return local._replace(distances=distances)
+
+
+def off_walls(local: LocalMap, echoes: Floats) -> Floats:
+    """A scan's echoes, less those that only its noise has moved off a mapped wall."""
+    metres = np.empty(len(echoes) + 6)
+    _distances_at(local, np.ascontiguousarray(echoes), metres[3:-3])
+    metres[:3] = metres[-3:] = math.inf
+    usual = np.median([metres[first : first + len(echoes)] for first in range(7)], axis=0)
+    kept: Floats = echoes[(usual > _ON_WALL) | (metres[3:-3] > 2 * _ON_WALL)]
+    return kept
+
+
+@kernel
+def _distances_at(local: LocalMap, points: Floats, metres: Floats) -> None:
+    for row in range(len(points)):
+        metres[row] = distance_at(local.frame, local.distances, points[row, 0], points[row, 1])
 
 
 @kernel
@@ -211,3 +232,35 @@ def is_forbidden(local: LocalMap, x: float, y: float, to_x: float, to_y: float) 
 @inline
 def speed_limit_at(local: LocalMap, x: float, y: float) -> float:
     return cell_value(local.rules_frame, local.speed_limits, x, y, math.inf)
+
+
+@inline
+def top_speed_at(
+    local: LocalMap, body: Body, limits: Limits, x: float, y: float, gap: float, gear: float
+) -> float:
+    """By the speed mask, the body's gap there, and its gear: 1, -1, or 0 as it turns on the spot."""
+    top = limits.speed if gear > 0 else limits.reverse_speed if gear else limits.creep_speed
+    if gap + body.reach < local.horizon - 1e-3:
+        top = min(top, limits.creep_speed + SPEED_PER_GAP * max(gap, 0.0))
+    return min(top, speed_limit_at(local, x, y))
+
+
+def measure(local: LocalMap, body: Body, limits: Limits, poses: Floats) -> Floats:
+    """For rows that start x, y and yaw: the gaps, and the seconds that a metre ahead costs.
+
+    A gap is -inf where a rule forbids the step to it.
+    """
+    results = np.empty((2, len(poses)))
+    _measure(local, body, limits, np.ascontiguousarray(poses), results)
+    return results
+
+
+@kernel
+def _measure(local: LocalMap, body: Body, limits: Limits, poses: Floats, results: Floats) -> None:
+    for row in range(len(poses)):
+        x, y, last = poses[row, 0], poses[row, 1], max(row - 1, 0)
+        gap = gap_at(local, body, x, y, poses[row, 2])
+        forbidden = is_forbidden(local, poses[last, 0], poses[last, 1], x, y)
+        surcharge = cell_value(local.rules_frame, local.surcharges, x, y, 0.0) / limits.speed
+        results[0, row] = -math.inf if forbidden else gap
+        results[1, row] = 1 / top_speed_at(local, body, limits, x, y, gap, 1.0) + surcharge

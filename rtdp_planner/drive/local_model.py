@@ -3,7 +3,8 @@
 A state is a position, a heading, a speed and a step. An action is a speed and a turn to hold for
 one step. It costs its time, plus a price on the chance of contact. The planner's values give the
 heuristic, and the cost at the horizon. States are made as trials reach them, and two that are
-nearly alike share one.
+nearly alike share one. A car's action is a speed and an offset from its route to steer for, and
+its `cost` holds one leg as the route.
 """
 
 import math
@@ -12,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.drive import contact
-from rtdp_planner.drive.body import GOAL_BRAKING, SPEED_PER_GAP, Body, Floats, Limits
-from rtdp_planner.drive.cost_to_go import CostToGo, guidance_at
-from rtdp_planner.drive.local_map import LocalMap, cell_value, gap_at, is_forbidden, speed_limit_at
-from rtdp_planner.drive.velocity import approach_speed, clamped, turn_rate_for
+from rtdp_planner.drive import contact, legs
+from rtdp_planner.drive.body import GOAL_BRAKING, Body, Floats, Limits
+from rtdp_planner.drive.cost_to_go import OFF_ROUTE, CostToGo, Guidance, guidance_at
+from rtdp_planner.drive.local_map import LocalMap, cell_value, gap_at, is_forbidden, top_speed_at
+from rtdp_planner.drive.velocity import approach_speed, clamped, steered, turn_rate_for
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 
 STEP, STEPS = 0.4, 10
@@ -28,6 +29,8 @@ PARKING_DISTANCE = 0.3
 
 _TURNS = (0.0, 0.0, 0.3, -0.3, 1.0, -1.0)
 """Shares of the top turning speed. The first stands for the turn that the values ask for."""
+_OFFSETS = (0.0, 0.0, 0.5, -0.5, 1.1, -1.1)
+"""A car's, in metres to the left. The second stands for the offset that it has."""
 _ACCELERATE, _HOLD, _BRAKE = range(3)
 ACTIONS = 3 * len(_TURNS)
 
@@ -40,12 +43,15 @@ _SPEEDING_PRICE = 4.0  # seconds for a step at twice the speed that a place allo
 _STANDING_SHARE = 0.5  # of the price of contact, for a robot that stands still
 _SURCHARGE_SHARE = 0.7  # less than the planner's values expect, or waiting would seem cheaper
 _COLLISION = 200.0  # seconds, for braking that still ends in an obstacle
+_SLOW_MOVER = 0.35  # m/s below which a mover may well stay where it is
+_CORNERED_PRICE = 40.0  # seconds for each metre by which a car gets too near to steer round one
 
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "yaw", "speed", "turn", "gap", "top_speed")),
         *((name, "f8") for name in ("wanted_speed", "seconds", "heading_error", "gear")),
-        *((name, "i8") for name in ("key", "step", "first_edge")),
+        *((name, "f8") for name in ("aside", "yaw_error", "cornered")),
+        *((name, "i8") for name in ("key", "step", "first_edge", "row")),
     ]
 )
 EDGE = np.dtype(
@@ -147,6 +153,7 @@ def begin(model: LocalModel, pose: tuple[float, float, float], speed: float, tur
     states, counts = model.graph.states, model.graph.counts
     states[END]["step"], states[END]["seconds"] = STEPS, 0.0
     gap = gap_at(model.local, model.body, pose[0], pose[1], pose[2])
+    states[START]["row"], states[START]["cornered"] = 0, math.inf
     _describe(model, states[START], pose[0], pose[1], pose[2], speed, turn, gap, 0)
     states[START]["step"] = 0
     counts[0], counts[1] = START + 1, 0
@@ -166,12 +173,14 @@ def _describe(
 ) -> None:
     """Fill in a state, with the heuristic: the cost to go, and the time to turn and speed up."""
     limits, terms, start = model.limits, model.terms, model.graph.states[START]
-    seconds, error, gear, to_stop, to_end = guidance_at(model.cost, x, y, yaw)
+    top = terms.top_speed
+    if limits.turning_radius:
+        seconds, error, gear, to_stop, to_end = _along_leg(model, record, (x, y, yaw), speed)
+        top = min(top, max(model.cost.route[record["row"], legs.SPEED], limits.creep_speed))
+    else:
+        seconds, error, gear, to_stop, to_end = guidance_at(model.cost, x, y, yaw)
     parks = to_end < PARKING_DISTANCE or seconds == 0.0
-    top = min(terms.top_speed, speed_limit_at(model.local, x, y))
-    if gap + model.body.reach < model.local.horizon - 1e-3:
-        top = min(top, limits.creep_speed + SPEED_PER_GAP * max(gap, 0.0))
-    top = min(top, limits.creep_speed if not gear else limits.reverse_speed if gear < 0 else top)
+    top = min(top, top_speed_at(model.local, model.body, limits, x, y, gap, gear))
     stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
     record["top_speed"], record["wanted_speed"] = top, min(top, max(stopping, limits.creep_speed))
     if gear:
@@ -189,6 +198,37 @@ def _describe(
     record["step"], record["first_edge"], record["key"] = STEPS if far or parks else step, -1, -1
 
 
+@inline
+def _along_leg(
+    model: LocalModel, record: Any, pose: tuple[float, float, float], speed: float
+) -> Guidance:
+    """Note a car's place on its leg, which is looked for from the state's row."""
+    leg, limits = model.cost.route, model.limits
+    record["row"], metres, aside, yaw_error = legs.place_on(leg, record["row"], pose)
+    record["aside"], record["yaw_error"] = aside, yaw_error
+    seconds = (max(metres, 0.0) + OFF_ROUTE * abs(aside)) / limits.speed
+    error = legs.approach_angle(limits, aside, abs(speed)) - yaw_error
+    return Guidance(seconds, error, leg[0, legs.GEAR], metres, metres)
+
+
+@inline
+def _cornered(model: LocalModel, state: Any, near: int) -> float:
+    """The metres by which a car is too near a slow mover ahead to steer round it either way."""
+    body, radius, most = model.body, 1.2 * model.limits.turning_radius, 0.0
+    cos, sin, outer = math.cos(state["yaw"]), math.sin(state["yaw"]), 0.0
+    for index in range(len(body.corners)):
+        ahead, left = max(body.corners[index, 0], 0.0), abs(body.corners[index, 1]) + radius
+        outer = max(outer, ahead * ahead + left * left)
+    for index in range(near):
+        track = model.tracks[model.graph.near[index]]
+        east, north = track[contact.X] - state["x"], track[contact.Y] - state["y"]
+        ahead, aside = cos * east + sin * north, abs(cos * north - sin * east) + radius
+        if ahead > 0 and abs(track[contact.VX]) + abs(track[contact.VY]) < _SLOW_MOVER:
+            needed = math.sqrt(outer) + body.radius + track[contact.RADIUS] + 0.15
+            most = max(most, needed - math.sqrt(ahead * ahead + aside * aside))
+    return most
+
+
 @subroutine
 def _expand(model: LocalModel, state: int) -> None:
     """Make a state's edges, and the states that they lead to."""
@@ -197,15 +237,20 @@ def _expand(model: LocalModel, state: int) -> None:
     here["first_edge"] = first = graph.counts[1]
     graph.counts[1] += ACTIONS
     near, speeds = list_near_tracks(model, here), _speed_choices(here, limits)
+    if limits.turning_radius:
+        here["cornered"] = _cornered(model, here, near)
     for action in range(ACTIONS):
         choice, kind = divmod(action, 3)
         edge, after = graph.edges[first + action], graph.states[graph.counts[0]]
         edge["successor"], edge["cost"] = END, math.inf
         if kind == _HOLD and speeds[kind] in (speeds[_ACCELERATE], speeds[_BRAKE]):
             continue
-        wanted = (
-            _TURNS[choice] * top_turn_rate(here, limits) if choice else guided_turn(here, limits)
-        )
+        if limits.turning_radius:
+            wanted = here["aside"] if choice == 1 else _OFFSETS[choice]
+        elif choice:
+            wanted = _TURNS[choice] * top_turn_rate(here, limits)
+        else:
+            wanted = guided_turn(here, limits)
         cost, edge["chance"] = move(model, here, speeds[kind], wanted, near, after)
         edge["speed"], edge["turn"] = speeds[kind], wanted
         if cost < math.inf:
@@ -222,11 +267,18 @@ def move(
     """One step that ends at `speed`, in the state `after`. Gives its cost and chance of contact."""
     limits, terms, x, y = model.limits, model.terms, here["x"], here["y"]
     turn, turned = wanted_turn, wanted_turn * STEP
-    if not limits.sideways:
+    length = (here["speed"] + speed) * STEP / 2
+    if limits.turning_radius:  # the wanted turn is then an offset
+        place = legs.Place(here["row"], 0.0, here["aside"], here["yaw_error"])
+        wanted = legs.wanted_curvature(model.cost.route, place, limits, length / STEP, wanted_turn)
+        before = here["turn"] / abs(here["speed"]) if here["speed"] else wanted
+        curvature = steered(limits, before, wanted, STEP)
+        turn, turned = curvature * abs(speed), (0.3 * before + 0.7 * curvature) * abs(length)
+    elif not limits.sideways:
         change = clamped(wanted_turn - here["turn"], limits.turn_acceleration * STEP)
         turn = here["turn"] + change
         turned = turn * STEP - change * abs(change) / (2 * limits.turn_acceleration)
-    yaw, length = here["yaw"] + turned, (here["speed"] + speed) * STEP / 2
+    yaw, after["row"] = here["yaw"] + turned, here["row"]
     east, north = length * math.cos(yaw - turned / 2), length * math.sin(yaw - turned / 2)
     gap, least = _sweep(model, here, east, north, turned)
     if least < terms.least_gap:
@@ -247,6 +299,8 @@ def move(
     after["seconds"] += terms.course_price * ahead
     share = _STANDING_SHARE + (1 - _STANDING_SHARE) * min(pace / 0.3, 1.0)
     cost = STEP + terms.contact_price * chance * share
+    if limits.turning_radius and length > 0:
+        cost += _CORNERED_PRICE * max(_cornered(model, after, near) - here["cornered"], 0.0)
     if pace > limits.creep_speed:
         noise = _MOVE_NOISE * (pace - limits.creep_speed)
         scrape = contact.chance_within(least - min(terms.least_gap, 0.0), noise)
@@ -272,7 +326,7 @@ def _speed_choices(here: Any, limits: Limits) -> tuple[float, float, float]:
     braked = math.copysign(slowest, speed)
     if along < 0.0:
         return braked, speed, braked
-    if speed == 0.0 and limits.reverse_speed:
+    if speed == 0.0 and limits.reverse_speed and not limits.turning_radius:
         braked = -gear * min(limits.creep_speed, limits.acceleration * STEP)
     faster = max(min(along + limits.acceleration * STEP, top), slowest)
     return gear * faster, gear * min(along, faster), braked
@@ -334,7 +388,8 @@ def list_near_tracks(model: LocalModel, here: Any) -> int:
     for index in range(len(model.tracks)):
         track = model.tracks[index]
         vx, vy = track[contact.VX], track[contact.VY]
-        east, north = track[contact.X] + vx * time - x, track[contact.Y] + vy * time - y
+        place = contact.place_at(track, time)
+        east, north = place[0] - x, place[1] - y
         reach = model.body.reach + track[contact.RADIUS] + 3.0 * contact.spread(track, time)
         if (
             east * east + north * north

@@ -1,14 +1,14 @@
 """Straight moves and turns on the spot that bring a long body to its goal without touching."""
 
 import math
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rtdp_planner.drive.body import Body, Floats, Limits
+from rtdp_planner.drive.body import GOAL_BRAKING, Body, Floats, Limits
 from rtdp_planner.drive.local_map import LocalMap, gap, gap_at, is_forbidden
-from rtdp_planner.geometry import Pose, compose
+from rtdp_planner.geometry import Pose, compose, wrapped
 from rtdp_planner.jit.decorators import kernel
 
 _RUNS = (0.0, 0.08, -0.08, 0.2, -0.2, 0.4, -0.4, 0.7, -0.7)  # metres, of a first or last move
@@ -28,6 +28,8 @@ class Move(NamedTuple):
     metres: float
     turn: float
     end: Pose
+    overhang: float = 0.0
+    """In the last run of a docking, the metres by which the body leads its centre."""
 
 
 def find_manoeuvre(
@@ -40,18 +42,47 @@ def find_manoeuvre(
     tolerances: tuple[float, float],
 ) -> list[Move] | None:
     """The quickest of up to three straight moves, with a turn between each two."""
-    rows = _candidates(limits, pose, speed, goal, tolerances)
+    start, facing, centre = complex(*pose[:2]), np.exp(1j * pose[2]), complex(*goal[:2])
+    reach = _WITHIN * tolerances[0]
+    ring = reach * np.exp(1j * np.linspace(0, math.tau, 8, endpoint=False))
+    abeam = start + facing * ((centre - start) / facing).real
+    places = [centre, *(centre + ring / 2), *(centre + ring)]
+    places += [place for place in (abeam, start) if abs(place - centre) <= reach]
+    slacks = _WITHIN * tolerances[1] * np.array((0, 1, -1) if len(goal) > 2 else (0,))
+    place, slack = (grid.ravel() for grid in np.meshgrid(places, slacks))
+    prices = _ERROR_PRICE[0] * np.abs(place - centre) + _ERROR_PRICE[1] * np.abs(slack)
+    ends = np.column_stack((place.real, place.imag, slack + (*goal, math.nan)[2], prices))
+    lasts = _RUNS if len(goal) > 2 else (0.0,)
+    found = manoeuvre_to(local, body, limits, pose, speed, ends, lasts, _MARGINS)
+    return None if found is None else found[0]
+
+
+def manoeuvre_to(
+    local: LocalMap,
+    body: Body,
+    limits: Limits,
+    pose: Pose,
+    speed: float,
+    ends: Floats,
+    lasts: Sequence[float],
+    margins: Sequence[float],
+) -> tuple[list[Move], int] | None:
+    """The moves to one of some ends, and which. They keep the first of the margins that they can.
+
+    An end is x, y, a yaw or NaN, and a price in seconds. `lasts` are the last move's lengths.
+    """
+    rows = _candidates(limits, pose, speed, ends, lasts)
     now = gap(local, body, *pose) - 1e-3
-    for margin in _MARGINS:
+    for margin in margins:
         if (index := _first_clear(local, body, pose, rows, min(margin, now))) >= 0:
             moves = []
-            for column, amount in enumerate(rows[index].tolist()):
+            for column, amount in enumerate(rows[index, :5].tolist()):
                 metres, turn = (0.0, amount) if column % 2 else (amount, 0.0)
                 pose = compose(pose, (metres, 0.0, turn))
                 curves = column == 1 and abs(turn) < _curve(abs(rows[index, 2]))
                 if abs(amount) > 1e-6 and not curves:
                     moves.append(Move(metres, turn, pose))
-            return moves
+            return moves, int(rows[index, 5])
     return None
 
 
@@ -61,49 +92,39 @@ def _curve(metres: Floats | float) -> Floats:
 
 
 def _candidates(
-    limits: Limits,
-    pose: Pose,
-    speed: float,
-    goal: tuple[float, ...],
-    tolerances: tuple[float, float],
+    limits: Limits, pose: Pose, speed: float, ends: Floats, lasts: Sequence[float]
 ) -> Floats:
-    """Rows of metres, radians, metres, radians and metres, the cheapest first."""
-    start, facing, centre = complex(*pose[:2]), np.exp(1j * pose[2]), complex(*goal[:2])
-    reach = _WITHIN * tolerances[0]
-    ring = reach * np.exp(1j * np.linspace(0, math.tau, 8, endpoint=False))
-    abeam = start + facing * ((centre - start) / facing).real
-    ends = [centre, *(centre + ring / 2), *(centre + ring)]
-    ends += [end for end in (abeam, start) if abs(end - centre) <= reach]
-    slack = _WITHIN * tolerances[1] * np.array((0, 1, -1) if len(goal) > 2 else (0,))
-    runs = [run for run in _RUNS if run >= 0 or limits.reverse_speed]
-    gears = (1, -1) if limits.reverse_speed else (1,)
-    grids = np.meshgrid(ends, slack, runs, runs if len(goal) > 2 else [0], gears)
-    end, slack, first, last, gear = (grid.ravel() for grid in grids)
-
-    yaw = goal[2] + slack if len(goal) > 2 else slack
-    leg = (end - last * np.exp(1j * yaw) - (start + first * facing)) * gear
-    middle = gear * np.abs(leg) * (np.abs(leg) > 1e-4)
-    into = np.angle(leg / facing) * (middle != 0)
-    out = np.angle(np.exp(1j * (yaw - pose[2] - into))) * (len(goal) > 2)
-    prices = _ERROR_PRICE[0] * np.abs(end - centre) + _ERROR_PRICE[1] * np.abs(slack)
-    rows = np.concatenate(  # each turn either way round
-        [
-            np.column_stack(
-                (first, into - a * np.sign(into), middle, out - b * np.sign(out), last, prices)
-            )
-            for a, b in product((0.0, math.tau), repeat=2)
-            if not (a and b)
-        ]
-    )
-    sizes = np.abs(rows[:, :5])
-    curves = sizes[:, 1] <= _curve(sizes[:, 2])
-    stops = (sizes > 1e-6).sum(axis=1) - (curves & (sizes[:, 1] > 1e-6))
-    seconds = sizes[:, ::2].sum(axis=1) / _SPEED + sizes[:, 1::2].sum(axis=1) / limits.turn_rate
-    seconds += rows[:, 5] + _MOVE_PRICE * stops
+    """Rows of metres, radians, metres, radians, metres and an end's index, the cheapest first."""
+    start, facing = complex(*pose[:2]), np.exp(1j * pose[2])
+    braking = speed * abs(speed) / (2 * limits.deceleration)
     # The robot cannot stop short of its braking distance.
-    ahead = np.where(rows[:, 0] != 0, rows[:, 0], rows[:, 2] * curves) * np.sign(speed)
-    possible = np.flatnonzero(ahead >= speed**2 / (2 * limits.deceleration) - 0.01)
-    return np.ascontiguousarray(rows[possible[seconds[possible].argsort()[:_MOST_TRIED]], :5])
+    firsts = (*_RUNS, braking / GOAL_BRAKING) if abs(braking) > max(_RUNS) else _RUNS
+    runs = ([run for run in each if run >= 0 or limits.reverse_speed] for each in (firsts, lasts))
+    grids = np.meshgrid(np.arange(len(ends)), *runs, (1, -1) if limits.reverse_speed else (1,))
+    end, first, last, gear = (grid.ravel() for grid in grids)
+
+    has_yaw, yaws = ~np.isnan(ends[end, 2]), np.nan_to_num(ends[:, 2])
+    leg = (ends[:, 0] + 1j * ends[:, 1] - start)[end] - last * np.exp(1j * yaws)[end]
+    leg = (leg / facing - first) * gear
+    middle = gear * np.abs(leg) * (np.abs(leg) > 1e-4)
+    into = np.angle(leg) * (middle != 0)
+    out = wrapped(yaws[end] - pose[2] - into) * has_yaw
+    # Each turn may go either way round.
+    intos = np.stack((into, into, into - math.tau * np.sign(into)))
+    outs = np.stack((out, out - math.tau * np.sign(out), out))
+    curves = np.abs(intos) <= _curve(np.abs(middle))
+    stops = np.count_nonzero((first, middle, last), axis=0) + (np.abs(outs) > 1e-6) + ~curves
+    seconds = (np.abs(first) + np.abs(middle) + np.abs(last)) / _SPEED + ends[end, 3]
+    seconds = seconds + (np.abs(intos) + np.abs(outs)) / limits.turn_rate + _MOVE_PRICE * stops
+    ahead = np.where(first != 0, first, middle * curves) * np.sign(speed)
+    possible = np.flatnonzero(ahead >= abs(braking) - 0.01)
+    if len(possible) > _MOST_TRIED:
+        possible = possible[seconds.flat[possible].argpartition(_MOST_TRIED)[:_MOST_TRIED]]
+    best = possible[seconds.flat[possible].argsort()]
+    row = best % len(end)
+    return np.column_stack(
+        (first[row], intos.flat[best], middle[row], outs.flat[best], last[row], end[row])
+    )
 
 
 @kernel

@@ -3,19 +3,57 @@
 import math
 
 from rtdp_planner.drive.body import GOAL_BRAKING, Limits
+from rtdp_planner.drive.docking import DOCKING_SPEED, slope
+from rtdp_planner.drive.local_model import PARKING_DISTANCE
 from rtdp_planner.drive.manoeuvre import Move
-from rtdp_planner.drive.velocity import REST, Velocity, approach_speed, turn_rate_for
+from rtdp_planner.drive.velocity import REST, Velocity, approach_speed, clamped, turn_rate_for
 from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.jit.decorators import inline
+from rtdp_planner.settings.planning import Settings
 
-_EXACT = 0.005  # metres
+EXACT, EXACT_YAW = 0.005, 0.025
+"""The metres and radians of error at which a move or a turn is over."""
+MANOEUVRE_SPEED = 0.6
+"""The most m/s of a long body's moves."""
+
 _STRAIGHT = 0.12  # the last metres, in which it does not steer
 _AIM = 0.25  # metres ahead on a manoeuvre's line at which it steers
-_EXACT_YAW = 0.025
 _LEAST_SPEED, _LEAST_TURN_RATE = 0.04, 0.1
 _PATIENCE = 3.0  # seconds after which anything within the tolerance will do
 _HELD = 0.5  # seconds for which the braking check may refuse a move before it is given up
 _SECONDS = 0.25, 0.6, 1.2  # in which an error is removed: at first, and after each overshoot
 _OVERSHOOT = 0.04  # metres or radians that noise does not explain
+
+
+def parking_range(settings: Settings) -> float:
+    """Metres from the goal at which parking begins."""
+    return max(2 * PARKING_DISTANCE, settings.goal_tolerance)
+
+
+def tolerances_of(settings: Settings) -> tuple[float, float]:
+    return max(settings.goal_tolerance, 0.02), settings.yaw_tolerance
+
+
+def is_parked(
+    pose: Pose, goal: tuple[float, ...], tolerances: tuple[float, float], was_parked: bool
+) -> bool:
+    slack = 0.1 * was_parked  # noise in the pose must not start it again
+    turn = abs(wrapped(goal[2] - pose[2])) if goal[2:] else 0.0
+    return math.dist(pose[:2], goal[:2]) <= tolerances[0] + slack and turn <= tolerances[1] + slack
+
+
+@inline
+def parking_speed(distance: float, limits: Limits, seconds: float = _SECONDS[0]) -> float:
+    """The m/s so many metres from the end of a move, unless the base is slower."""
+    delay = seconds - _SECONDS[0] + 0.05
+    return max(approach_speed(distance, GOAL_BRAKING * limits.deceleration, delay), _LEAST_SPEED)
+
+
+@inline
+def parking_turn_rate(error: float, limits: Limits, seconds: float = _SECONDS[0]) -> float:
+    """The rad/s so many radians from the end of a turn."""
+    least = min(_LEAST_TURN_RATE, limits.turn_rate)
+    return max(abs(turn_rate_for(error, limits, seconds)), least)
 
 
 class _Approach:
@@ -44,7 +82,7 @@ class Parking:
     ) -> None:
         self.done = False
         """At rest within the tolerances."""
-        self.tolerances = max(tolerances[0], 0.02), tolerances[1]
+        self.tolerances = tolerances
         self.goal, self._limits = goal, limits
         self._moves: list[Move] | None = None
         self._gear, self._lined_up, self._held = 1.0, False, 0.0
@@ -102,10 +140,7 @@ class Parking:
             self._turns.restart()
 
     def _check(self, pose: Pose) -> None:
-        # Once it is done, noise in the pose must not start it again.
-        distance = math.dist(pose[:2], self.goal[:2]) - 0.1 * self.done
-        turn = abs(wrapped(self.goal[2] - pose[2])) - 0.1 * self.done if self.goal[2:] else 0.0
-        self.done = distance <= self.tolerances[0] and turn <= self.tolerances[1]
+        self.done = is_parked(pose, self.goal, self.tolerances, self.done)
         if not self.done:
             last, self._checked, self._lined_up = self._checked, pose, False
             moved = math.dist(pose[:2], last[:2]) + abs(pose[2] - last[2]) if last else math.inf
@@ -115,14 +150,12 @@ class Parking:
     def _allowed(self, exact: float, tolerance: float) -> float:
         """The error that ends a phase. It grows, so that a coarse base ends too."""
         late = 1.0 if self._held >= _HELD else min(max(self._seconds / _PATIENCE - 0.5, 0.0), 1.0)
-        return min(exact, 0.8 * tolerance) * (1 - late) + 0.8 * tolerance * late
+        return min(exact, 0.3 * tolerance) * (1 - late) + 0.8 * tolerance * late
 
     def _speed(self, distance: float, ahead: float, gear: float) -> float:
-        limits, delay = self._limits, self._along.seconds(ahead) - _SECONDS[0] + 0.05
-        speed = approach_speed(distance, GOAL_BRAKING * limits.deceleration, delay)
-        return gear * min(
-            max(speed, _LEAST_SPEED), limits.speed if gear > 0 else limits.reverse_speed
-        )
+        limits = self._limits
+        speed = parking_speed(distance, limits, self._along.seconds(ahead))
+        return gear * min(speed, limits.speed if gear > 0 else limits.reverse_speed)
 
     def _steered(self, speed: float, bearing: float) -> Velocity:
         turn = turn_rate_for(bearing, self._limits, self._turns.seconds(bearing))
@@ -132,11 +165,11 @@ class Parking:
         limits, distance, tolerance = self._limits, math.dist(pose[:2], target), self.tolerances[0]
         bearing = wrapped(math.atan2(target[1] - pose[1], target[0] - pose[0]) - pose[2])
         ahead, beside = distance * math.cos(bearing), abs(distance * math.sin(bearing))
-        allowed = self._allowed(_EXACT, tolerance)
+        allowed = self._allowed(EXACT, tolerance)
         # To mend an error to the side, a base with wheels must turn. That is not worth it for
         # what only noise in the pose has added since it was lined up.
-        self._lined_up |= beside <= _EXACT
-        aside = max(allowed, 0.7 * tolerance if self._lined_up else 3 * _EXACT)
+        self._lined_up |= beside <= EXACT
+        aside = max(allowed, 0.7 * tolerance if self._lined_up else 3 * EXACT)
         passed = self._gear * ahead < 0
         there = beside <= aside and (abs(ahead) <= allowed or (passed and distance <= aside))
         there = distance <= 2 * allowed if limits.sideways else there
@@ -162,10 +195,13 @@ class Parking:
         east, north = x - pose[0], y - pose[1]
         ahead = gear * (east * math.cos(yaw) + north * math.sin(yaw))
         aside = gear * (north * math.cos(yaw) - east * math.sin(yaw))
-        if ahead <= _EXACT and self._seconds > self._push:
+        if ahead <= EXACT and self._seconds > self._push:
             return None
-        speed = self._speed(ahead, 0.0, gear)
-        return self._steered(speed, wrapped(yaw + math.atan2(aside, _AIM) - pose[2]))
+        speed, toward = clamped(self._speed(ahead, 0.0, gear), MANOEUVRE_SPEED), aside / _AIM
+        if move.overhang:
+            speed = clamped(speed, min(max(1.5 * ahead, _LEAST_SPEED), DOCKING_SPEED))
+            toward = float(slope(aside, move.overhang))
+        return self._steered(speed, wrapped(yaw + math.atan(toward) - pose[2]))
 
     def _turn(self, pose: Pose, move: Move) -> Velocity | None:
         """To a move's yaw, the way round that the move says."""
@@ -174,10 +210,9 @@ class Parking:
         if move.turn:
             error += math.tau * round((move.turn - self._turned - error) / math.tau)
         pushing = error and self._seconds <= self._push
-        if abs(error) <= self._allowed(_EXACT_YAW, self.tolerances[1]) and not pushing:
+        if abs(error) <= self._allowed(EXACT_YAW, self.tolerances[1]) and not pushing:
             return None
         if abs(error) > 0.5:
             self._seconds = 0.0
-        rate = abs(turn_rate_for(error, self._limits, self._turns.seconds(error)))
-        least = min(_LEAST_TURN_RATE, self._limits.turn_rate)
-        return Velocity(turn=math.copysign(max(rate, least), error))
+        rate = parking_turn_rate(error, self._limits, self._turns.seconds(error))
+        return Velocity(turn=math.copysign(rate, error))

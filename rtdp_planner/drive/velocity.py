@@ -19,6 +19,10 @@ class Velocity(NamedTuple):
     def speed(self) -> float:
         return math.hypot(self.forward, self.left)
 
+    def at_speed(self, speed: float) -> "Velocity":
+        """Along the same curve."""
+        return Velocity(*(part * speed / self.speed for part in self)) if self.speed else self
+
 
 REST = Velocity()
 
@@ -41,8 +45,32 @@ def toward(now: Velocity, wanted: Velocity, limits: Limits, dt: float) -> Veloci
     fastest = (0.0 if reversed_ else abs(old)) + limits.acceleration * dt
     if abs(new) > fastest:
         new *= fastest / abs(new)
+    if limits.turning_radius:
+        return _steered(now, wanted, 0.0 if reversed_ or abs(new) < 1e-6 else new.real, limits, dt)
     turn = now.turn + clamped(wanted.turn - now.turn, limits.turn_acceleration * dt)
     return Velocity(new.real, new.imag, turn)
+
+
+def _steered(
+    now: Velocity, wanted: Velocity, forward: float, limits: Limits, dt: float
+) -> Velocity:
+    """A car's next velocity. Unless it is told to steer, it keeps to its curve as it brakes."""
+    if not forward:
+        return REST
+    curvature = wanted.turn / wanted.forward if wanted.forward else None
+    if now.forward:
+        last = now.turn / now.forward
+        curvature = last if curvature is None else steered(limits, last, curvature, dt)
+    change = clamped((curvature or 0.0) * forward - now.turn, limits.turn_acceleration * dt)
+    most = min(abs(forward) / limits.turning_radius, limits.turn_rate)
+    return Velocity(forward, 0.0, clamped(now.turn + change, most))
+
+
+@inline
+def steered(limits: Limits, curvature: float, wanted: float, seconds: float) -> float:
+    """A car's curvature after it has steered toward another for some seconds."""
+    most = seconds / (limits.turning_radius * limits.steering_time)
+    return curvature + clamped(wanted - curvature, most)
 
 
 def advanced(pose: Pose, velocity: Velocity, dt: float) -> Pose:

@@ -27,6 +27,12 @@ class DriveSettings(Group):
     max_turn_acceleration: float = parameter(
         3.0, "How fast the turning speed changes", unit="rad/s^2", limits=(0.05, 50.0)
     )
+    steering_time: float = parameter(
+        1.0,
+        "With min_turning_radius, how long steering takes from straight ahead to full lock",
+        unit="s",
+        limits=(0.05, 10.0),
+    )
     reaction_time: float = parameter(
         0.1, "The delay from a command to the wheels obeying it", unit="s", limits=(0.0, 2.0)
     )

@@ -5,11 +5,13 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.drive.velocity import REST, Velocity, clamped
 from rtdp_planner.errors import InputError
 from rtdp_planner.settings.driving import DriveSettings
 
 _LONGEST_RAMP = 0.05  # seconds over which a changing velocity is taken as its mean
+FULL_LOCK = 0.6
+"""The largest steering angle of a simulated car, in radians."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,14 @@ class Base:
     """The share of each command that the wheels reach. A jammed base has 0 for both."""
     veer: float = 0.0
     """Radians that it turns unasked in each metre, as with unequal wheels."""
+    steering_time: float = 0.0
+    """Seconds that a car's wheels take from straight ahead to full lock."""
 
     def __post_init__(self) -> None:
         rates = self.acceleration, self.deceleration, self.turn_acceleration
-        rest = self.delay, self.deadband, self.turn_deadband, self.gain, self.turn_gain
-        if not (all(x > 0 for x in rates) and all(0 <= x <= 100 for x in (*rest, abs(self.veer)))):
+        gains = self.gain, self.turn_gain, abs(self.veer)
+        rest = self.delay, self.deadband, self.turn_deadband, self.steering_time, *gains
+        if not (all(x > 0 for x in rates) and all(0 <= x <= 100 for x in rest)):
             raise InputError(f"the base is {self}; give accelerations above 0, and 0 to 100 else")
 
     @classmethod
@@ -43,6 +48,7 @@ class Base:
             "acceleration": drive.max_acceleration,
             "deceleration": abs(drive.max_deceleration),
             "turn_acceleration": drive.max_turn_acceleration,
+            "steering_time": drive.steering_time,
             "delay": 0.05,
             "deadband": 0.005,
             "turn_deadband": 0.01,
@@ -74,9 +80,15 @@ def _ramp(old: complex, new: complex, rate: float, dt: float) -> tuple[complex, 
 
 
 class Wheels:
-    """A base's velocity, and the commands that are on their way to it."""
+    """A base's velocity, and the commands that are on their way to it.
 
-    def __init__(self) -> None:
+    With a turning radius they are a car's: a command sets their steering angle, and only rolling
+    turns the body.
+    """
+
+    def __init__(self, turning_radius: float = 0.0) -> None:
+        self.steering = 0.0
+        self._wheelbase = turning_radius * math.tan(FULL_LOCK)
         self.velocity = self._command = REST
         self._time = 0.0
         self._queue: deque[tuple[float, Velocity]] = deque()
@@ -90,8 +102,28 @@ class Wheels:
                 self._command = self._queue.popleft()[1]
             target = base.target(self._command)
             seconds = min(end, self._queue[0][0] if self._queue else end) - self._time
-            if target != self.velocity and base.acceleration < math.inf:
+            if self._wheelbase or (target != self.velocity and base.acceleration < math.inf):
                 seconds = min(seconds, _LONGEST_RAMP)
-            self.velocity, mean = base.ramp(self.velocity, target, seconds)
+            if self._wheelbase:
+                mean = self._roll(base, target.forward, seconds)
+            else:
+                self.velocity, mean = base.ramp(self.velocity, target, seconds)
             self._time += seconds
             yield mean, seconds
+
+    def _roll(self, base: Base, forward: float, dt: float) -> Velocity:
+        """A car's mean velocity. Its wheels stay as they are while it is told to stand."""
+        wanted, command = self.steering, self._command
+        if forward:
+            curvature = base.turn_gain * command.turn / command.forward + base.veer
+            wanted = clamped(math.atan(self._wheelbase * curvature), FULL_LOCK)
+        rate = FULL_LOCK / base.steering_time if base.steering_time else math.inf
+        angle, mean_angle = _ramp(self.steering, wanted, rate, dt)
+        self.steering = angle.real
+        self.velocity, mean = (
+            Velocity(speed, 0.0, speed * math.tan(steering.real) / self._wheelbase)
+            for (speed, _, _), steering in zip(
+                base.ramp(self.velocity, Velocity(forward), dt), (angle, mean_angle), strict=True
+            )
+        )
+        return mean

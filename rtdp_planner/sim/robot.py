@@ -103,7 +103,7 @@ class SimulatedRobot:
             raise PoseError(f"the pose {tuple(pose)} is off the map; choose a place on it")
         self.pose: Pose = (float(pose[0]), float(pose[1]), float((*pose, 0.0)[2]))
         self.shape = self._body.at(self.pose)
-        self._wheels, self._touching = Wheels(), False
+        self._wheels, self._touching = Wheels(self.settings.min_turning_radius), False
 
     def set_boxes(self, boxes: ArrayLike) -> None:
         """Replace the obstacles that the map lacks: rows of centre x, centre y, width, height."""

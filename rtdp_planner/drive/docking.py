@@ -1,0 +1,86 @@
+"""Parking a long body to a fine tolerance, perhaps right beside a wall.
+
+It cannot turn on the spot there. So it manoeuvres to a place with room, and from that runs onto
+the goal's own line at an angle that keeps its leading corner from crossing the place it will have.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from rtdp_planner.drive.body import Body, Floats, Limits
+from rtdp_planner.drive.local_map import LocalMap, gap, measure
+from rtdp_planner.drive.manoeuvre import Move, manoeuvre_to
+from rtdp_planner.geometry import Pose
+from rtdp_planner.settings.planning import Settings
+
+DOCKING_RANGE = 2.5
+"""Metres from the goal at which a robot that docks leaves its route."""
+DOCKING_SPEED = 0.25
+"""The m/s of the last run."""
+
+_FINE = 0.05  # metres or radians of tolerance under which a long body docks
+_RUNS = (0.4, 0.8, 1.3, 1.9, 2.6)  # metres of the last run
+_ASIDES = (0.0, 0.05, -0.05, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45)  # metres from the line, before it
+_AIM, _SWING, _STEEPEST = 0.25, 0.012, 0.7  # metres ahead; metres of swing; metres aside for each
+_ERROR_PRICE = 300.0  # seconds for each metre beside the goal
+_SAMPLES = 30
+
+
+def docks(settings: Settings) -> bool:
+    """Whether a goal with a yaw is docked at."""
+    fine = min(settings.goal_tolerance, settings.yaw_tolerance) < _FINE
+    return fine and settings.can_spin and Body.of(settings).swing > 0
+
+
+def docking_gap(local: LocalMap, body: Body, goal: Pose) -> float:
+    """The least gap while docking: up to half the padding, if the goal itself has little more."""
+    return max(gap(local, body, *goal) - 0.04, -0.5 * body.radius)
+
+
+def slope(aside: Floats | float, overhang: Floats | float) -> Floats:
+    """Metres toward the line for each metre along it, if the body leads by `overhang` metres."""
+    size = np.abs(aside)
+    steepness = np.minimum(np.minimum(size / _AIM, (size + _SWING) / overhang), _STEEPEST)
+    return np.copysign(steepness, aside)
+
+
+def find_docking(
+    local: LocalMap,
+    body: Body,
+    limits: Limits,
+    pose: Pose,
+    speed: float,
+    goal: Pose,
+    tolerance: float,
+    least_gap: float,
+) -> list[Move] | None:
+    """A manoeuvre, the last run and the last small turn."""
+    centre, facing = complex(*goal[:2]), np.exp(1j * goal[2])
+    own = (complex(*pose[:2]) - centre) / facing
+    gears = (1.0, -1.0) if limits.reverse_speed else (1.0,)
+    starts = [(*each, gear) for *each, gear in product(_RUNS, _ASIDES, gears)]
+    starts += [
+        (max(-g * own.real, 0.0), own.imag, g) for g in gears if g * own.real < 0.5 * tolerance
+    ]
+    runs, aside, gear = np.transpose(starts)
+    overhang = np.maximum((gear * body.corners[:, :1]).max(axis=0), _AIM)
+    poses = np.empty((len(runs), _SAMPLES + 1, 3))
+    for index in range(_SAMPLES + 1):
+        place = centre + facing * (gear * runs * (index / _SAMPLES - 1) + 1j * aside)
+        toward = slope(aside, overhang)
+        poses[:, index] = np.transpose((place.real, place.imag, goal[2] - gear * np.arctan(toward)))
+        aside = aside - toward * runs / _SAMPLES
+    seconds = runs / DOCKING_SPEED + _ERROR_PRICE * np.abs(aside)
+    usable = [
+        index
+        for index in np.flatnonzero(np.abs(aside) <= 0.7 * tolerance)
+        if measure(local, body, limits, poses[index])[0].min() >= least_gap
+    ]
+    ends = np.column_stack((poses[:, 0], seconds))[usable]
+    found = manoeuvre_to(local, body, limits, pose, speed, ends, (0.0,), (0.03, least_gap))
+    if found is None:
+        return None
+    moves, index = found[0], usable[found[1]]
+    run = Move(float(gear[index] * max(runs[index], 1e-6)), 0.0, goal, float(overhang[index]))
+    return [*moves, run, Move(0.0, 0.0, goal)]
