@@ -4,12 +4,17 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
+from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.collision_checker import Surroundings
 from rtdp_planner.drive.cost_to_go import METRES, NO_VALUES, CostToGo, make_cost_to_go
 from rtdp_planner.drive.follower import Follower
-from rtdp_planner.drive.local_map import LocalMap, with_points
+from rtdp_planner.drive.legs import lengths
+from rtdp_planner.drive.local_map import LocalMap, off_walls, with_points
 from rtdp_planner.drive.local_model import PARKING_DISTANCE
+from rtdp_planner.drive.path_tracker import PathTracker, turning_room
+from rtdp_planner.drive.straightening import straightened
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.blockage import BlockageMonitor
@@ -20,6 +25,7 @@ from rtdp_planner.plan import STOP
 
 _OLD_PLAN = 0.5  # seconds after which the robot may have left the values that came with a plan
 _STALL_SECONDS = 5.0  # in which a robot that gets nowhere has its way ruled out
+_FORK = 0.15  # metres between two routes that have parted
 
 
 class Driver:
@@ -35,6 +41,14 @@ class Driver:
         self._cost: CostToGo | None = None
         self._planned_at = -math.inf
         self._stall_seconds, self._stall_commands = 0.0, np.zeros(3)
+        if follower.tracker:
+            follower.tracker.aim_at(leg.targets)
+
+    @property
+    def kept_route(self) -> Floats | None:
+        """A car's, unless the planner is to look for another."""
+        tracker = self._follower.tracker
+        return tracker.route if tracker and not self._blockages.blockage else None
 
     def take(self, time: float, pose: Pose, result: Result) -> None:
         """Take in a new result, which the blockage monitor has seen."""
@@ -44,6 +58,8 @@ class Driver:
             route = blockages.approach
             if route is None and not result.command.error:
                 route, values = blockages.route, result.values or NO_VALUES
+            if route is not None and (tracker := self._follower.tracker):
+                route = self._hand_over(tracker, time, route, result)
         elif time - self._planned_at > _OLD_PLAN and self._cost and blockages.approach is None:
             route = blockages.advance(pose)
         else:
@@ -52,7 +68,35 @@ class Driver:
         self._cost = None
         if route is not None:
             lookahead, radius = follower.drive.lookahead, follower.radius
+            if route.shape[1] == 3 and result.local and not follower.tracker:
+                local = result.local  # the route goes round sensed obstacles, and so must a line
+                local = with_points(local, follower.body, result.request.obstacles)
+                route = straightened(local, follower.body, follower.limits, route, radius)
             self._cost = make_cost_to_go(route, follower.settings, lookahead, radius, values, stops)
+
+    def _hand_over(
+        self, tracker: PathTracker, time: float, route: Floats, result: Result
+    ) -> Floats:
+        """Give a car a route if it needs one. Returns as much of `route` as it may drive."""
+        blockages, plan, follower = self._blockages, result.command.plan, self._follower
+        if not blockages.blockage:
+            is_old = result.request.route is None and tracker.is_parking
+            if plan and plan.path is not result.request.route and not is_old:
+                tracker.offer(plan.path)
+            return route
+        if not tracker.has_route and blockages.route is not None:
+            tracker.offer(blockages.route)
+        along, limits = lengths(route), follower.limits
+        overhang = follower.body.reach - follower.settings.blocked_radius
+        metres = along[-1] - overhang - turning_room(limits) + 0.5
+        if not limits.reverse_speed and plan and not result.command.error:
+            # It cannot come back for the way round, so it waits before that branches off.
+            parted = cKDTree(plan.path[:, :2]).query(route[:, :2])[0] > _FORK
+            fork = along[parted.argmax()] if parted.any() else math.inf
+            metres = min(metres, fork - turning_room(limits))
+            if follower.velocity == REST and blockages.blockage.seen_at is None:
+                blockages.blockage.seen_at = time  # or a wait out of sight would never end
+        return route[: int(along.searchsorted(metres)) + 1]
 
     def drive(
         self, time: float, pose: Pose, around: Surroundings, dt: float, at_rest: bool
@@ -67,7 +111,8 @@ class Driver:
         if cost is None:
             return replace(answer, velocity=follower.brake(pose, around, dt), action=STOP)
         if blockages.blockage:
-            if math.dist(pose[:2], cost.end) > PARKING_DISTANCE < cost.route[0, METRES]:
+            is_far = math.dist(pose[:2], cost.end) > PARKING_DISTANCE < cost.route[0, METRES]
+            if is_far or follower.tracker:
                 follower.steer(pose, around, cost, (), dt)
             else:
                 follower.face(pose, around, blockages.blockage.point, dt)
@@ -105,10 +150,13 @@ class Driver:
         """Have the planner avoid a place that it takes for open, and that control cannot pass."""
         follower, route = self._follower, self._blockages.route
         movers = np.hypot(*(around.tracks[:, :2] - pose[:2]).T)
-        if route is None or follower.is_parking or (movers < follower.body.reach + 0.8).any():
+        tracker, near = follower.tracker, follower.body.reach + 0.8
+        near += turning_room(follower.limits) if tracker else 0.0
+        if route is None or follower.is_parking or (movers < near).any():
             return
         self._stall_seconds += dt
-        self._stall_commands += np.multiply(follower.velocity, dt)
+        velocity = follower.velocity  # a car's moves to and fro do not cancel out
+        self._stall_commands += np.multiply((velocity.speed, 0, 0) if tracker else velocity, dt)
         if self._stall_seconds < _STALL_SECONDS:
             return
         forward, left, turn = self._stall_commands
@@ -117,7 +165,9 @@ class Driver:
         if travel > 0.4 * follower.limits.creep_speed * _STALL_SECONDS:
             return
         beyond = np.hypot(*(route[:, :2] - pose[:2]).T) > follower.body.reach + 0.15
-        if beyond.any():
+        if tracker and tracker.obstacle_at:
+            self._blockages.rule_out(tracker.obstacle_at[:2])
+        elif beyond.any():
             self._blockages.rule_out(tuple(route[beyond.argmax(), :2].tolist()))
 
 
@@ -134,9 +184,11 @@ class SurroundingsKeeper:
     ) -> Surroundings | None:
         if (local := self.local) is None:
             return None
-        counts = perception.scan_count, perception.marks_version
+        counts = perception.scan_count, perception.marks_version, follower.is_docking
         if self._joined is None or self._key[0] is not local.distances or self._key[1] != counts:
-            points = np.concatenate([perception.marks()[0], perception.echoes()])
+            echoes = perception.echoes()
+            echoes = off_walls(local, echoes) if follower.is_docking else echoes
+            points = np.concatenate([perception.marks()[0], echoes])
             self._joined, self._key = (
                 with_points(local, follower.body, points),
                 (local.distances, counts),

@@ -20,6 +20,7 @@ from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.models.endpoints import Endpoint, Goals, Place
 from rtdp_planner.navigation.command import Command, State, failure
+from rtdp_planner.navigation.kept_route import KeptRoute
 from rtdp_planner.navigation.risk_monitor import RiskMonitor
 from rtdp_planner.navigation.worker import Worker
 from rtdp_planner.navigation.world import Edit
@@ -62,6 +63,7 @@ class Leg:
     stepped_at: float = -math.inf
     """With `step_delay`: the sweeps or trials so far, and the monotonic time of the last."""
     risk: RiskMonitor = field(default_factory=RiskMonitor)
+    kept: KeptRoute = field(default_factory=KeptRoute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,8 @@ class Request:
     options: NodeSettings
     radius: float
     """Metres round the robot that control needs; 0 if it does not drive."""
+    route: Floats | None = None
+    """What is left of the one that a car keeps to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,6 +245,8 @@ class RoutePlanner:
         else:
             extra = {"cancel": lambda: leg.is_over, "margin": _MARGIN if request.radius else 0.0}
             command = self._plan(planner, request.pose, leg.targets, options.solve_time, **extra)
+        if request.radius and not planner.settings.can_spin:
+            command = leg.kept.answer(command, request.route, request.version)
         if command.error and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=False)
             command = command if leg.had_route else replace(command, state="failed")

@@ -204,7 +204,8 @@ class Task:
             self._unanswered = time, planning.version
         radius = parts.follower.radius if options.drive else 0.0
         self._key = key
-        self._request = Request(self.leg, pose, time, planning.version, obstacles, options, radius)
+        given = obstacles, options, radius, self._driver.kept_route
+        self._request = Request(self.leg, pose, time, planning.version, *given)
         planning.ask(self._request)
 
     def _new_result(self) -> Result | None:
