@@ -20,9 +20,11 @@ DOCKING_SPEED = 0.25
 """The m/s of the last run."""
 
 _FINE = 0.05  # metres or radians of tolerance under which a long body docks
-_RUNS = (0.4, 0.8, 1.3, 1.9, 2.6)  # metres of the last run
+_RUNS = (0.4, 0.8, 1.3, 1.9, 2.4, 3.0)  # metres of the last run
 _ASIDES = (0.0, 0.05, -0.05, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45)  # metres from the line, before it
-_AIM, _SWING, _STEEPEST = 0.25, 0.012, 0.7  # metres ahead; metres of swing; metres aside for each
+_AIM = 0.25  # metres ahead on the line at which it steers, if its leading corner allows
+_SHARE, _SWING = 0.75, 0.008  # that corner swings by this share of the error, and so many metres
+_STEEPEST = 0.7
 _ERROR_PRICE = 300.0  # seconds for each metre beside the goal
 _SAMPLES = 30
 
@@ -41,7 +43,7 @@ def docking_gap(local: LocalMap, body: Body, goal: Pose) -> float:
 def slope(aside: Floats | float, overhang: Floats | float) -> Floats:
     """Metres toward the line for each metre along it, if the body leads by `overhang` metres."""
     size = np.abs(aside)
-    steepness = np.minimum(np.minimum(size / _AIM, (size + _SWING) / overhang), _STEEPEST)
+    steepness = np.minimum(np.minimum(size / _AIM, (_SHARE * size + _SWING) / overhang), _STEEPEST)
     return np.copysign(steepness, aside)
 
 

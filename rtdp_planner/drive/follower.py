@@ -127,7 +127,7 @@ class Follower:
         self.velocity, self.choice, self.reason, self._parking = REST, None, "", None
         self._docking_gap = None
         if self.tracker:
-            self.tracker.release()
+            self.tracker.done = False
         return REST
 
     def brake(self, pose: Pose, around: Surroundings | None, dt: float) -> Velocity:
@@ -148,7 +148,9 @@ class Follower:
         change = min(limits.acceleration, PLANNED_BRAKING * limits.deceleration) * dt
         share = max(1.0 - change / now.speed, 0.0)
         self.choice, self.reason, self._parking = None, "", None
-        self._obey(pose, around, [Velocity(*(share * speed for speed in now))], dt)
+        speed = share * now.speed
+        wanted = self.tracker.braking(pose, now, speed) if self.tracker else now.at_speed(speed)
+        self._obey(pose, around, [wanted], dt)
         return self.velocity
 
     def face(self, pose: Pose, around: Surroundings, point: Sequence[float], dt: float) -> None:
@@ -172,10 +174,11 @@ class Follower:
         if not 0 <= dt <= 10:
             self.stop()
             raise InputError(f"dt is {dt!r}; give the length of a cycle, from 0 to 10 s")
-        keeps = self.tracker and self.tracker.route is not None and self._goal == tuple(goal)
-        if (plan.action == STOP and not (plan.arrived or keeps)) or not terrain.grid.cell_at(
-            *pose[:2]
-        ):
+        if self.tracker:
+            self.tracker.aim_at(tuple(goal))
+        keeps = self.tracker and self.tracker.route is not None
+        has_route = plan.action != STOP or plan.arrived or keeps
+        if not (has_route and terrain.grid.cell_at(*pose[:2])):
             return self.stop()
         here = float(pose[0]), float(pose[1]), float(pose[2])
         here = advanced(here, self.velocity, self.drive.reaction_time)
@@ -184,7 +187,6 @@ class Follower:
         )
         path = np.array([here, here]) if keeps else plan.path
         if self.tracker and not keeps:
-            self.tracker.release()
             self.tracker.offer(path)
         if path.shape[1] == 2:  # the plan may be some cycles old
             path = path[int(np.hypot(*(path - here[:2]).T).argmin()) :]
@@ -215,11 +217,8 @@ class Follower:
         pose = pose[0], pose[1], first_yaw + wrapped(pose[2] - first_yaw)
         metres, heading_error = remaining(cost, *pose)
         self._docking_gap = None
-        if (
-            self._docks
-            and len(self._parked()) > 2
-            and math.dist(pose[:2], goal[:2]) < DOCKING_RANGE + 1
-        ):
+        may_dock = self._docks and len(self._parked()) > 2
+        if may_dock and math.dist(pose[:2], goal[:2]) < DOCKING_RANGE + 1:
             self._docking_gap = docking_gap(around.local, self.body, (goal[0], goal[1], goal[2]))
         if self.tracker:
             metres = metres if cost.stops and not goal else math.inf
@@ -312,9 +311,7 @@ class Follower:
         if not (len(tracks) and tracker.speed and tracker.place.metres > 2 * PARKING_DISTANCE):
             yield tracker.steering(now, tracker.speed, tracker.offset)
             return
-        leg = cost._replace(
-            route=tracker.legs[0][min(tracker.place.row, len(tracker.legs[0]) - 2) :]
-        )
+        leg = cost._replace(route=tracker.leg)
         choice = self._solve(pose, around._replace(tracks=tracks), leg, top_speed, pose, now)
         can_return = cache(partial(tracker.can_return, course, pose, now))
         actions = (action for action in choice.actions if not action[1] or can_return(action[1]))

@@ -24,6 +24,8 @@ STEERED_YAW and CURVATURE allow for the time that steering takes."""
 
 ROW_STEP = 0.05
 """Metres between a leg's rows, at most."""
+STEERING_SPEED = 0.03
+"""The m/s at which a car creeps while its wheels turn. A base steers only while it is to move."""
 
 _SHORTEST = 0.01  # metres of a leg that is worth driving
 _CUT = 0.02  # metres by which a car may cut the start of a full-lock turn, to have time to steer
@@ -67,14 +69,14 @@ def _leg(path: Floats, gear: float, limits: Limits) -> Floats:
     half = max(round(steering_distance(limits) / along[1] / 2), 1)
     half = min(half, 4 * len(along))
     window = np.full(2 * half + 1, 1 / (2 * half + 1))
-    spread = np.convolve(np.pad(yaw, half + 2, "reflect", reflect_type="odd"), window, "valid")
-    curvature = (spread[3:-1] - spread[1:-3]) / (2 * along[1])
-    change = np.abs(np.diff(spread, 3)) / along[1] ** 3
+    spread = np.convolve(np.pad(yaw, half + 1, "reflect", reflect_type="odd"), window, "valid")
+    curvature = (spread[2:] - spread[:-2]) / (2 * along[1])
+    change = np.abs(np.diff(spread, 2)) / along[1] ** 2
     steering = 1 / (limits.turning_radius * limits.steering_time * change + 1e-9)
     bend = np.abs(curvature) + 1e-9
     speeds = np.minimum.reduce(
         [
-            np.minimum(steering[1:], steering[:-1]).clip(limits.creep_speed),
+            steering.clip(limits.creep_speed),
             limits.turn_rate / bend,
             np.sqrt(sideways_acceleration(limits) / bend),
             np.full(len(along), limits.speed if gear > 0 else limits.reverse_speed),
@@ -85,7 +87,7 @@ def _leg(path: Floats, gear: float, limits: Limits) -> Floats:
     squares = np.minimum.accumulate((speeds**2 + braking)[::-1])[::-1] - braking
     way = np.full(len(along), gear), gear * np.cos(yaw), gear * np.sin(yaw)
     return np.column_stack(
-        (x, y, yaw, along[::-1], *way, spread[2:-2], curvature, np.sqrt(squares.clip(0.0)))
+        (x, y, yaw, along[::-1], *way, spread[1:-1], curvature, np.sqrt(squares.clip(0.0)))
     )
 
 

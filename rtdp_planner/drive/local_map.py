@@ -238,7 +238,7 @@ def speed_limit_at(local: LocalMap, x: float, y: float) -> float:
 def top_speed_at(
     local: LocalMap, body: Body, limits: Limits, x: float, y: float, gap: float, gear: float
 ) -> float:
-    """By the speed mask, the body's gap there, and its gear: 1, -1, or 0 as it turns on the spot."""
+    """By the speed mask, the body's gap there, and its gear: 1, -1, or 0 for a spin."""
     top = limits.speed if gear > 0 else limits.reverse_speed if gear else limits.creep_speed
     if gap + body.reach < local.horizon - 1e-3:
         top = min(top, limits.creep_speed + SPEED_PER_GAP * max(gap, 0.0))

@@ -10,18 +10,16 @@ import numpy as np
 
 from rtdp_planner.drive import car_parking, legs
 from rtdp_planner.drive.body import PLANNED_BRAKING, Floats, Limits
-from rtdp_planner.drive.legs import GEAR, METRES, ROW_STEP, SPEED, Place
+from rtdp_planner.drive.legs import GEAR, METRES, ROW_STEP, SPEED, STEERING_SPEED, Place
 from rtdp_planner.drive.local_map import gap, measure
 from rtdp_planner.drive.parking import EXACT, is_parked
 from rtdp_planner.drive.rollout import Course, Rollout, roll_out
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed
-from rtdp_planner.geometry import Pose
-
-STEERING_SPEED = 0.03
-"""The m/s at which a car creeps while its wheels turn. A base steers only while it is to move."""
+from rtdp_planner.geometry import Pose, wrapped
 
 _BLOCKED = 0.05  # metres by which the route overlaps an obstacle
 _LOST = 1.6, 1.3  # metres and radians from the route
+_MISS = 1.0  # metres from the goal within which a car parks again by itself
 _HELD = 1.0  # seconds for which the braking check may refuse to go on
 _SEARCH_PERIOD = 0.5  # seconds between searches for a way to park that find none
 
@@ -46,35 +44,45 @@ class PathTracker:
         self.obstacle_at: Pose | None = None
         """Where the car would meet one, if no offset leads past it."""
         self._limits, self._tolerances = limits, tolerances
+        self._target: object = last._target if last else None
         self._offer: Floats | None = None
-        self._is_kept = self._has_approach = self._has_ended = self._is_there = False
+        self.has_route = False
+        """Whether its legs lead to the present target."""
+        self._is_usable = self._has_approach = False
         self._held = self._search_pause = self._steering_delay = self._wheels = 0.0
+
+    @property
+    def leg(self) -> Floats:
+        """The rest of the first leg."""
+        return self.legs[0][min(self.place.row, len(self.legs[0]) - 2) :]
 
     @property
     def route(self) -> Floats | None:
         """The rest of the route that the car keeps to; None if it needs another."""
-        if not (self._is_kept and self.legs):
+        if not (self.has_route and self._is_usable and self.legs):
             return None
-        first = self.legs[0][min(self.place.row, len(self.legs[0]) - 2) :, :3]
-        route = np.vstack([first, *(leg[1:, :3] for leg in self.legs[1:])])
-        route[:, 2] = np.angle(np.exp(1j * route[:, 2]))
+        route = np.vstack([self.leg[:, :3], *(leg[1:, :3] for leg in self.legs[1:])])
+        route[:, 2] = wrapped(route[:, 2])
         return route
 
     @property
+    def is_parking(self) -> bool:
+        """On an approach or a shunt of its own making."""
+        return self._has_approach and self.has_route and self._is_usable and bool(self.legs)
+
+    @property
     def pauses(self) -> bool:
-        """Whether the car, if it stands, does so at a cusp or at the end of its route."""
-        return self.obstacle_at is None and (
-            not self.legs or self.place.metres <= EXACT or self._is_there
-        )
+        """Whether the car, if it stands, does so for a cusp, a new route or its goal."""
+        return not (self.legs and self.has_route) or self.place.metres <= EXACT
+
+    def aim_at(self, target: object) -> None:
+        """With a new target the car brakes along its route, until it is offered another."""
+        if target != self._target:
+            self._target, self._offer, self.has_route, self.done = target, None, False, False
 
     def offer(self, path: Floats) -> None:
-        """A new route, which the car takes as soon as it can follow it."""
-        self._offer = path
-
-    def release(self) -> None:
-        """The route is no longer wanted. The car still brakes along it."""
-        self._is_kept = self.done = self._has_ended = False
-        self._offer = None
+        """A new route. The car brakes along the old one until it can follow this."""
+        self._offer, self.has_route = path, self.has_route and not self.legs
 
     def update(
         self,
@@ -91,35 +99,32 @@ class PathTracker:
         self._search_pause -= dt
         self._steering_delay -= dt
         self.speed, self.obstacle_at = 0.0, None
-        # A car that is held up just before its goal drives on if it can.
-        may_end = goal and now == REST and (self._has_ended or self._held > 0 or not self._is_kept)
-        self._is_there = bool(may_end) and is_parked(pose, goal, self._tolerances, self.done)
-        self.done = self._is_there and (at_rest or self.done)
-        if self._is_there:
-            self._is_kept, self.legs, self._has_ended = False, [], True
-            return
         self._advance(pose, now)
-        if goal and self._has_ended and not (at_rest and may_end):
+        # It drives to the end of its route even within the tolerances, unless it is held up.
+        may_end = goal and now == REST and (self._held or not (self.has_route and self.legs))
+        is_there = bool(may_end) and is_parked(pose, goal, self._tolerances, self.done)
+        self.done = is_there and (at_rest or self.done)
+        if is_there:
+            self.legs, self.has_route = [], True
             return
-        if goal and self._has_ended:
+        if may_end and self.has_route and not self.legs and math.dist(pose[:2], goal[:2]) < _MISS:
+            if not at_rest:
+                return
             self._park_again(course, pose, goal)
-        can_go_on = self._take_offer(course, pose, now)
-        if not self.legs:
+        self._take_offer(course, pose, now)
+        if not (self.has_route and self.legs):
             return
-        if goal and self._is_kept and len(self.legs) == 1:
+        if goal and len(self.legs) == 1:
             self._plan_approach(course, pose, goal)
         rollout = roll_out(course, self.legs[0], self.place.row, pose, now)
-        self.offset = rollout.offset
         is_lost = abs(self.place.aside) > _LOST[0] or abs(self.place.yaw_error) > _LOST[1]
-        if is_lost or self._held > _HELD or self._is_blocked(course, pose):
-            self._is_kept = False
-        if can_go_on and not is_lost:
-            self.speed = self._top_speed(rollout)
+        self._is_usable = not (is_lost or self._held > _HELD or self._is_blocked(course, pose))
+        self.speed, self.offset = 0.0 if is_lost else self._top_speed(rollout), rollout.offset
 
     def limit(self, speed: float, metres: float) -> None:
         """After `update`: keep to a speed, and stop within so many metres."""
         stopping = approach_speed(metres, PLANNED_BRAKING * self._limits.deceleration, 0.1)
-        self.speed = min(self.speed, speed, stopping)
+        self.speed = min(self.speed, speed, stopping) if metres > 2 * ROW_STEP else 0.0
 
     def steering(self, now: Velocity, speed: float, offset: float) -> Velocity:
         """The velocity to ask for. A speed of 0 brakes along the leg."""
@@ -138,10 +143,11 @@ class PathTracker:
         speed = max(min(speed, STEERING_SPEED if self._steering_delay > 0 else math.inf), 1e-9)
         return Velocity(float(leg[0, GEAR] * speed), 0.0, float(curvature * speed))
 
-    def braking(self, pose: Pose, now: Velocity) -> Velocity:
+    def braking(self, pose: Pose, now: Velocity, speed: float = 0.0) -> Velocity:
         """Along the route, so that the car can go on from where it stops."""
         self._advance(pose, now)
-        return self.steering(now, 0.0, 0.0)
+        stopping = approach_speed(self.place.metres, self._limits.deceleration, 0.0)
+        return self.steering(now, min(speed, stopping), 0.0)
 
     def can_return(self, course: Course, pose: Pose, now: Velocity, offset: float) -> bool:
         """Whether the car gets back to its route if it begins to swerve so far aside."""
@@ -156,24 +162,17 @@ class PathTracker:
             if self.place.metres > EXACT or now != REST:
                 return
             self.legs, self.place = self.legs[1:], self.place._replace(row=0)
-            self._has_ended = self._is_kept and not self.legs
 
     def _follow(self, parts: list[Floats], pose: Pose, has_approach: bool) -> None:
         self.legs, self._offer, self._held = parts, None, 0.0
-        self._is_kept, self._has_approach, self._has_ended = True, has_approach, not parts
-        self.place = self.place._replace(row=0)
-        self._advance(pose, Velocity(1.0))
+        self.has_route, self._is_usable, self._has_approach = True, True, has_approach
+        self.place = legs.place_on(parts[0], 0, pose) if parts else self.place
 
-    def _take_offer(self, course: Course, pose: Pose, now: Velocity) -> bool:
-        """Says whether the car may go on. It brakes for a route that it is too fast to follow."""
-        if self._offer is None:
-            return self._is_kept or self._held > 0 or self._is_blocked(course, pose)
-        parts = legs.legs_of(self._offer, self._limits)
-        if now == REST or (parts and self._can_follow(course, parts[0], pose, now)):
-            self._follow(parts, pose, False)
-        elif self._is_kept:
-            self._offer = None
-        return self._is_kept
+    def _take_offer(self, course: Course, pose: Pose, now: Velocity) -> None:
+        if self._offer is not None:
+            parts = legs.legs_of(self._offer, self._limits)
+            if now == REST or (parts and self._can_follow(course, parts[0], pose, now)):
+                self._follow(parts, pose, False)
 
     def _can_follow(self, course: Course, leg: Floats, pose: Pose, now: Velocity) -> bool:
         place = legs.place_on(leg, 0, pose)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rtdp_planner.drive import legs
 from rtdp_planner.drive.body import PLANNED_BRAKING, Body, Floats, Limits
-from rtdp_planner.drive.legs import GEAR, METRES, ROW_STEP, SPEED, YAW, X, Y
+from rtdp_planner.drive.legs import GEAR, ROW_STEP, SPEED, YAW, X, Y
 from rtdp_planner.drive.local_map import LocalMap, gap_at, is_forbidden, top_speed_at
 from rtdp_planner.drive.velocity import Velocity, steered
 from rtdp_planner.geometry import Pose
@@ -90,11 +90,12 @@ def _drive(
     end_gap = max(gap_at(local, body, leg[-1, X], leg[-1, Y], leg[-1, YAW]), 0.0)
     braking, curvature = 2 * PLANNED_BRAKING * limits.deceleration, turn / (speed + 1e-12)
     cost, driven, least, free, top = 0.25 * _GOOD * (aim[0] != 0), 0.0, math.inf, math.inf, math.inf
-    gap, allowed = 0.0, limits.speed
+    gap, allowed, ends = 0.0, limits.speed, place.metres <= horizon
+    horizon += ends  # a rollout that strays must not escape the price of its miss
     while driven < horizon and place.metres > 1e-3 and cost < limit:
         step = min(ROW_STEP, place.metres)
         wanted = legs.wanted_curvature(leg, place, limits, speed, aim[0] * (driven < aim[1]))
-        curvature = curvature if speed else wanted
+        curvature = curvature if speed > legs.STEERING_SPEED + 1e-9 else wanted
         allowed = min(
             allowed, leg[place.row, SPEED], legs.steering_speed(limits, wanted - curvature)
         )
@@ -118,5 +119,5 @@ def _drive(
         lacking = max(min(_ROOM, end_gap + 0.08 * place.metres) - gap, 0.0)
         cost += step * (place.aside**2 + _ROOM_PRICE * lacking**2 + 0.5 * (gap < least_gap))
     miss = math.hypot(place.aside, place.yaw_error)
-    cost += _END_PRICE * miss**2 * (leg[place.row, METRES] < ROW_STEP)
+    cost += _END_PRICE * miss**2 * ends
     return Rollout(cost, aim[0], least, free, top, (x, y, yaw), place.metres, miss)

@@ -1,4 +1,4 @@
-"""A route over headings zigzags along an aisle that lies between two of them. This cuts that out."""
+"""Cuts out the zigzag that a route over headings makes along an aisle between two of them."""
 
 import math
 

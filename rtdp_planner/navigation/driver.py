@@ -39,16 +39,20 @@ class Driver:
         self._answer = PLANNING
         """The last one with a route, or with the reason why there is none."""
         self._cost: CostToGo | None = None
-        self._planned_at = -math.inf
+        self._planned_at, self._pose = -math.inf, (0.0, 0.0, 0.0)
         self._stall_seconds, self._stall_commands = 0.0, np.zeros(3)
         if follower.tracker:
             follower.tracker.aim_at(leg.targets)
 
     @property
     def kept_route(self) -> Floats | None:
-        """A car's, unless the planner is to look for another."""
-        tracker = self._follower.tracker
-        return tracker.route if tracker and not self._blockages.blockage else None
+        """A car's, or a docking's, unless the planner is to look for another."""
+        follower, blockages = self._follower, self._blockages
+        if blockages.blockage:
+            return None
+        if follower.is_docking and follower.is_parking and self._is_last:
+            return np.array([self._pose, (*self._leg.target, 0.0)[:3]])
+        return follower.tracker.route if follower.tracker else None
 
     def take(self, time: float, pose: Pose, result: Result) -> None:
         """Take in a new result, which the blockage monitor has seen."""
@@ -107,7 +111,7 @@ class Driver:
             self._answer,
             self._cost,
         )
-        note = blockages.reason(time)
+        note, self._pose = blockages.reason(time), pose
         if cost is None:
             return replace(answer, velocity=follower.brake(pose, around, dt), action=STOP)
         if blockages.blockage:

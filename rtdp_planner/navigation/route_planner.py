@@ -79,7 +79,7 @@ class Request:
     radius: float
     """Metres round the robot that control needs; 0 if it does not drive."""
     route: Floats | None = None
-    """What is left of the one that a car keeps to."""
+    """What is left of the one that a car, or a robot that docks, keeps to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,7 +245,7 @@ class RoutePlanner:
         else:
             extra = {"cancel": lambda: leg.is_over, "margin": _MARGIN if request.radius else 0.0}
             command = self._plan(planner, request.pose, leg.targets, options.solve_time, **extra)
-        if request.radius and not planner.settings.can_spin:
+        if request.radius and (request.route is not None or not planner.settings.can_spin):
             command = leg.kept.answer(command, request.route, request.version)
         if command.error and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=False)
