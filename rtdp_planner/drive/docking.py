@@ -1,9 +1,10 @@
-"""Parking a long body to a fine tolerance, perhaps right beside a wall.
+"""Parking a long body to a fine tolerance, or where it has no room to turn on the spot.
 
-It cannot turn on the spot there. So it manoeuvres to a place with room, and from that runs onto
+It manoeuvres to a place with room, and from that runs onto
 the goal's own line at an angle that keeps its leading corner from crossing the place it will have.
 """
 
+import math
 from itertools import product
 
 import numpy as np
@@ -25,19 +26,25 @@ _ASIDES = (0.0, 0.05, -0.05, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45)  # metres from
 _AIM = 0.25  # metres ahead on the line at which it steers, if its leading corner allows
 _SHARE, _SWING = 0.75, 0.008  # that corner swings by this share of the error, and so many metres
 _STEEPEST = 0.7
-_ERROR_PRICE = 300.0  # seconds for each metre beside the goal
+_ERROR_PRICE = 6.0  # seconds for an error of the whole tolerance
 _SAMPLES = 30
 
 
 def docks(settings: Settings) -> bool:
-    """Whether a goal with a yaw is docked at."""
+    """Whether the tolerances are so fine that every goal with a yaw is docked at."""
     fine = min(settings.goal_tolerance, settings.yaw_tolerance) < _FINE
     return fine and settings.can_spin and Body.of(settings).swing > 0
 
 
-def docking_gap(local: LocalMap, body: Body, goal: Pose) -> float:
-    """The least gap while docking: up to half the padding, if the goal itself has little more."""
-    return max(gap(local, body, *goal) - 0.04, -0.5 * body.radius)
+def docking_gap(local: LocalMap, body: Body, goal: Pose, is_fine: bool) -> float | None:
+    """The least gap while docking at a goal; None if there is room to park by turning there.
+
+    For a fine tolerance it takes up to half the padding, if the goal itself has little more.
+    """
+    if is_fine:
+        return max(gap(local, body, *goal) - 0.04, -0.5 * body.radius)
+    disc = Body(np.zeros((1, 2)), body.reach, 0.0, body.reach)
+    return None if gap(local, disc, *goal) > 0.03 else math.inf
 
 
 def slope(aside: Floats | float, overhang: Floats | float) -> Floats:
@@ -73,7 +80,7 @@ def find_docking(
         toward = slope(aside, overhang)
         poses[:, index] = np.transpose((place.real, place.imag, goal[2] - gear * np.arctan(toward)))
         aside = aside - toward * runs / _SAMPLES
-    seconds = runs / DOCKING_SPEED + _ERROR_PRICE * np.abs(aside)
+    seconds = runs / DOCKING_SPEED + _ERROR_PRICE * np.abs(aside) / tolerance
     usable = [
         index
         for index in np.flatnonzero(np.abs(aside) <= 0.7 * tolerance)

@@ -27,7 +27,15 @@ from rtdp_planner.drive.manoeuvre import find_manoeuvre
 from rtdp_planner.drive.parking import Parking, parking_range, tolerances_of
 from rtdp_planner.drive.path_tracker import PathTracker, turning_room
 from rtdp_planner.drive.rollout import Course
-from rtdp_planner.drive.velocity import REST, Velocity, advanced, clamped, toward, turn_rate_for
+from rtdp_planner.drive.velocity import (
+    REST,
+    Velocity,
+    advanced,
+    clamped,
+    facing_rate,
+    toward,
+    turn_rate_for,
+)
 from rtdp_planner.errors import InputError, PoseError
 from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import OccupancyMap
@@ -98,7 +106,7 @@ class Follower:
         self._parking_range, self._docks = parking_range(settings), docks(settings)
         self._horizon = min(settings.max_speed * STEP * STEPS, _FARTHEST)
         braking = settings.max_speed**2 / (2 * PLANNED_BRAKING * drive.max_deceleration)
-        self._sight = max(self._horizon, braking, DOCKING_RANGE * self._docks)
+        self._sight = max(self._horizon, braking, DOCKING_RANGE * bool(self.body.swing))
         last, self.tracker = self.tracker, None
         if not settings.can_spin:
             self.tracker = PathTracker(self.limits, tolerances_of(settings), last)
@@ -115,7 +123,7 @@ class Follower:
 
     @property
     def is_docking(self) -> bool:
-        """Near a goal with a fine tolerance, where the noise of a wall's echoes would matter."""
+        """Near a goal that it docks at, where the noise of a wall's echoes would matter."""
         return self._docking_gap is not None
 
     @property
@@ -217,9 +225,10 @@ class Follower:
         pose = pose[0], pose[1], first_yaw + wrapped(pose[2] - first_yaw)
         metres, heading_error = remaining(cost, *pose)
         self._docking_gap = None
-        may_dock = self._docks and len(self._parked()) > 2
+        may_dock = self.body.swing and not self.tracker and len(self._parked()) > 2
         if may_dock and math.dist(pose[:2], goal[:2]) < DOCKING_RANGE + 1:
-            self._docking_gap = docking_gap(around.local, self.body, (goal[0], goal[1], goal[2]))
+            dock = goal[0], goal[1], goal[2]
+            self._docking_gap = docking_gap(around.local, self.body, dock, self._docks)
         if self.tracker:
             metres = metres if cost.stops and not goal else math.inf
         elif self._goal and self.body.swing:
@@ -371,9 +380,8 @@ class Follower:
                 continue
             # It comes to face the way it goes, as its sensors do, but gently.
             bearing = wrapped(course + turn * STEP)
-            facing = clamped(
-                turn_rate_for(bearing, limits, 0.5), limits.acceleration / (2 * speed + 1e-9)
-            )
+            facing = facing_rate(bearing, max(speed, now.speed), limits)
+            bearing -= facing * STEP / 2  # the body's turn carries the velocity round with it
             yield Velocity(speed * math.cos(bearing), speed * math.sin(bearing), facing)
 
     def _obey(self, pose: Pose, around: Surroundings, wanted: list[Velocity], dt: float) -> int:

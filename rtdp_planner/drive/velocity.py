@@ -91,3 +91,13 @@ def turn_rate_for(angle: float, limits: Limits, seconds: float) -> float:
     """The turning speed that removes an angle in about so many seconds, without overshooting."""
     braked = approach_speed(abs(angle), PLANNED_BRAKING * limits.turn_acceleration, 0.05)
     return clamped(angle / seconds, min(limits.turn_rate, braked))
+
+
+@inline
+def facing_rate(bearing: float, speed: float, limits: Limits) -> float:
+    """The turn that brings a base that moves sideways to face the way it goes.
+
+    It leaves most of the acceleration for steering.
+    """
+    most = min(limits.acceleration, limits.deceleration) / (3 * speed + 1e-9)
+    return clamped(turn_rate_for(bearing, limits, 0.5), most)

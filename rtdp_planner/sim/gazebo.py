@@ -1,8 +1,9 @@
 """A Gazebo world from a map: its obstacles as walls, and a robot of the planner's own shape."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from string import Template
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,10 @@ _LEAST_HALF_WIDTH = 0.1  # metres from the robot's origin to its outline that th
 _BODY_BOTTOM, _BODY_HEIGHT = 0.05, 0.2
 _MATERIAL = (
     "<material><ambient>0.2 0.35 0.6 1</ambient><diffuse>0.2 0.35 0.6 1</diffuse></material>"
+)
+_DISC = (
+    "<geometry><cylinder><radius>0.25</radius><length>0.002</length></cylinder></geometry>"
+    "<material><ambient>0.1 0.7 0.3 1</ambient><diffuse>0.1 0.7 0.3 1</diffuse></material>"
 )
 
 
@@ -53,6 +58,7 @@ def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | 
         walls="\n".join(
             _wall(number, box.moved(-1, -1), grid.resolution) for number, box in enumerate(walls)
         ),
+        stations=_stations(terrain.site.stations),
         **_robot(settings),
     )
 
@@ -97,6 +103,20 @@ def _wall(number: int, box: Box, cell_size: float) -> str:
     return (
         f'        <collision name="wall{number}">{shape}</collision>\n'
         f'        <visual name="wall{number}">{shape}{_MATERIAL}</visual>'
+    )
+
+
+def _stations(stations: Mapping[str, Sequence[float]]) -> str:
+    """A model of flat discs, which neither the wheels nor the laser meet."""
+    discs = "".join(
+        # SDF keeps "::" for nesting, and names that start and end with "__" for itself.
+        f"\n        <visual name={quoteattr(f'{number} {name}'.replace(':', '_'))}>"
+        f"<pose>{_numbers(*pose[:2], 0.001, 0, 0, 0)}</pose>{_DISC}</visual>"
+        for number, (name, pose) in enumerate(stations.items(), 1)
+    )
+    link = f'<link name="stations">{discs}\n      </link>'
+    return (
+        discs and f'\n    <model name="stations"><static>true</static>\n      {link}\n    </model>'
     )
 
 

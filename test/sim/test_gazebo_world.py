@@ -1,5 +1,6 @@
 """The SDF that is made from a map, read back without Gazebo."""
 
+import json
 from xml.etree import ElementTree
 
 import numpy as np
@@ -76,3 +77,14 @@ def test_refuses_more_walls_than_gazebo_can_run():
     data[::2, 20::2] = 100
     with pytest.raises(MapError, match="set resolution"):
         world_text(OccupancyMap(data, 0.05), Settings())
+
+
+def test_stations_are_marked_and_their_names_stay_text(tmp_path):
+    point = {"type": "Point", "coordinates": [11.5, 0.5]}
+    feature = {"type": "Feature", "properties": {"name": '<a b="$c">&::'}, "geometry": point}
+    (tmp_path / "site.json").write_text(json.dumps(feature))
+    settings = Settings(site_file=str(tmp_path / "site.json"))
+    text = world_text(load_map(bundled_map("small_warehouse")), settings)
+    (disc,) = ElementTree.fromstring(text).find(".//model[@name='stations']/link")
+    assert (disc.tag, disc.get("name")) == ("visual", '1 <a b="$c">&__')
+    assert disc.findtext("pose").startswith("11.5 0.5 ")
