@@ -15,6 +15,19 @@ class SimulatorSettings(Group):
     start_x: float = parameter(29.5, "Where the robot starts", unit="m", limits=_METRES)
     start_y: float = parameter(3.0, "See start_x", unit="m", limits=_METRES)
     start_yaw: float = parameter(1.57, "See start_x", unit="rad", limits=(-7.0, 7.0))
+    robots: int = parameter(
+        0,
+        "A fleet of so many, in the namespaces robot1, robot2 and so on, which start at the "
+        "site's first stations; 0 is one robot in the node's own namespace",
+        limits=(0, 50),
+    )
+    dispatch: bool = parameter(False, "Send each idle robot of a fleet to a free station")
+    real_time_factor: float = parameter(
+        0.0,
+        "Publish /clock at up to this many times real time, waiting for each planner's command; "
+        "0 follows the node's own clock",
+        limits=(0.0, 100.0),
+    )
     rate: float = parameter(
         20.0, "How often the robot moves and reports its pose", unit="Hz", limits=(0.1, 1000)
     )
