@@ -66,7 +66,13 @@ class Motion(Protocol):
     def fits(self, goal: Endpoint) -> Fits | None:
         """None for a robot that fits in every free cell."""
 
+    def region(self, goal: Endpoint) -> GoalRegion:
+        """Where a trip to this goal may end, or a `PoseError`."""
+
     def enter(self, start: Endpoint) -> Entry: ...
+
+    def join(self, start: Endpoint, entry: Entry, budget: Budget) -> Entry:
+        """The entry to use now that the goal is set."""
 
     def prepare(
         self,

@@ -72,6 +72,12 @@ class Settings(Group):
         unit="m",
         limits=(0.0, 10.0),
     )
+    reverse_weight: float = parameter(
+        1.1, "What a metre backward costs a car-like robot", unit="m", limits=(1.0, 100.0)
+    )
+    cusp_cost: float = parameter(
+        0.5, "What a change of direction costs a car-like robot", unit="m", limits=(0.05, 100.0)
+    )
     slow_speed: float = parameter(
         0.5,
         "With heading, the share of max_speed at which a move is too slow to slip",

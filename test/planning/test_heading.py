@@ -172,7 +172,7 @@ def test_the_lattice_looks_the_same_turned_or_mirrored(resolution):
     assert np.array_equal(np.roll(ends, -4, axis=0), ends * 1j)
     mirrored = ends[-np.arange(HEADINGS)][:, [0, 2, 1, 4, 3, 5, 7, 6, 8]]
     assert np.array_equal(mirrored, ends.conj())
-    assert np.allclose(np.angle(ends[:, 0] / np.exp(1j * YAWS)), 0.0)
+    assert np.allclose(np.angle(ends[:, 0] / np.exp(1j * YAWS[:HEADINGS])), 0.0)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -311,7 +311,7 @@ def test_swept_gaps_are_to_the_cells_squares(seed):
     points = np.concatenate(
         [outline * np.exp(1j * a) + x + 1j * y for x, y, a in np.linspace(start, end, 60)]
     )
-    gaps = swept_gaps(corners, start, end, 25, 1.0)
+    gaps = swept_gaps(corners, np.array([start, end]), 25, 1.0)
     for (row, column), gap in np.ndenumerate(gaps):
         offsets = np.abs([points.real - column + 12, points.imag - row + 12])
         exact = np.hypot(*(offsets - 0.5).clip(0)).min()

@@ -97,6 +97,12 @@ class GridMotion:
         action = NAMES[escape.first_move * turn]
         return Entry(int(states[-1]), self.path(states[:-1]), escape.cost, action)
 
+    def region(self, goal: Endpoint) -> GoalRegion:
+        return goal_region(self._terrain, goal)
+
+    def join(self, start: Endpoint, entry: Entry, budget: Budget) -> Entry:
+        return entry
+
     def prepare(
         self,
         state: int | None,

@@ -8,24 +8,25 @@ from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline
 from rtdp_planner.jit.simd import least, most
-from rtdp_planner.models.grid.bounds import GridBounds, wave_value
-from rtdp_planner.models.heading.lattice import HEADINGS
-from rtdp_planner.models.heading.window import LARGEST
-from rtdp_planner.models.runs import LINE
+from rtdp_planner.models.grid.bounds import Distance, GridBounds, wave_value
+from rtdp_planner.models.heading.lattice import OCTILE
+from rtdp_planner.models.heading.pages import LARGEST, Tiling, locate
 
-# A way over eight neighbours is up to this much longer than a straight line. The last digit is
-# rounded up, which leaves room for rounding in what is divided by it.
-_OCTILE = 1.0825
-_NO_PAGES = np.empty(0, np.int32)
+_NO_PAGES = np.empty(0, np.int64)
 
 
 class Circle(NamedTuple):
-    """The straight-line distance to a disc of cells."""
+    """The straight-line distance to a disc, in the lattice's rows and columns, `step` m apart."""
 
-    row: int
-    column: int
-    radius: float
-    step: float
+    row: int = 0
+    column: int = 0
+    radius: float = math.inf
+    step: float = 0.0
+
+    @classmethod
+    def around(cls, rows: NDArray[np.int64], columns: NDArray[np.int64], step: float) -> "Circle":
+        radius = float(np.hypot(rows - rows[0], columns - columns[0]).max())
+        return cls(int(rows[0]), int(columns[0]), radius, step)
 
 
 class Cutoff(NamedTuple):
@@ -34,20 +35,23 @@ class Cutoff(NamedTuple):
     A state whose cost to go is above its cell's cutoff is on no trip that costs under `level`.
     """
 
-    level: float
-    robot: Circle
-    plane: GridBounds
+    level: float = 0.0
+    robot: Circle = Circle()
+    plane: GridBounds = GridBounds(Distance(1))
     """The 2-D wave from the robot's cell, with no slip and no weights."""
+    pitch: int = 1
+    last: tuple[int, int] = (0, 0)
+    """The lattice's last row and column."""
 
 
 class HeadingBounds(NamedTuple):
-    """Values are kept in pages of one line, found through directories. Page 0 is all unknown."""
+    """Values are kept in pages, which are found through directories."""
 
-    stride: int
-    goal: Circle
-    cutoff: Cutoff
-    uppers: NDArray[np.int32] = _NO_PAGES
-    lowers: NDArray[np.int32] = _NO_PAGES
+    tiling: Tiling
+    goal: Circle = Circle()
+    cutoff: Cutoff = Cutoff()
+    uppers: NDArray[np.int64] = _NO_PAGES
+    lowers: NDArray[np.int64] = _NO_PAGES
     """The pages of the easier problem in which the robot may stop anywhere for its cutoff."""
     single: NDArray[np.float32] = np.empty(0, np.float32)
     double: NDArray[np.float64] = np.empty(0)
@@ -55,21 +59,26 @@ class HeadingBounds(NamedTuple):
     upper_scale: float = 1.0
 
     def lower(self, state: int) -> float:
-        line, column = divmod(state, self.stride)
-        row = line // HEADINGS
+        line, column = divmod(state, self.tiling.stride)
+        if column == self.tiling.stride - 1:  # A car's curves end here.
+            return 0.0
+        row = line // self.tiling.headings
         bound = straight_line(self.goal, row, column)
-        if len(self.lowers):
-            value = min(paged(self, self.lowers, state), cutoff_at(self.cutoff, row, column))
-            return max(bound, value * self.lower_scale)
-        return bound
+        if not len(self.lowers):
+            return bound
+        value = paged(self, self.lowers, state)
+        if value == math.inf:
+            value = self.cutoff.level - from_robot(self.cutoff, row, column, False)
+        return max(bound, value * self.lower_scale)
 
     def upper(self, state: int) -> float:
         return paged(self, self.uppers, state) * self.upper_scale if len(self.uppers) else math.inf
 
 
 @inline
-def paged(bounds: HeadingBounds, directory: NDArray[np.int32], state: int) -> float:
-    slot = np.uint64(np.int64(directory[np.uint64(state // LINE)]) * LINE + state % LINE)
+def paged(bounds: HeadingBounds, directory: NDArray[np.int64], state: int) -> float:
+    entry, slot = locate(bounds.tiling, state)
+    slot = np.uint64(directory[np.uint64(entry)] + slot)
     value = np.float64(bounds.single[slot]) if len(bounds.single) else bounds.double[slot]
     return float(value) if value < LARGEST else math.inf
 
@@ -81,17 +90,13 @@ def straight_line(circle: Circle, row: int, column: int) -> float:
 
 
 @inline
-def from_robot(cutoff: Cutoff, row: int, column: int) -> float:
-    """No move makes this grow by more than the move costs."""
-    plane = cutoff.plane
-    around = least(
-        wave_value(plane, (row + 1) * plane.goal.stride + column + 1), plane.lower_threshold
-    )
-    return most(around * (plane.lower_scale / _OCTILE), straight_line(cutoff.robot, row, column))
+def from_robot(cutoff: Cutoff, row: int, column: int, edited: bool) -> float:
+    """No move makes this grow by more than the move costs, except where the map was `edited`.
 
-
-@inline
-def cutoff_at(cutoff: Cutoff, row: int, column: int) -> float:
-    if cutoff.level == math.inf:
-        return math.inf
-    return most(cutoff.level - from_robot(cutoff, row, column), 0.0)
+    There a cell that the 2-D wave did not reach may since have been freed.
+    """
+    plane, pitch = cutoff.plane, cutoff.pitch
+    y, x = min(row, cutoff.last[0]) * pitch, min(column, cutoff.last[1]) * pitch
+    around = wave_value(plane, (y + 1) * plane.goal.stride + x + 1)
+    around = 0.0 if edited and around == math.inf else least(around, plane.lower_threshold)
+    return most(around * (plane.lower_scale / OCTILE), straight_line(cutoff.robot, row, column))

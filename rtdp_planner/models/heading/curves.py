@@ -67,7 +67,7 @@ def _floats(numbers: Any) -> Any:
 
 @kernel
 def _solve(start: Pose, goal: Pose, car: Car, gears: int, curve: Floats) -> float:
-    return solve(start, goal, car, gears, curve)
+    return solve(start, goal, car, gears, curve, math.inf)
 
 
 @kernel
@@ -76,11 +76,11 @@ def _sample(curve: Floats, step: float, rows: Floats) -> int:
 
 
 @subroutine
-def solve(start: Pose, goal: Pose, car: Car, gears: int, curve: Floats) -> float:
-    """`shortest_curve` for kernels. It fills `curve`, and returns its cost."""
+def solve(start: Pose, goal: Pose, car: Car, gears: int, curve: Floats, best: float) -> float:
+    """`shortest_curve` for kernels. It fills `curve` and returns its cost, if that is under `best`."""
     cos, sin, turn = math.cos(start[2]), math.sin(start[2]), goal[2] - start[2]
     east, north = (goal[0] - start[0]) / car.radius, (goal[1] - start[1]) / car.radius
-    x, y, best = cos * east + sin * north, cos * north - sin * east, math.inf
+    x, y = cos * east + sin * north, cos * north - sin * east
     cos, sin = math.cos(turn), math.sin(turn)
     for circles in range(4):
         mirror, last = 1.0 - (circles & 2), 1.0 - 2 * (circles & 1)

@@ -1,4 +1,4 @@
-"""The heading wave's kernel: which tile to settle next, and moving it to and from its pages."""
+"""The heading wave's kernel: which tile to settle next, and which tiles that affects."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,228 +8,242 @@ from numpy.typing import NDArray
 
 from rtdp_planner.jit import simd
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
-from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.models.grid.front import neighbour
-from rtdp_planner.models.heading.bounds import Cutoff, cutoff_at
-from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, MOVES
-from rtdp_planner.models.heading.model import HeadingModel, slip_at
-from rtdp_planner.models.heading.window import (
+from rtdp_planner.models.heading.bounds import Cutoff, from_robot
+from rtdp_planner.models.heading.lattice import HEADINGS
+from rtdp_planner.models.heading.model import HeadingModel
+from rtdp_planner.models.heading.pages import (
+    BLANK,
     LARGEST,
-    SIDE,
-    UNKNOWN,
-    Window,
-    line_of,
-    settle,
-    shifted,
+    PAGE,
+    Pages,
+    Tiling,
+    corner,
+    locate,
+    reserved,
+    writable,
 )
-from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put
-
-GROW, CAP, RISE = range(3)
-"""What the wave does: lower values; the same with unknowns at their cutoff; or withdraw them."""
-
-_EDGE = (1 << LONGEST) - 1
+from rtdp_planner.models.heading.settle import CAP, GROW, Stencil, Tile, settle
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, put
 
 
-class Pages(NamedTuple):
-    """Lines of values. Pages below `shared` belong to another directory, and are copied first."""
+class Tiles(NamedTuple):
+    """What lasts of each tile from one task to the next. Rows are held as bits."""
 
-    directory: NDArray[np.int32]
-    pool: NDArray[Any]
-    used: NDArray[np.int64]
-    """How many pages of the pool are taken, and how many states have a value."""
-    shared: int
+    rows: NDArray[np.int64]
+    """Those that are on the map."""
+    seen: NDArray[np.int64]
+    """By heading too, those that have been backed up."""
+    pruned: NDArray[np.int64]
+    """By heading too, those in which a cutoff has kept a value out, or one was withdrawn."""
+    lows: NDArray[np.float64]
+    """The least key that it has had; infinite until it is opened."""
+    flows: NDArray[np.int64]
+    """The heading toward the neighbour that scheduled it with the least value."""
+    raised: NDArray[np.float64]
+    """A level of its own, which holds where it is above the cutoff's."""
+    distances: NDArray[np.int64]
+    cutoffs: NDArray[np.int64]
+    """These two are pages, or 0."""
+    measured: NDArray[np.bool_]
+    """Whether its `distances` are those of the present cutoff."""
+    edited: NDArray[np.bool_]
+    """Whether its moves have changed since the cutoffs were measured."""
+    capped: NDArray[np.bool_]
+    """Whether its lower values come from its present values and cutoffs."""
+
+    @classmethod
+    def of(cls, tiling: Tiling, height: int) -> "Tiles":
+        """`height` is the lattice's."""
+        count, border = tiling.height * tiling.width, tiling.border
+        rows = np.zeros((tiling.height, tiling.width), np.int64)
+        rows[border:-border, border:-border] = ALL_LINES
+        rows[-border - 1] >>= -height % LINE
+        seen, pruned = np.zeros((2, count, tiling.headings), np.int64)
+        flows, distances, cutoffs = np.zeros((3, count), np.int64)
+        lows, raised, flags = np.full(count, math.inf), np.zeros(count), np.zeros((3, count), bool)
+        return cls(rows.ravel(), seen, pruned, lows, flows, raised, distances, cutoffs, *flags)
+
+    def clear(self) -> None:
+        opened = np.flatnonzero(self.lows < math.inf)
+        self.seen[opened], self.pruned[opened], self.lows[opened] = 0, 0, math.inf
+        for each in self[5:]:
+            each.fill(0)
 
 
 class Front(NamedTuple):
-    """The tiles, row by row. A tile is pending while its key is finite."""
+    """A tile is pending while its key is finite."""
 
     keys: NDArray[np.float64]
     dirty: NDArray[np.int64]
     """By tile and heading, the rows to back up."""
-    flows: NDArray[np.int64]
-    """The heading toward the neighbour that scheduled the tile with the least value."""
-    opened: NDArray[np.bool_]
-    pruned: NDArray[np.int64]
-    """By tile and heading, the rows in which a cutoff has kept a value out."""
-    width: int
+    visited: NDArray[np.bool_]
+    heap: Heap
 
     @classmethod
-    def of(cls, height: int, width: int) -> "Front":
-        count = height * width
-        dirty, pruned = np.zeros((2, count, HEADINGS), np.int64)
-        flows, opened = np.zeros(count, np.int64), np.zeros(count, bool)
-        return cls(np.full(count, math.inf), dirty, flows, opened, pruned, width)
+    def of(cls, count: int, headings: int) -> "Front":
+        dirty, visited = np.zeros((count, headings), np.int64), np.zeros(count, bool)
+        return cls(np.full(count, math.inf), dirty, visited, Heap.of(count))
 
-    def schedule(self, which: NDArray[Any], keys: float | NDArray[np.float64]) -> None:
-        """Have every line of some tiles backed up."""
-        self.keys[which], self.dirty[which] = keys, ALL_LINES
+    def schedule(self, tiles: Tiles, which: NDArray[np.int64], rows: Any) -> None:
+        self.dirty[which] |= rows
+        self.keys[which] = np.minimum(np.minimum(tiles.lows[which], LARGEST), self.keys[which])
 
     def clear(self) -> None:
         self.dirty[self.keys < math.inf] = 0
         self.keys.fill(math.inf)
-        self.pruned[self.opened] = 0
-        self.opened.fill(False)
+        self.visited.fill(False)
 
-    def schedule_pruned(self, keys: NDArray[np.float64]) -> None:
-        """Have just the lines that met a cutoff backed up."""
-        tiles = np.flatnonzero(self.opened)
-        tiles = tiles[self.pruned[tiles].any(axis=1)]
-        self.dirty[tiles] |= self.pruned[tiles]
-        self.keys[tiles], self.pruned[tiles] = keys[tiles], 0
+
+@kernel
+def seed(
+    model: HeadingModel,
+    stencil: Stencil,
+    uppers: Pages,
+    tiles: Tiles,
+    front: Front,
+    states: NDArray[np.int64],
+    values: NDArray[np.float64],
+) -> None:
+    """Give some states their final values, and schedule those that lead to them."""
+    for index, state in enumerate(states):
+        entry, slot = locate(stencil.tiling, state)
+        uppers.pool[writable(uppers, entry) + slot] = values[index]
+        tile, heading = divmod(entry, stencil.tiling.headings)
+        tiles.lows[tile], moved = 0.0, (1 << slot // LINE, 1 << slot % LINE)
+        _schedule_sources(model, stencil, tiles, front, (tile, heading, -1), moved, values[index])
 
 
 @kernel
 def advance(
     model: HeadingModel,
-    window: Window,
-    pages: Pages,
+    stencil: Stencil,
+    uppers: Pages,
+    lowers: Pages,
     cutoff: Cutoff,
+    tiles: Tiles,
     front: Front,
-    heap: Heap,
-    lows: NDArray[np.float64],
     task: int,
     backup_budget: int,
-) -> tuple[bool, int]:
-    """Settle pending tiles in order of value, noting in `lows` the least key that each has had.
+) -> tuple[bool, int, int]:
+    """Settle pending tiles in order of value.
 
-    Returns whether all have converged, and how many lines were backed up.
+    Returns whether all have converged, how many lines were backed up, and how many more states
+    have a value.
     """
+    tiling, heap, backups, gained = stencil.tiling, front.heap, 0, 0
     for tile, key in enumerate(front.keys):
         if key < math.inf:
             push(heap, tile, key)
-    backups, converged = 0, True
-    while heap.items[0]:
+    while heap.items[0] and backups < backup_budget:
         tile = pop(heap)
-        if backups >= backup_budget:
-            converged = False
-            continue
-        top, left = tile // front.width * LINE, tile % front.width * LINE
-        rows, corner = min(len(model.weights) - top, LINE), top * HEADINGS * model.stride + left
-        key, dirty = front.keys[tile], front.dirty[tile]
-        _load_cells(model, window, cutoff, top, left, LONGEST if task == CAP else 0)
-        _load_values(model, window, pages, top, left, task == CAP)
-        pruned, flow = front.pruned[tile], front.flows[tile]
-        columns, made = settle(model, window, dirty, pruned, corner, rows, flow, task == RISE)
-        backups += made + LINE * HEADINGS // 2
-        front.keys[tile], front.opened[tile] = math.inf, True
-        lows[tile] = min(lows[tile], key)
-        for heading in range(HEADINGS):
-            if dirty[heading] & (1 << rows) - 1:
+        key, dirty, level = (
+            front.keys[tile],
+            front.dirty[tile],
+            max(cutoff.level, tiles.raised[tile]),
+        )
+        _measure(tiling, uppers, cutoff, tiles, tile)
+        if task == CAP:
+            for up in range(-tiling.border, tiling.border + 1):
+                for right in range(-tiling.border, tiling.border + 1):
+                    _cap(tiling, uppers, lowers, cutoff, tiles, tile + up * tiling.width + right)
+        records = tiles.seen[tile], tiles.pruned[tile], tiles.flows[tile], tiles.distances[tile]
+        visit = Tile(
+            tile,
+            tiles.rows[tile],
+            dirty,
+            records[0],
+            records[1],
+            records[2],
+            records[3],
+            level,
+            task,
+        )
+        lines, more = settle(model, stencil, lowers if task == CAP else uppers, visit)
+        backups, gained = backups + lines + 1, gained + more
+        front.keys[tile], front.visited[tile] = math.inf, True
+        if task == GROW or tiles.lows[tile] == math.inf:
+            tiles.lows[tile] = min(tiles.lows[tile], key)
+        for heading in range(tiling.headings):
+            if dirty[heading] & tiles.rows[tile]:
                 front.keys[tile] = key
                 push(heap, tile, key)
-        if columns:
-            _store(model, window, pages, corner)
-            _schedule_neighbours(model, window, front, heap, tile, columns, key)
-    return converged, backups
-
-
-@inline
-def _load_cells(
-    model: HeadingModel, window: Window, cutoff: Cutoff, top: int, left: int, border: int
-) -> None:
-    height, width = model.weights.shape
-    first, last = max(left - border, 0), min(left + LINE + border, width)
-    for row in range(max(top - border, 0), min(top + LINE + border, height)):
-        cutoffs = Run(window.cutoffs, (row - top + LONGEST) * SIDE + first - left + LONGEST)
-        for x in range(last - first):
-            put(cutoffs, x, simd.least(cutoff_at(cutoff, row, first + x), LARGEST))
-    for y in range(min(height - top, LINE)):
-        weights, slips = Run(window.weights, y * LINE), Run(window.slips, y * LINE)
-        for x in range(min(width - left, LINE)):
-            cell = np.uint64(top + y), np.uint64(left + x)
-            put(weights, x, simd.least(model.weights[cell], LARGEST))
-            put(slips, x, slip_at(model, cell[0], cell[1]))
-
-
-@subroutine
-def _load_values(
-    model: HeadingModel, window: Window, pages: Pages, top: int, left: int, capped: bool
-) -> None:
-    """Where no open move can end, the window keeps old numbers."""
-    lines, entry, height = model.stride // LINE, left // LINE, len(model.weights) - top
-    for heading in range(HEADINGS):
-        south, north, west, east = window.borders[heading]
-        for row in range(max(-top, -south), min(height, LINE + north)):
-            own = ((top + row) * HEADINGS + heading) * lines + entry
-            entries, first = Run(pages.directory, own), line_of(heading, row)
-            if 0 <= row < LINE:
-                simd.prefetch(model.words, own * LINE)
-            if west and entry:
-                _copy_edge(
-                    pages.pool, (at(entries, -1) + 1) * LINE - LONGEST, window, first - LONGEST
+            moved = stencil.moved[heading, 0], stencil.moved[heading, 1]
+            if moved[0]:
+                tiles.capped[tile] &= task == CAP
+                further = stencil.lowest[heading] + LINE * model.lattice.pitch * cutoff.robot.step
+                _schedule_sources(
+                    model, stencil, tiles, front, (tile, heading, tile), moved, further
                 )
-            if east and entry + 1 < lines:
-                _copy_edge(pages.pool, at(entries, 1) * LINE, window, first + LINE)
-            simd.store(window.values, first, simd.load(pages.pool, at(entries, 0) * LINE))
-        for index in range(0, SIDE * SIDE if capped else 0, LINE):
-            first = heading * SIDE * SIDE + index
-            values, cutoffs = simd.load(window.values, first), simd.load(window.cutoffs, index)
-            simd.store(window.values, first, simd.least(values, cutoffs))
-
-
-@inline
-def _copy_edge(pool: NDArray[Any], source: Any, window: Window, target: int) -> None:
-    for x in range(LONGEST):
-        put(Run(window.values, target), x, at(Run(pool, source), x))
-
-
-@inline
-def _store(model: HeadingModel, window: Window, pages: Pages, corner: int) -> None:
-    for heading in range(HEADINGS):
-        for row in range(LINE):
-            if window.moved[heading] >> row & 1:
-                entry = (corner + (row * HEADINGS + heading) * model.stride) // LINE
-                before = simd.load(pages.pool, pages.directory[entry] * LINE)
-                if pages.directory[entry] < pages.shared:
-                    pages.directory[entry] = pages.used[0]
-                    pages.used[0] += 1
-                after = simd.load(window.values, line_of(heading, row))
-                simd.store(pages.pool, pages.directory[entry] * LINE, after)
-                pages.used[1] += simd.count(after < LARGEST) - simd.count(before < LARGEST)
+    converged = not heap.items[0]
+    while heap.items[0]:
+        pop(heap)
+    return converged, backups, gained
 
 
 @subroutine
-def _schedule_neighbours(
+def _schedule_sources(
     model: HeadingModel,
-    window: Window,
+    stencil: Stencil,
+    tiles: Tiles,
     front: Front,
-    heap: Heap,
-    tile: int,
-    columns: int,
+    where: tuple[int, int, int],
+    moved: tuple[int, int],
     key: float,
 ) -> None:
-    """Mark the rows of other tiles from which a move leads to a value that moved."""
-    steps = model.lattice.steps
-    for direction, (up, right) in enumerate(STEPS):
-        other = neighbour(front, tile, up, right)
-        if other < 0 or (right and not columns & _EDGE << (LINE - LONGEST) * (right > 0)):
-            continue
-        scheduled = 0
-        for heading in range(HEADINGS):
-            for move in range(MOVES):
-                if right == 0 or steps[heading, move, 1] * right < 0:
-                    moved = window.moved[steps[heading, move, 2]]
-                    rows = shifted(moved, -steps[heading, move, 0] - up * LINE)
-                    front.dirty[other, heading] |= rows
-                    scheduled |= rows
-        if scheduled:
-            nearest = _least_beside(window, up, right)
-            nearest = nearest if nearest < LARGEST else key
-            if nearest < front.keys[other]:
-                front.keys[other] = nearest
-                if not front.opened[other]:
-                    front.flows[other] = (2 * direction + HEADINGS // 2) % HEADINGS
-            push(heap, other, front.keys[other])
+    """Mark the rows with a move into some rows and columns of a tile and heading.
+
+    The last of `where` is a tile that is left out.
+    """
+    (tile, heading, settled), steps = where, model.lattice.steps
+    for move in range(stencil.moves):
+        source = model.lattice.sources[heading, move]
+        down, left = -steps[source, move, 0], -steps[source, move, 1]
+        first = tile + down // LINE * stencil.tiling.width + left // LINE
+        for part in range(4):
+            other = first + (part >> 1) * stencil.tiling.width + (part & 1)
+            rows = moved[0] << down % LINE >> (part >> 1) * LINE & tiles.rows[other]
+            if (
+                rows
+                and other != settled
+                and moved[1] << left % LINE >> (part & 1) * LINE & ALL_LINES
+            ):
+                front.dirty[other, source] |= rows
+                if key < front.keys[other]:
+                    front.keys[other] = key
+                    push(front.heap, other, key)
+                    if tiles.lows[other] == math.inf:
+                        tiles.flows[other] = source % HEADINGS
+
+
+@subroutine
+def _measure(tiling: Tiling, pages: Pages, cutoff: Cutoff, tiles: Tiles, tile: int) -> None:
+    if not tiles.measured[tile]:
+        (top, left), page = corner(tiling, tile), reserved(pages, tiles.distances, tile)
+        for y in range(LINE):
+            distances = Run(pages.pool, page + y * LINE)
+            for x in range(LINE):
+                put(distances, x, from_robot(cutoff, top + y, left + x, tiles.edited[tile]))
+        tiles.measured[tile] = True
 
 
 @inline
-def _least_beside(window: Window, up: int, right: int) -> float:
-    """A sample of the least value along one of the tile's edges, or at a corner."""
-    lowest = np.float64(UNKNOWN)
-    for heading in range(HEADINGS):
-        for along in range(0, LINE if up == 0 or right == 0 else 1, 4):
-            row = (LINE - 1) * (up > 0) if up else along
-            column = (LINE - 1) * (right > 0) if right else along
-            lowest = min(lowest, window.values[line_of(heading, row) + column])
-    return float(lowest)
+def _cap(
+    tiling: Tiling, uppers: Pages, lowers: Pages, cutoff: Cutoff, tiles: Tiles, tile: int
+) -> None:
+    """Start a tile's lower values at its values or its cutoffs, whichever are less."""
+    if tiles.capped[tile] or not tiles.rows[tile]:
+        return
+    _measure(tiling, uppers, cutoff, tiles, tile)
+    pool, cutoffs = uppers.pool, reserved(uppers, tiles.cutoffs, tile)
+    tiles.capped[tile], level = True, max(cutoff.level, tiles.raised[tile])
+    for first in range(0, PAGE, LINE):
+        distances = simd.load(pool, tiles.distances[tile] + first)
+        simd.store(pool, cutoffs + first, simd.most(level - distances, 0.0))
+    for entry in range(tile * tiling.headings, (tile + 1) * tiling.headings):
+        values, lowers.directory[entry] = uppers.directory[entry], cutoffs
+        if values != BLANK:
+            page = lowers.directory[entry] = reserved(lowers, lowers.owned, entry)
+            for first in range(0, PAGE, LINE):
+                both = simd.load(pool, values + first), simd.load(pool, cutoffs + first)
+                simd.store(pool, page + first, simd.least(both[0], both[1]))

@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.errors import InputError, PoseError, StartOccupiedError
-from rtdp_planner.geometry import wrapped
+from rtdp_planner.errors import GoalOccupiedError, InputError, PoseError, StartOccupiedError
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, goal_region, start_cell
+from rtdp_planner.models.endpoints import (
+    Cell,
+    Endpoint,
+    Fits,
+    GoalRegion,
+    goal_region,
+    start_cell,
+    window,
+)
 from rtdp_planner.models.escape import find_escape
-from rtdp_planner.models.grid.bounds import Distance, GridBounds
-from rtdp_planner.models.heading.bounds import Circle, Cutoff, HeadingBounds
+from rtdp_planner.models.heading.bounds import Circle, HeadingBounds
+from rtdp_planner.models.heading.collision import Scene
 from rtdp_planner.models.heading.lattice import HEADINGS, STAND, YAWS
 from rtdp_planner.models.heading.model import (
     ACTIONS,
@@ -25,8 +33,9 @@ from rtdp_planner.models.heading.model import (
     outcome_move,
     place,
 )
+from rtdp_planner.models.heading.pages import Tiling
 from rtdp_planner.models.heading.space import HeadingSpace
-from rtdp_planner.models.heading.wave import HeadingWave
+from rtdp_planner.models.heading.wave import HeadingWave, Starts
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.budget import Budget
@@ -34,20 +43,21 @@ from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 # The two headings on either side of a yaw are within this of it.
 _BETWEEN_HEADINGS = math.atan(0.5) - 1e-6
-_NOWHERE = Circle(0, 0, 0.0, 0.0)
-_NO_CUTOFF = Cutoff(0.0, _NOWHERE, GridBounds(Distance(1)))
+_DOCKING = 0.3
+"""The most metres from a goal that only its exact pose fits to the states that stand in for it."""
 
 
 class HeadingMotion:
     """A `Motion` whose states are cells with a heading."""
 
     regions: list[GoalRegion]
+    actions: tuple[str, ...] = ACTIONS
 
     def __init__(self, terrain: Terrain) -> None:
         self._terrain, self._settings = terrain, terrain.settings
         self._space = HeadingSpace(terrain)
         self.model = self._space.model
-        self._blank = HeadingBounds(self.model.stride, _NOWHERE, _NO_CUTOFF)
+        self._blank = HeadingBounds(Tiling.of(self.model))
         uses_wave = self._settings.heuristic == "wave"
         self._wave = HeadingWave(self._space, terrain, self._blank) if uses_wave else None
         self._unreachable: int | None = None
@@ -65,7 +75,7 @@ class HeadingMotion:
         return self._wave.touched if self._wave else 0
 
     def warm_up(self, thorough: bool) -> None:
-        self._space.trapped(0)
+        self._space.trapped(np.zeros(1, np.int64))
         if self._wave:
             self._wave.warm_up(thorough)
 
@@ -75,25 +85,61 @@ class HeadingMotion:
             self._wave.repair(box, changed)
 
     def set_goal(self, *poses: Endpoint) -> bool:
-        space, settings = self._space, self._settings
-        self.regions = [goal_region(self._terrain, pose, self.fits(pose)) for pose in poses]
-        parts = [
-            space.state(rows[:, None], self._goal_headings(pose), columns[:, None]).ravel()
-            for pose, (rows, columns, _) in zip(poses, self.regions, strict=True)
-        ]
+        self.regions, parts = map(list, zip(*map(self._ends, poses), strict=True))
         goals = np.unique(np.concatenate(parts))
-        goals = goals[space.valid(goals)]
-        if np.array_equal(goals, space.goals):
+        if np.array_equal(goals, self._space.goals):
             return False
-        space.set_goal(goals)
-        rows, columns = np.concatenate([region[:2] for region in self.regions], axis=1)
-        radius = float(np.hypot(rows - rows[0], columns - columns[0]).max())
-        step = 0.0 if settings.heuristic == "zero" else self._terrain.grid.resolution
-        self._blank = self._blank._replace(goal=Circle(int(rows[0]), int(columns[0]), radius, step))
-        self._unreachable = None
+        self._space.set_goal(goals)
+        self._restart(goals)
+        return True
+
+    def region(self, goal: Endpoint) -> GoalRegion:
+        return self._ends(goal)[0]
+
+    def _ends(self, goal: Endpoint) -> tuple[GoalRegion, States]:
+        """A goal's region, and the states that end the trip there."""
+        space = self._space
+        try:
+            region = goal_region(self._terrain, goal, self.fits(goal))
+        except GoalOccupiedError:
+            if docked := self._docked(goal):
+                return docked
+            raise
+        if region.covered and (docked := self._docked(goal)):
+            return docked
+        states = space.state(
+            region.rows[:, None], self._goal_headings(goal), region.columns[:, None]
+        )
+        return region, states[space.valid(states)]
+
+    def _docked(self, goal: Endpoint) -> tuple[GoalRegion, States] | None:
+        """For a goal that fits as it is, but not at its cell's centre or heading: the nearest states."""
+        terrain, space, settings = self._terrain, self._space, self._settings
+        if len(goal) < 3 or not settings.corners:
+            return None
+        # The body then covers the line to each of them, so no wall is in between.
+        cell, metres = start_cell(terrain.grid, goal), min(_DOCKING, 2.0 * settings.blocked_radius)
+        box = window(terrain.grid, cell, metres)
+        scene = Scene.of(terrain, box, space.sweeps.parts)
+        rows, headings, columns = np.nonzero(space.states_in(box))
+        states = space.state(rows + box.row0, headings, columns + box.column0)
+        gaps = np.hypot(*(self.path(states)[:, :2] - goal[:2]).T)
+        gaps[self._offsets(goal[2])[headings] >= _BETWEEN_HEADINGS] = math.inf
+        nearest = gaps.min(initial=math.inf)
+        if nearest > metres or scene.gap(self._own_pose(goal)) <= scene.padding:
+            return None
+        states = states[gaps <= nearest + terrain.grid.resolution]
+        return GoalRegion(*space.cells(states), False), states
+
+    def _restart(self, ends: States) -> None:
+        """Begin again toward these states."""
+        step = (
+            self._space.pitch * self._terrain.grid.resolution * (self._settings.heuristic != "zero")
+        )
+        circle = Circle.around(*place(self.model, ends)[::2], step) if len(ends) else Circle()
+        self._blank, self._unreachable = self._blank._replace(goal=circle), None
         if self._wave:
             self._wave.restart(self._blank)
-        return True
 
     def fits(self, goal: Endpoint) -> Fits | None:
         space, headings = self._space, self._goal_headings(goal)
@@ -109,9 +155,7 @@ class HeadingMotion:
         return fits if self._settings.corners else None
 
     def enter(self, start: Endpoint) -> Entry:
-        space, (row, column) = self._space, start_cell(self._terrain.grid, start)
-        if len(start) < 3:
-            raise PoseError(f"the start {start} has no yaw; motion heading needs x, y and yaw")
+        space, (row, column) = self._space, self._start_cell(start)
         offsets = self._offsets(start[2])
         headings = [int(h) for h in np.argsort(offsets)[:2] if offsets[h] < _BETWEEN_HEADINGS]
         for heading in headings:
@@ -120,14 +164,12 @@ class HeadingMotion:
         moves = space.sweeps.escape_moves
         escape = find_escape(self._terrain, moves, (row, column), headings, space.states_in)
         if escape is None:
-            raise StartOccupiedError(
-                f"the robot does not fit at the start ({start[0]:g}, {start[1]:g}, yaw "
-                f"{start[2]:g}), and has no safe way out within escape_distance "
-                f"({self._settings.escape_distance:g} m); move it clear of obstacles and "
-                "keepout zones"
-            )
+            raise self._no_way_out(start)
         states, action = space.state(*escape.poses.T), ACTIONS[FAST + escape.first_move]
         return Entry(int(states[-1]), self.path(states[:-1]), escape.cost, action)
+
+    def join(self, start: Endpoint, entry: Entry, budget: Budget) -> Entry:
+        return entry
 
     def prepare(
         self,
@@ -138,21 +180,28 @@ class HeadingMotion:
     ) -> bool:
         # Only the wave under trials does without the list of all states.
         listed = not self._wave or self._settings.solver not in ("auto", *TRIAL_SOLVERS)
-        return self._grow(state, budget, on_round) and (not listed or self._space.connect(budget))
+        wave, hopeless = self._wave, state is not None and state == self._unreachable
+        if wave and not (hopeless or wave.covers(state)):
+            starts = None if state is None else Starts(np.array([state]), np.zeros(1))
+            if not self._grow(starts, budget, on_round):
+                self._unreachable = state
+            elif not wave.covers(state):
+                return False
+        return not listed or self._space.connect(budget)
 
-    def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
-        wave = self._wave
-        if not wave or wave.covers(state) or (state is not None and state == self._unreachable):
-            return True
-        if (state is not None and self._space.trapped(state)) or not wave.grow(
-            state, budget, on_round
-        ):
-            self._unreachable = state
-            return True
-        return wave.covers(state)
+    def _grow(
+        self, starts: Starts | None, budget: Budget, on_round: Callable[[], None] | None
+    ) -> bool:
+        """False if the starts are seen to have no way."""
+        assert self._wave
+        # A state that has a value has a way.
+        lost = (
+            starts and self._wave.best(starts)[1] == math.inf and self._space.trapped(starts.states)
+        )
+        return not lost and self._wave.grow(starts, budget, on_round)
 
     def reaches(self, state: int) -> bool:
-        if self._wave:
+        if self._wave or state == self._unreachable:
             return state != self._unreachable and self.estimate(state) < math.inf
         self._space.connected()
         return bool(self.model.words[state] & ALIVE)
@@ -165,31 +214,42 @@ class HeadingMotion:
 
     def state_count(self) -> int:
         """Every pose in which the robot fits: to find which have a way would take seconds."""
-        rows = self.model.words.reshape(self._terrain.grid.height, -1)
+        rows = self.model.words.reshape(len(self.model.weights), -1)
         return sum(int(np.count_nonzero(row & VALID)) for row in rows)
 
     def estimate(self, state: int) -> float:
         return float(self._wave.values(np.array([state]))[0]) if self._wave else math.inf
 
     def path(self, states: States) -> NDArray[np.float64]:
-        rows, headings, columns = place(self.model, states)
-        grid = self._terrain.grid
+        grid, yaws = self._terrain.grid, YAWS[place(self.model, states)[1]]
         return np.column_stack(
-            [*grid.centre(rows, columns), wrapped(YAWS[headings] + grid.origin[2])]
+            [*grid.centre(*self._space.cells(states)), wrapped(yaws + grid.origin[2])]
         )
 
     def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        rows, _, columns = place(self.model, states)
-        return rows, columns
+        return self._space.cells(states)
 
     def action_name(self, action: int) -> str:
         return ACTIONS[action]
 
     def image(self, box: Box) -> NDArray[np.float32]:
-        return self._wave.image(box) if self._wave else np.full(box.shape, math.inf, np.float32)
+        if not self._wave:
+            return np.full(box.shape, math.inf, np.float32)
+        rows, columns = self._nearest(
+            np.arange(box.row0, box.row1), np.arange(box.column0, box.column1)
+        )
+        image = self._wave.image(Box.around(rows, columns))
+        return image if image.shape == box.shape else image[rows - rows[0]][:, columns - columns[0]]
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:
-        return self._space.state(rows[:, None], np.arange(HEADINGS), columns[:, None])
+        rows, columns = self._nearest(rows[:, None], columns[:, None])
+        return self._space.state(rows, np.arange(self._space.headings), columns)
+
+    def _nearest(self, rows: Any, columns: Any) -> tuple[Any, Any]:
+        """The lattice's rows and columns that are nearest to those of the planning grid."""
+        pitch, (height, width) = self._space.pitch, self._space.box.shape
+        rows, columns = (rows + pitch // 2) // pitch, (columns + pitch // 2) // pitch
+        return np.minimum(rows, height - 1), np.minimum(columns, width - 1)
 
     def bearings(self, states: States, actions: NDArray[np.int64]) -> NDArray[np.float64]:
         backward = actions == ACTIONS.index("reverse")
@@ -202,13 +262,16 @@ class HeadingMotion:
         )
         lengths = np.hstack([lattice.fast[:, moves[:FAST]], lattice.slow[:, moves[FAST:]]])
         cells = np.hypot(lattice.steps[:, moves, 0], lattice.steps[:, moves, 1])
-        lengths, cells = np.ascontiguousarray(lengths), np.ascontiguousarray(cells)
-        distances = cells * self._terrain.grid.resolution
+        distances, pitch = cells * lattice.pitch * self._terrain.grid.resolution, lattice.pitch
+        # The curves that end a car's trip count as the median one.
+        costs = model.finish_costs[self._space.finishes]
+        finish = np.full((len(lengths), 1, 5), np.median(costs) if len(costs) else 1.0)
+        lengths, distances = (np.hstack([each, finish]).copy() for each in (lengths, distances))
         speed = self._settings.max_speed
         return Timing(
             lengths,
             distances,
-            self._terrain.speed_limits(),
+            np.ascontiguousarray(self._terrain.speed_limits()[::pitch, ::pitch]),
             model.stride,
             0,
             speed,
@@ -216,24 +279,54 @@ class HeadingMotion:
         )
 
     def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
-        if action not in ACTIONS:
-            raise InputError(f"the action is {action!r}; give one of {', '.join(ACTIONS)}")
-        index, entry = ACTIONS.index(action), self.enter(pose)
-        state = entry.state
+        index, entry = self._action_index(action), self.enter(pose)
         if action == entry.action:
-            escape = [*entry.poses.tolist(), *self.path(np.array([state])).tolist()]
+            escape = [*entry.poses.tolist(), *self.path(np.array([entry.state])).tolist()]
             return [Outcome(1.0, tuple(escape[1]), False)]
-        if len(entry.poses) or not self.model.words[state] >> intended(index) & 1:
+        if len(entry.poses):
             return [Outcome(1.0, (pose[0], pose[1], pose[2]), True)]
-        moves = [
-            self.model.outcome(state, index, k)
-            for k in range(self.model.outcome_count(state, index))
-        ]
+        return self._outcomes(entry.state, pose, index)
+
+    def _outcomes(self, state: int, pose: Endpoint, action: int) -> list[Outcome]:
+        model = self.model
+        if not model.words[state] >> intended(action) & 1:
+            return [Outcome(1.0, (pose[0], pose[1], pose[2]), True)]
+        moves = [model.outcome(state, action, k) for k in range(model.outcome_count(state, action))]
         poses = self.path(np.array([ahead for ahead, _ in moves])).tolist()
         return [
             Outcome(chance, tuple(reached), ahead == state)
             for (ahead, chance), reached in zip(moves, poses, strict=True)
         ]
+
+    def _action_index(self, action: str) -> int:
+        if action not in self.actions:
+            raise InputError(f"the action is {action!r}; give one of {', '.join(self.actions)}")
+        return self.actions.index(action)
+
+    def _start_cell(self, start: Endpoint) -> Cell:
+        cell = start_cell(self._terrain.grid, start)
+        if len(start) < 3:
+            raise PoseError(f"the start {start} has no yaw; motion heading needs x, y and yaw")
+        return cell
+
+    def _no_way_out(self, start: Endpoint) -> StartOccupiedError:
+        return StartOccupiedError(
+            f"the robot does not fit at the start ({start[0]:g}, {start[1]:g}, yaw "
+            f"{start[2]:g}), and has no safe way out within escape_distance "
+            f"({self._settings.escape_distance:g} m); move it clear of obstacles and "
+            "keepout zones"
+        )
+
+    def _own(self, pose: Endpoint) -> Endpoint:
+        """In metres along the grid's axes."""
+        grid = self._terrain.grid
+        u, v = grid.to_grid(pose[0], pose[1])
+        yaws = (wrapped(yaw - grid.origin[2]) for yaw in pose[2:])
+        return u * grid.resolution, v * grid.resolution, *yaws
+
+    def _own_pose(self, pose: Endpoint) -> Pose:
+        x, y, yaw = self._own(pose)
+        return x, y, yaw
 
     def _goal_headings(self, goal: Endpoint) -> NDArray[np.int64]:
         if len(goal) < 3:
@@ -242,4 +335,4 @@ class HeadingMotion:
         return np.flatnonzero(offsets <= max(self._settings.yaw_tolerance, offsets.min()))
 
     def _offsets(self, yaw: float) -> NDArray[np.float64]:
-        return np.abs(wrapped(YAWS + self._terrain.grid.origin[2] - yaw))
+        return np.abs(wrapped(YAWS[:HEADINGS] + self._terrain.grid.origin[2] - yaw))

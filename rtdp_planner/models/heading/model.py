@@ -4,6 +4,8 @@ At full speed the robot goes ahead or along an arc, and may slip into a neighbou
 its line, or off its heading. Every move can also be made slowly, which costs more and does not
 slip. So whatever a slip can do the robot can do on purpose, and a state has a finite cost
 exactly when some chain of open moves leads from it to the goal.
+
+A car ends its trip by a curve to the exact goal. A state that has such a curve offers nothing else.
 """
 
 import math
@@ -13,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline
+from rtdp_planner.jit.simd import lowest_bit
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, value
 from rtdp_planner.models.heading.lattice import (
     AHEAD,
     ARC_LEFT,
     ARC_RIGHT,
-    HEADINGS,
     MOVES,
     STAND,
     VEER_LEFT,
@@ -33,6 +35,8 @@ ACTIONS = (
 )
 FAST = len(ACTIONS) - MOVES
 """Action `a` below this intends move `a` at full speed; the others make move `a - FAST` slowly."""
+FINISH = len(ACTIONS)
+"""The action that follows a state's curve. It leads to the state `stride - 1`, off the map."""
 
 # A state's word has a bit for each open move, then these.
 VALID = 1 << STAND
@@ -40,6 +44,8 @@ GOAL = VALID << 1
 SEEN = VALID << 2
 ALIVE = VALID << 3
 """The state has a way to the goal. It is set in all such only while `dead_ends_blocked`."""
+FINISHES = VALID << 4
+"""The state has a curve to the goal."""
 
 _SLIPS = (
     (AHEAD, ARC_LEFT, ARC_RIGHT, VEER_LEFT, VEER_RIGHT),
@@ -53,12 +59,14 @@ _SHARES = np.array(
 
 
 class HeadingModel(NamedTuple):
-    """A state is `(row * HEADINGS + heading) * stride + column`."""
+    """A state is `(row * headings + heading) * stride + column`, in the lattice's own rows."""
 
     words: NDArray[np.uint16]
     weights: NDArray[np.float32]
     slips: NDArray[np.float32]
     """Each cell's own slip, or empty where `slip` holds everywhere."""
+    finish_costs: NDArray[np.float32]
+    """By state, where it `FINISHES`."""
     lattice: Lattice
     dead_ends_blocked: NDArray[np.bool_]
     """One flag: actions that may end in a state that is not `ALIVE` are not offered."""
@@ -71,11 +79,14 @@ class HeadingModel(NamedTuple):
         return len(self.words)
 
     def action_count(self, state: int) -> int:
-        return len(ACTIONS) if _word(self, state) & (VALID | GOAL) == VALID else 0
+        word = _word(self, state)
+        return len(ACTIONS) + (word & FINISHES != 0) if word & (VALID | GOAL) == VALID else 0
 
     def action_cost(self, state: int, action: int) -> float:
         row, heading, column = _place(self, state)
         word, weight = _word(self, state), np.float64(self.weights[row, column])
+        if word & FINISHES:
+            return np.float64(self.finish_costs[state]) if action == FINISH else math.inf
         if not word >> intended(action) & 1:
             return math.inf
         slip, cost = slip_at(self, row, column), 0.0
@@ -94,6 +105,8 @@ class HeadingModel(NamedTuple):
 
     def outcome(self, state: int, action: int, index: int) -> tuple[int, float]:
         """Outcome 0 is the intended move."""
+        if action == FINISH:
+            return self.stride - 1, 1.0
         row, heading, column = _place(self, state)
         move, chance = outcome_move(action, index, slip_at(self, row, column))
         is_open = _word(self, state) >> move & 1
@@ -104,6 +117,8 @@ class HeadingModel(NamedTuple):
         word = _word(self, state)
         if word & (VALID | GOAL) != VALID:
             return 0.0, NO_ACTION
+        if word & FINISHES:
+            return np.float64(self.finish_costs[state]) + value(values, self.stride - 1), FINISH
         row, heading, column = _place(self, state)
         weight, slip = np.float64(self.weights[row, column]), slip_at(self, row, column)
         best, choice = math.inf, NO_ACTION
@@ -153,7 +168,8 @@ def _is_dead_end(model: HeadingModel, state: int) -> bool:
 def place(model: HeadingModel, state: Any) -> tuple[Any, Any, Any]:
     """A state's row, heading and column, or those of an array of states."""
     line, column = divmod(state, model.stride)
-    return line // HEADINGS, line % HEADINGS, column
+    row, heading = divmod(line, len(model.lattice.steps))
+    return row, heading, column
 
 
 @inline
@@ -161,7 +177,8 @@ def _place(model: HeadingModel, state: int) -> tuple[Any, int, Any]:
     """`place` without signs, so the compiler divides once however often it is asked."""
     line = np.uint64(state) // np.uint64(model.stride)
     column = np.uint64(state) - line * np.uint64(model.stride)
-    return line // np.uint64(HEADINGS), int(np.int64(line)) % HEADINGS, column
+    headings = len(model.lattice.steps)
+    return line >> np.uint64(lowest_bit(headings)), int(np.int64(line)) & headings - 1, column
 
 
 @inline
@@ -172,7 +189,7 @@ def _word(model: HeadingModel, state: int) -> int:
 @inline
 def successor(model: HeadingModel, state: int, heading: int, move: int) -> int:
     steps = model.lattice.steps
-    lines = steps[heading, move, 0] * HEADINGS + steps[heading, move, 2] - heading
+    lines = steps[heading, move, 0] * len(steps) + steps[heading, move, 2] - heading
     return state + lines * model.stride + steps[heading, move, 1]
 
 

@@ -12,17 +12,10 @@ from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.heading.lattice import (
-    BODY,
-    CENTRE,
-    HEADINGS,
-    LANES,
-    MOVES,
-    Lattice,
-    Sweeps,
-)
+from rtdp_planner.models.heading.lattice import MOVES, Lattice
 from rtdp_planner.models.heading.model import (
     ALIVE,
+    FINISHES,
     GOAL,
     SEEN,
     VALID,
@@ -30,12 +23,15 @@ from rtdp_planner.models.heading.model import (
     place,
     successor,
 )
+from rtdp_planner.models.heading.sweeps import LONGEST_RUN, Sweeps
 from rtdp_planner.models.motion import States
 from rtdp_planner.models.runs import LINE, Run, at, put
 from rtdp_planner.solvers.budget import Budget
 
 MAX_CELLS = 30_000_000
 """Which moves are open takes 32 bytes a cell."""
+
+NO_STATES: States = np.empty(0, np.int64)
 
 _STRIP_CELLS = 1 << 14
 _TRAP_STATES = 20_000
@@ -54,61 +50,76 @@ class HeadingSpace:
             )
         self._terrain = terrain
         lattice = Lattice.of(settings, grid.resolution)
-        sizes = grid.resolution, terrain.given.resolution
-        self.sweeps = Sweeps(lattice, settings, *sizes, terrain.lanes is not None)
-        # An odd number of cache lines to a row spreads a tile over the whole cache.
-        stride = (-(-grid.width // LINE) | 1) * LINE
+        self.sweeps, self.pitch = Sweeps(lattice, terrain), lattice.pitch
+        self.headings, self.box = len(lattice.steps), self.within(grid.box)
+        # An odd number of cache lines to a row spreads a tile over the whole cache. The last
+        # column is off the map.
+        shape = self.box.row1, (self.box.column1 // LINE + 1 | 1) * LINE
+        count = shape[0] * self.headings * shape[1]
         # A plan reserves these two. If memory is capped, it is better to fail before the work.
-        _reserved = [np.empty(grid.height * HEADINGS * stride) for _ in range(2)]
+        _reserved = [np.empty(count) for _ in range(2)]
         self.model = HeadingModel(
-            words=aligned(grid.height * HEADINGS * stride, np.uint16),
-            weights=terrain.weight,
-            slips=np.empty((0, 0), np.float32) if terrain.slip is None else terrain.slip,
+            words=aligned(count, np.uint16),
+            weights=aligned(shape[0] * shape[1], np.float32).reshape(shape),
+            slips=np.zeros((0, 0) if terrain.slip is None else shape, np.float32),
+            finish_costs=np.zeros(0 if settings.can_spin else count, np.float32),
             lattice=lattice,
             dead_ends_blocked=np.zeros(1, bool),
-            stride=stride,
+            stride=shape[1],
             slip=settings.slip,
             bump_cost=settings.bump_cost,
         )
-        self.goals: States = np.empty(0, np.int64)
+        self.goals = self.finishes = NO_STATES
         # The search from the goal: its queue, and how much of that is done and is filled.
         self._queue, self._head, self._count = self.goals, 0, 0
         self.refresh(grid.box)
 
     def state(self, row: Any, heading: Any, column: Any) -> Any:
-        """The state of a pose, or the states of arrays of them."""
-        return (row * HEADINGS + heading) * self.model.stride + column
+        """The state in a row and column of the lattice, or the states of arrays of them."""
+        return (row * self.headings + heading) * self.model.stride + column
+
+    def cells(self, states: Any) -> tuple[Any, Any]:
+        """The rows and columns of the planning grid."""
+        rows, _, columns = place(self.model, states)
+        return rows * self.pitch, columns * self.pitch
+
+    def within(self, box: Box) -> Box:
+        """The lattice's rows and columns in a box of the planning grid."""
+        return Box(*(-(-edge // self.pitch) for edge in box))
 
     def valid(self, states: Any) -> Any:
         """Whether the robot fits."""
         return self.model.words[states] & VALID != 0
 
     def states_in(self, box: Box) -> NDArray[np.bool_]:
-        """Where the robot fits in a box, by row, heading and column."""
-        words, (rows, columns) = (
-            self.model.words.reshape(-1, HEADINGS, self.model.stride),
-            box.slices,
-        )
-        return words[rows, :, columns] & VALID != 0
+        """Where the robot fits in a box of the lattice, by row, heading and column."""
+        words = self.model.words.reshape(-1, self.headings, self.model.stride)
+        return words[box.slices[0], :, box.slices[1]] & VALID != 0
 
     def refresh(self, changed: Box) -> Box:
-        """Take in a change to the terrain. Returns the box in which the model may have changed."""
-        box = changed.grown(self.sweeps.reach).overlap(self._terrain.grid.box) or changed
-        for strip in box.strips(_STRIP_CELLS, 2 * self.sweeps.reach):
-            spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * self.sweeps.reach), np.uint8)
+        """Take in a change to the terrain. Returns the box of the lattice that may have changed."""
+        terrain, model, reach = self._terrain, self.model, self.sweeps.reach // self.pitch
+        box = self.within(changed.grown(self.sweeps.reach)).overlap(self.box) or self.box
+        for strip in box.strips(_STRIP_CELLS, 2 * reach):
+            spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * reach), np.uint8)
             first = self.state(strip.row0, 0, strip.column0)
-            _open_moves(self.model, self._layers(strip), self.sweeps.spans, first, spare)
-        self.set_goal(self.goals)
+            _open_moves(model, self._layers(strip.grown(reach)), self.sweeps.spans, first, spare)
+        for own, given in ((model.weights, terrain.weight), (model.slips, terrain.slip)):
+            if given is not None:
+                own[box.slices] = given[:: self.pitch, :: self.pitch][box.slices]
+        self.set_goal(self.goals, self.finishes)
         return box
 
-    def set_goal(self, goals: States) -> None:
-        """Make these states, and no others, end the trip."""
+    def set_goal(self, goals: States, finishes: States = NO_STATES) -> None:
+        """Make these states, and no others, end the trip or have a curve to its end."""
         words = self.model.words
-        words[self.goals] &= ~np.uint16(GOAL)
-        words[goals] |= GOAL
+        for old, new, flag in ((self.goals, goals, GOAL), (self.finishes, finishes, FINISHES)):
+            words[old] &= ~np.uint16(flag)
+            words[new] |= flag
         found = self._queue[: self._count]
         words[slice(None) if 32 * len(found) > len(words) else found] &= ~np.uint16(ALIVE)
-        self.goals, self._head, self._count, self.model.dead_ends_blocked[0] = goals, 0, 0, False
+        self.goals, self.finishes = goals, finishes
+        self._head, self._count, self.model.dead_ends_blocked[0] = 0, 0, False
 
     def connect(self, budget: Budget, most: float = math.inf) -> bool:
         """Go on with the search from the goal, unless it has found more than `most` states.
@@ -120,9 +131,9 @@ class HeadingSpace:
             if not self._count:
                 # A solver may still hold the last one. Only the filled part takes up memory.
                 self._queue = np.empty(len(model.words) + MOVES, np.int64)
-                self._count = len(self.goals)
-                self._queue[: self._count] = self.goals
-                model.words[self.goals] |= ALIVE
+                ends = np.append(self.goals, self.finishes)
+                self._queue[: len(ends)], self._count = ends, len(ends)
+                model.words[ends] |= ALIVE
             last = int(min(self._head + _BACKUPS_PER_CALL, most + 1))
             head, self._count = _flood(model, self._queue, self._head, self._count, last, ALIVE)
             budget.backups -= head - self._head
@@ -139,32 +150,34 @@ class HeadingSpace:
         """Whether no more than `count` states have a way to the goal. The work follows `count`."""
         return self.connect(Budget(), count) and self._count <= count
 
-    def trapped(self, state: int) -> bool:
+    def trapped(self, starts: States) -> bool:
         """Whether a quick look shows that the robot can reach few states, and no goal."""
-        words, queue = self.model.words, np.empty(_TRAP_STATES + MOVES, np.int64)
-        queue[0] = state
-        words[state] |= SEEN
-        found = queue[: _flood(self.model, queue, 0, 1, _TRAP_STATES, SEEN)[1]]
+        words, queue = self.model.words, np.empty(max(_TRAP_STATES, len(starts)) + MOVES, np.int64)
+        queue[: len(starts)] = starts
+        words[starts] |= SEEN
+        found = queue[: _flood(self.model, queue, 0, len(starts), _TRAP_STATES, SEEN)[1]]
         words[found] &= ~np.uint16(SEEN)
-        return len(found) < _TRAP_STATES and not (words[found] & GOAL).any()
+        return len(found) < _TRAP_STATES and not (words[found] & (GOAL | FINISHES)).any()
 
     def _layers(self, box: Box) -> NDArray[np.uint8]:
-        """For each cell that a move from the box can touch, the clear run eastward from it."""
-        terrain, outer, parts = self._terrain, box.grown(self.sweeps.reach), self.sweeps.parts
-        known, (height, width) = outer.overlap(terrain.grid.box) or box, outer.shape
-        layers = np.zeros((BODY + parts * parts, height, width), np.uint8)
-        inside = layers[(slice(None), *known.within(outer))]
-        inside[CENTRE] = terrain.kind[known.slices] == Kind.FREE.value
-        _count_runs(layers[CENTRE])
-        if terrain.lanes is not None:  # Their spans are one cell long.
-            for direction in range(len(STEPS)):
-                inside[LANES + direction] = ~terrain.lanes[known.slices] >> direction & 1
+        """The sweeps' layers in a box of the lattice: the clear run eastward from each cell."""
+        terrain, outer = self._terrain, Box(*(edge * self.pitch for edge in box))
+        known, lanes = outer.overlap(terrain.grid.box) or outer, terrain.lanes
+        layers = [
+            np.zeros(outer.shape, np.uint8) for _ in range(1 + len(STEPS) * (lanes is not None))
+        ]
+        layers[0][known.within(outer)] = terrain.kind[known.slices] == Kind.FREE.value
+        count_runs(layers[0])
+        if lanes is not None:  # Their spans are one cell long.
+            for direction, layer in enumerate(layers[1:]):
+                layer[known.within(outer)] = ~lanes[known.slices] >> direction & 1
         if terrain.settings.corners:
-            clear = (terrain.solid_kinds(outer, parts) < Kind.KEEPOUT.value).view(np.uint8)
-            _count_runs(clear)
-            by_part = clear.reshape(height, parts, width, parts).transpose(1, 3, 0, 2)
-            layers[BODY:] = by_part.reshape(-1, height, width)
-        return layers
+            solid = terrain.solid_kinds(outer, self.sweeps.parts)
+            layers.append((solid < Kind.KEEPOUT.value).view(np.uint8))
+            count_runs(layers[-1])
+        height, width = box.shape
+        parts = (each.reshape(height, len(each) // height, width, -1) for each in layers)
+        return np.concatenate([p.transpose(1, 3, 0, 2).reshape(-1, height, width) for p in parts])
 
 
 @kernel
@@ -178,7 +191,7 @@ def _open_moves(
     """Write the words of the box that starts at state `first`, and that `layers` surround."""
     _, height, width = layers.shape
     rows, runs = len(clear) // width, layers.reshape(-1)
-    reach = (height - rows) // 2
+    reach, headings = (height - rows) // 2, len(model.lattice.steps)
     for index in range(len(spans)):
         heading, move, layer, up, right, length = spans[index]
         if index == 0 or spans[index - 1, 1] != move:
@@ -190,19 +203,19 @@ def _open_moves(
         if index == len(spans) - 1 or spans[index + 1, 1] != move:
             bit, kept = np.uint16(1 << move), np.uint16((1 << move) - 1)
             for row in range(rows):
-                words = Run(model.words, first + (row * HEADINGS + heading) * model.stride)
+                words = Run(model.words, first + (row * headings + heading) * model.stride)
                 flags = Run(clear, row * width)
                 for x in range(width - 2 * reach):
                     put(words, x, at(words, x) & kept | (bit if at(flags, x) else 0))
 
 
 @kernel
-def _count_runs(flags: NDArray[np.uint8]) -> None:
-    """Turn each flag into the number of set flags from there eastward, up to 255."""
+def count_runs(flags: NDArray[np.uint8]) -> None:
+    """Turn each flag into the number of set flags from there eastward, up to `LONGEST_RUN`."""
     for row in flags:
         run = 0
         for x in range(len(row) - 1, -1, -1):
-            run = min(run + 1, 255) if row[x] else 0
+            run = min(run + 1, LONGEST_RUN) if row[x] else 0
             row[x] = run
 
 
@@ -214,7 +227,7 @@ def _flood(
 
     States are marked `ALIVE` backward, or `SEEN` forward. Returns the new `head` and `count`.
     """
-    words, steps = model.words, model.lattice.steps
+    words = model.words
     while head < min(count, last) and count + MOVES <= len(queue):
         state = queue[head]
         heading = place(model, state)[1]
@@ -222,7 +235,7 @@ def _flood(
         for move in range(MOVES):
             source, other = state, successor(model, state, heading, move)
             if mark == ALIVE:
-                before = (2 * heading - steps[heading, move, 2]) % HEADINGS
+                before = model.lattice.sources[heading, move]
                 source = other = 2 * state - successor(model, state, before, move)
             # An open move never leaves the map, so one that would wrap round a row is shut.
             if 0 <= source < len(words) and words[source] >> move & 1 and not words[other] & mark:

@@ -8,7 +8,7 @@ for what is left of the level. docs/model.md has the argument.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,22 +16,27 @@ from numpy.typing import NDArray
 from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.mdp.heap import Heap
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import Wave
-from rtdp_planner.models.heading.bounds import Circle, Cutoff, HeadingBounds, from_robot
-from rtdp_planner.models.heading.front import CAP, GROW, RISE, Front, Pages, advance
-from rtdp_planner.models.heading.lattice import HEADINGS, LONGEST, TURN_LEFT
+from rtdp_planner.models.heading.bounds import (
+    Circle,
+    Cutoff,
+    HeadingBounds,
+    from_robot,
+    straight_line,
+)
+from rtdp_planner.models.heading.front import Front, Tiles, advance, seed
+from rtdp_planner.models.heading.lattice import CREEP, TURN_LEFT
 from rtdp_planner.models.heading.model import place
+from rtdp_planner.models.heading.pages import BLANK, LARGEST, PAGE, UNKNOWN, Pages, locate
+from rtdp_planner.models.heading.settle import CAP, GROW, RISE, Stencil
 from rtdp_planner.models.heading.space import HeadingSpace
-from rtdp_planner.models.heading.window import LARGEST, UNKNOWN, Window
-from rtdp_planner.models.runs import LINE
+from rtdp_planner.models.motion import States
+from rtdp_planner.models.runs import ALL_LINES, LINE
 from rtdp_planner.solvers.budget import Budget
 
 _LINES_PER_CALL = 65_536
-_EVERYWHERE = -2
-"""Stands for the start's cell while the whole map is solved."""
 _TIGHTEST = 1e-6
 # Shares of the tolerance: for falls too small to be made, and for rounding on either side.
 _FALL, _ROUNDING = 0.55, 0.18
@@ -39,31 +44,45 @@ _FALL, _ROUNDING = 0.55, 0.18
 # faster each time, so that a goal with no way to it is soon told.
 _FIRST_EXCESS = 0.04
 _GROWTH, _GROWTH_FACTOR = 1.2, 1.04
+_STRAYED = 3.0
+"""Metres from where the cutoffs were measured, beyond which more work measures them again."""
+_RAISES = ((3.0, 1.0), (4.5, 3.0))
+"""Before the level rises everywhere, it does within so many metres of the robot, by so many."""
+
+
+class Starts(NamedTuple):
+    """The states from which a trip may begin, and what it costs to get to each."""
+
+    states: States
+    costs: NDArray[np.float64]
 
 
 class HeadingWave:
     """Resumable and repairable. `bounds` holds what is proved."""
 
     def __init__(self, space: HeadingSpace, terrain: Terrain, blank: HeadingBounds) -> None:
-        self._space, self._model = space, space.model
+        self._space, self._model, self._tiling = space, space.model, blank.tiling
         self._tolerance = max(terrain.settings.tolerance, _TIGHTEST)
-        self._reverses = terrain.settings.allow_reverse
+        self._reverses, lattice = terrain.settings.allow_reverse, space.model.lattice
+        self._cheapest = float(min(lattice.slow.min(), lattice.fast[:, :CREEP].min()))
         self._plane = GridSpace(terrain, bare=True)
         self._plane_wave = Wave(self._plane, 0.01, steered=False)
-        self._front, self._scratch = (
-            Front.of(*self._plane.tile_shape),
-            Front.of(*self._plane.tile_shape),
-        )
-        self._heap = Heap.of(len(self._front.keys))
-        self._lows = np.full(len(self._front.keys), math.inf)
-        self._directory = np.zeros(len(self._model.words) // LINE, np.int32)
+        self._plane_from: States | None = None
+        self._unseen: Box | None = None
+        """What the 2-D wave has yet to be told of. The cutoffs read its values as they were."""
+        self._tiles = Tiles.of(self._tiling, space.box.row1)
+        shape = self._tiles.seen.shape
+        self._front, self._proof, self._withdrawal = (Front.of(*shape) for _ in range(3))
         self._blank = self.bounds = blank
-        self._cutoff = blank.cutoff
-        self._start_cell = self._plane_from = -1
+        self._step = space.pitch * terrain.grid.resolution
+        last = space.box.row1 - 1, space.box.column1 - 1
+        self._cutoff = self._no_cutoff = Cutoff(
+            0.0, Circle(step=self._step), pitch=space.pitch, last=last
+        )
         self._goal_bound = self._margin = self._growth = 0.0
+        self._raises: int | None = None
+        """How many have been tried since the last proof that held; None before the first."""
         self._lines = self.touched = 0
-        self._proof: Pages | None = None
-        """The pages of a proof that the budget cut short."""
         self._use(np.float32)
 
     @property
@@ -73,231 +92,251 @@ class HeadingWave:
     def warm_up(self, thorough: bool) -> None:
         """Compile the kernels; with `thorough`, also for the precision that long trips need."""
         self._plane_wave.warm_up(thorough)
+        model, tiles, front = self._model, self._tiles, Front.of(0, 1)
         for real in (np.float32, np.float64) if thorough else (np.float32,):
-            pages = self._pages._replace(pool=np.empty(0, real))
-            window, front = Window.of(real, self._model, 0.0, False), Front.of(0, 1)
-            advance(self._model, window, pages, self._cutoff, front, self._heap, self._lows, 0, 0)
+            pages = self._uppers._replace(pool=np.empty(0, real))
+            stencil = Stencil.of(real, model, 0.0, False)
+            seed(model, stencil, pages, tiles, front, np.empty(0, np.int64), np.empty(0))
+            advance(model, stencil, pages, pages, self._cutoff, tiles, front, 0, 0)
 
     def restart(self, blank: HeadingBounds) -> None:
         """Forget everything, and start from the space's goal."""
-        self._blank = self.bounds = blank
-        self._start_cell, self._proof = -1, None
-        self._directory.fill(0)
+        self._blank, self._cutoff, self._raises = blank, self._no_cutoff, None
         self._front.clear()
-        self._lows.fill(math.inf)
-        goals, pool = self._space.goals, self._pages.pool
-        entries = np.unique(goals // LINE)
-        self._kept, self.touched = len(entries) + 1, len(goals)
-        self._directory[entries] = np.arange(1, self._kept)
-        pool[: self._kept * LINE] = UNKNOWN
-        pool[self._directory[goals // LINE].astype(np.int64) * LINE + goals % LINE] = 0.0
-        rows, _, columns = place(self._model, goals)
-        around = Box(rows.min(), rows.max() + 1, columns.min(), columns.max() + 1).grown(LONGEST)
-        self._front.schedule(self._plane.tiles_in(around).ravel(), 0.0)
+        self._proof.clear()
+        self._tiles.clear()
+        for pages in (self._uppers, self._lowers):
+            pages.directory.fill(BLANK)
+            pages.owned.fill(0)
+        self._uppers.used[0] = BLANK + PAGE
+        goals, finishes = self._space.goals, self._space.finishes
+        states = np.concatenate([goals, finishes])
+        values = np.concatenate([np.zeros(len(goals)), self._model.finish_costs[finishes]])
+        seed(self._model, self._stencil, self._uppers, self._tiles, self._front, states, values)
+        self.touched, self.bounds = len(states), self._bounds(blank.lowers, blank.cutoff)
 
     def repair(self, changed: Box, box: Box) -> None:
         """Withdraw the values that depended on the model as it was within `box`, and no others."""
-        self._plane.refresh(changed)
-        self._proof = None
-        self.bounds, self._start_cell, self._plane_from = self._blank, -1, -1
-        tiles, scratch = self._plane.tiles_in(box).ravel(), self._scratch
-        tiles = tiles[self._front.opened[tiles]]
-        scratch.clear()
-        scratch.flows[:] = self._front.flows
-        scratch.schedule(tiles, self._lows[tiles])
-        self._run(scratch, self._main_pages(), RISE, Budget())
-        tiles = np.flatnonzero(scratch.opened & self._front.opened)
-        self._front.schedule(tiles, self._lows[tiles])
-        # A move that has opened may start in a tile that has not, but only beside one that has.
-        tiles = self._plane.tiles_in(box).ravel()
-        self._front.schedule(tiles, np.minimum(self._lows[tiles], LARGEST))
+        self._unseen, self._plane_from = changed.union(self._unseen), None
+        self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
+        tiles, withdrawal, edited = (
+            self._tiles,
+            self._withdrawal,
+            self._tiling.tiles_in(box).ravel(),
+        )
+        opened = edited[tiles.lows[edited] < math.inf]
+        withdrawal.clear()
+        withdrawal.schedule(tiles, opened, tiles.seen[opened])
+        self._run(withdrawal, RISE, Budget())
+        self._schedule_pruned(np.flatnonzero(withdrawal.visited))
+        self._mark_edited(edited)
+
+    def _mark_edited(self, edited: NDArray[np.int64]) -> None:
+        tiles = self._tiles
+        self._front.schedule(tiles, edited, ALL_LINES)
+        tiles.measured[edited] &= tiles.edited[edited]
+        tiles.edited[edited], tiles.capped[edited] = True, False
 
     def covers(self, state: int | None) -> bool:
         """Whether the bounds at a state, or at all, meet, or it is known to have no way."""
-        if not len(self.bounds.lowers):
+        bounds = self.bounds
+        if not len(bounds.lowers):
             return False
-        if self.bounds.cutoff.level == math.inf or state is None:
-            return self.bounds.cutoff.level == math.inf
-        return self.bounds.upper(state) <= (1.0 + 0.999 * self._tolerance) * self.bounds.lower(
-            state
-        )
+        if bounds.cutoff.level == math.inf or state is None:
+            return bounds.cutoff.level == math.inf
+        return bounds.upper(state) <= (1.0 + 0.999 * self._tolerance) * bounds.lower(state)
 
-    def grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
-        """Work until `state` is covered or the budget is spent. False if it has no way at all."""
-        self.bounds = self._blank
-        reachable = self._grow(state, budget, on_round)
-        if self.bounds is self._blank:
-            # The values are upper bounds at any time, so a robot need not wait for the proof.
-            self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
-        return reachable
+    def best(self, starts: Starts) -> tuple[int, float]:
+        """The index of the start with the cheapest trip so far, and that trip's cost."""
+        totals = starts.costs + self.values(starts.states)
+        index = int(totals.argmin())
+        return index, float(totals[index])
 
-    def _grow(self, state: int | None, budget: Budget, on_round: Callable[[], None] | None) -> bool:
-        if state is None and self._start_cell != _EVERYWHERE:
-            self._start_cell, self._goal_bound = _EVERYWHERE, 0.0
-            self._cutoff = self._blank.cutoff
-            self._set_level(self._highest())
-        elif state is not None and not self._set_start(state, budget):
-            return self._start_cell < 0
-        while self._proof or self._run(self._front, self._main_pages(), GROW, budget, on_round):
-            found = self._bounds(self._directory, self._cutoff)
-            if not self._front.pruned.any() or self._cutoff.level >= self._highest(np.float64):
-                self.bounds = found._replace(cutoff=self._cutoff._replace(level=math.inf))
+    def grow(
+        self, starts: Starts | None, budget: Budget, on_round: Callable[[], None] | None
+    ) -> bool:
+        """Work until the best start, or every state, is covered, or the budget is spent.
+
+        False if not even a robot that goes any way has a route.
+        """
+        # The values are upper bounds at any time, so a robot need not wait for the proof.
+        self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
+        if starts is None and (self._cutoff.robot.radius < math.inf or not self._cutoff.level):
+            self._set_cutoff(self._no_cutoff, self._highest())
+        elif starts and self._strayed(starts) and not self._measure_from(starts, budget):
+            return self._goal_bound < math.inf
+        while self._run(self._front, GROW, budget, on_round):
+            if not self._tiles.pruned.any() or self._cutoff.level >= self._highest(np.float64):
+                endless = self._cutoff._replace(level=math.inf)
+                self.bounds = self._bounds(self._uppers.directory, endless)
                 break
-            if state is None:
+            if starts is None:
                 self._set_level(self._highest(np.float64))
                 continue
-            cost = found.upper(state)
-            if cost + self._margin > self._cutoff.level:
-                excess = (self._cutoff.level - self._goal_bound) * self._growth
+            (index, cost), level = self.best(starts), self._cutoff.level
+            cost -= float(starts.costs.min())
+            if cost + self._margin <= level or (self._raises is not None and cost < math.inf):
+                if not self._prove(budget):
+                    break
+                if self.covers(int(starts.states[index])):
+                    self._raises = 0
+                    break
+                self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
+                self._margin = max(self._margin, 2.0 * (level - cost))
+            if self._raises is None:
+                excess = (level - self._goal_bound) * self._growth
                 self._growth *= _GROWTH_FACTOR
                 self._set_level(min(self._goal_bound + excess, cost + 1.5 * self._margin))
-                continue
-            self._prove(budget)
-            if self._proof or self.covers(state):
-                break
-            self.bounds, self._margin = self._blank, 2.0 * (self._cutoff.level - cost)
+            elif self._raises < len(_RAISES) and level + _RAISES[-1][1] < self._highest():
+                self._raise_near(starts, *_RAISES[self._raises])
+                self._raises += 1
+            elif not self._measure_from(starts, budget):
+                return self._goal_bound < math.inf
         return True
 
     def image(self, box: Box) -> NDArray[np.float32]:
-        """The least value over all headings in each cell of a box; infinite where it has none."""
-        first, last = box.column0 // LINE, -(-box.column1 // LINE)
-        by_heading = self._directory.reshape(-1, HEADINGS, self._model.stride // LINE)
-        by_heading = by_heading[box.row0 : box.row1, :, first:last]
-        rows, lines = np.nonzero(by_heading.any(axis=1))
-        pages = self._pages.pool.reshape(-1, LINE)
-        least = pages[by_heading[rows, 0, lines]]
-        for heading in range(1, HEADINGS):
-            np.minimum(least, pages[by_heading[rows, heading, lines]], out=least)
-        image = np.full((len(by_heading), last - first, LINE), math.inf, np.float32)
-        image[rows, lines] = np.where(least < LARGEST, least, math.inf)
-        return image.reshape(len(image), -1)[:, box.column0 % LINE :][:, : box.shape[1]]
+        """The least value over all headings in a box of the lattice; infinite where it has none."""
+        tiles, pages = self._tiling.tiles_in(box), self._uppers.pool.reshape(-1, LINE, LINE)
+        by_heading = self._uppers.directory.reshape(self._tiles.seen.shape)[tiles] // PAGE
+        rows, columns = np.nonzero((by_heading != BLANK // PAGE).any(axis=2))
+        least = pages[by_heading[rows, columns, 0]]
+        for heading in range(1, self._tiling.headings):
+            np.minimum(least, pages[by_heading[rows, columns, heading]], out=least)
+        image = np.full((len(tiles), LINE, tiles.shape[1], LINE), math.inf, np.float32)
+        image[rows, :, columns] = np.where(least < LARGEST, least, math.inf)
+        inside = box.moved(-(box.row0 // LINE) * LINE, -(box.column0 // LINE) * LINE)
+        return image.reshape(len(tiles) * LINE, -1)[inside.slices]
 
-    def values(self, states: NDArray[np.int64]) -> NDArray[Any]:
+    def values(self, states: States) -> NDArray[Any]:
         """Infinite where the wave has not been."""
-        pages = self._directory[states // LINE].astype(np.int64)
-        values = self._pages.pool[pages * LINE + states % LINE]
+        entries, slots = locate(self._tiling, states)
+        values = self._uppers.pool[self._uppers.directory[entries] + slots]
         return np.where(values < LARGEST, values, math.inf)
 
-    def _set_start(self, state: int, budget: Budget) -> bool:
-        """Measure the cutoffs from the robot's cell. False without budget, or without a way."""
-        row, _, column = place(self._model, state)
-        cell, goal, plane = self._plane.state(row, column), self._blank.goal, self._plane_wave
-        if cell == self._start_cell and self._goal_bound < math.inf:
-            return True
-        self._start_cell = -1
-        if cell != self._plane_from:
-            self._plane_from = cell
-            self._plane.set_goal(np.array([cell]))
-            plane.restart()
-        rows, _, columns = place(self._model, self._space.goals)
-        goals = self._plane.state(rows, columns)
-        while not budget.spent() and not plane.covers(
-            nearest := goals[plane.values[goals].argmin()]
-        ):
-            plane.grow(nearest, budget)
-        if budget.spent():
+    def _strayed(self, starts: Starts) -> bool:
+        robot, (row, _, column) = self._cutoff.robot, place(self._model, int(starts.states[0]))
+        return robot.radius == math.inf or straight_line(robot, row, column) > _STRAYED
+
+    def _measure_from(self, starts: Starts, budget: Budget) -> bool:
+        """Measure the cutoffs from the starts' cells. False without budget, or without a way."""
+        space, plane, wave = self._space, self._plane, self._plane_wave
+        self._set_cutoff(self._no_cutoff, 0.0)
+        if self._unseen:
+            plane.refresh(self._unseen)
+        cells, self._unseen = np.unique(plane.state(*space.cells(starts.states))), None
+        if self._plane_from is None or not np.array_equal(cells, self._plane_from):
+            self._plane_from = cells
+            plane.set_goal(cells)
+            wave.restart()
+        ends = space.finishes if len(space.finishes) else space.goals
+        goals = plane.state(*space.cells(ends))
+        while not budget.spent() and not wave.covers(goals[nearest := wave.values[goals].argmin()]):
+            wave.grow(goals[nearest], budget)
+        self._goal_bound = 0.0 if budget.spent() else math.inf
+        if not self._goal_bound or wave.values[goals[nearest]] == math.inf:
             return False
-        self._start_cell, self._goal_bound = cell, math.inf
-        if plane.values[nearest] == math.inf:
-            return False
-        robot = Circle(row, column, 0.0, self._plane.model.resolution)
-        blank = GridBounds(Distance(self._plane.model.stride))
-        self._cutoff = Cutoff(0.0, robot, plane.bounds(blank))
-        self._goal_bound = from_robot(self._cutoff, *self._plane.cell(int(nearest)))
-        quarter_turn = float(self._model.lattice.slow[: HEADINGS // 4, TURN_LEFT].sum())
+        robot = Circle.around(*place(self._model, starts.states)[::2], self._step)
+        bounds = wave.bounds(GridBounds(Distance(plane.model.stride)))
+        cutoff = self._no_cutoff._replace(robot=robot, plane=bounds)
+        self._goal_bound = from_robot(cutoff, *place(self._model, int(ends[nearest]))[::2], False)
         self._margin, self._growth = self._cheapest, _GROWTH
-        first = self._goal_bound * (1.0 + _FIRST_EXCESS) + quarter_turn + goal.radius * robot.step
-        known = float(self.values(np.array([state]))[0])
-        self._set_level(known + 1.5 * self._margin if known < math.inf else first)
+        level = self.best(starts)[1] - float(starts.costs.min()) + 1.5 * self._margin
+        if level == math.inf:
+            level = self._goal_bound * (1.0 + _FIRST_EXCESS)
+            level += float(self._model.lattice.slow[:4, TURN_LEFT].sum())
+        self._set_cutoff(cutoff, level)
         return True
 
+    def _set_cutoff(self, cutoff: Cutoff, level: float) -> None:
+        tiles, self._cutoff, self._raises = self._tiles, cutoff, None
+        for each in (tiles.measured, tiles.edited, tiles.raised):
+            each.fill(0)
+        self._set_level(level)
+
     def _set_level(self, level: float) -> None:
-        if level > self._highest() and self._pages.pool.dtype == np.float32:
-            start_cell = self._start_cell
+        if level > self._highest() and self._uppers.pool.dtype == np.float32:
+            cutoff, edited = self._cutoff, np.flatnonzero(self._tiles.edited)
             self._use(np.float64)
             self.restart(self._blank)
-            self._start_cell = start_cell
+            self._cutoff = cutoff
+            self._mark_edited(edited)
         self._cutoff = self._cutoff._replace(level=min(level, self._highest()))
-        self._front.schedule_pruned(self._lows)
-        self._proof = None
+        self._proof.clear()
+        self._tiles.capped.fill(False)
+        self._lowers.directory.fill(BLANK)
+        self._schedule_pruned(np.flatnonzero(self._tiles.lows < math.inf))
 
-    def _prove(self, budget: Budget) -> None:
-        """Solve the easier problem, in pages of its own where it differs."""
-        scratch, tiles = self._scratch, np.flatnonzero(self._front.opened)
-        if self._proof is None:
-            scratch.clear()
-            scratch.flows[:] = self._front.flows
-            scratch.schedule(tiles, self._lows[tiles])
-            directory = self._directory.copy()
-            self._proof = self._main_pages()._replace(directory=directory, shared=self._kept)
-        if self._run(scratch, self._proof, CAP, budget):
-            self.bounds, self._proof = self._bounds(self._proof.directory, self._cutoff), None
+    def _raise_near(self, starts: Starts, metres: float, more: float) -> None:
+        tiles, (row, _, column) = self._tiles, place(self._model, int(starts.states[0]))
+        box = Box(row, row + 1, column, column + 1).grown(round(metres / self._step))
+        near = self._tiling.tiles_in(box.overlap(self._space.box) or box).ravel()
+        near = near[tiles.raised[near] < self._cutoff.level + more]
+        tiles.raised[near], tiles.capped[near] = self._cutoff.level + more, False
+        self._front.schedule(tiles, near, tiles.pruned[near])
+        tiles.pruned[near], tiles.seen[near] = 0, tiles.rows[near, None]
+
+    def _schedule_pruned(self, which: NDArray[np.int64]) -> None:
+        pruned = self._tiles.pruned
+        which = which[pruned[which].any(axis=1)]
+        self._front.schedule(self._tiles, which, pruned[which])
+        pruned[which] = 0
+
+    def _prove(self, budget: Budget) -> bool:
+        """Solve the easier problem where it has changed. False if the budget ran out first."""
+        tiles = self._tiles
+        opened = tiles.lows < math.inf
+        near = np.zeros(len(opened), bool)
+        near[self._tiling.around(np.flatnonzero(opened & ~tiles.capped))] = True
+        stale = np.flatnonzero(near & opened)
+        self._proof.schedule(tiles, stale, tiles.seen[stale])
+        if not self._run(self._proof, CAP, budget):
+            return False
+        self.bounds = self._bounds(self._lowers.directory, self._cutoff)
+        return True
 
     def _run(
-        self,
-        front: Front,
-        pages: Pages,
-        task: int,
-        budget: Budget,
-        on_round: Callable[[], None] | None = None,
+        self, front: Front, task: int, budget: Budget, on_round: Callable[[], None] | None = None
     ) -> bool:
         """Back up a front's tiles until they converge. False if the budget ran out first."""
-        lows = self._lows if task == GROW else self._lows.copy()
+        arrays = self._model, self._stencil, self._uppers, self._lowers, self._cutoff, self._tiles
         while not budget.spent():
-            converged, lines = advance(
-                self._model,
-                self._window,
-                pages,
-                self._cutoff,
-                front,
-                self._heap,
-                lows,
-                task,
-                max(int(min(_LINES_PER_CALL * LINE, budget.backups)) // LINE, 1),
-            )
-            self._lines += lines
+            most = max(int(min(_LINES_PER_CALL * LINE, budget.backups)) // LINE, 1)
+            converged, lines, gained = advance(*arrays, front, task, most)
+            self._lines, self.touched = self._lines + lines, self.touched + gained
             budget.backups -= lines * LINE
-            if task != CAP:
-                self._kept, self.touched = pages.used.tolist()
             if converged:
                 return True
             if on_round:
                 on_round()
         return False
 
-    def _main_pages(self) -> Pages:
-        """The pages of upper bounds. Any others in the pool are given up."""
-        self._pages.used[:] = self._kept, self.touched
-        return self._pages
-
-    def _bounds(self, lowers: NDArray[np.int32], cutoff: Cutoff) -> HeadingBounds:
-        pool, tolerance = self._pages.pool, self._tolerance
-        bounds = self._blank._replace(
+    def _bounds(self, lowers: NDArray[np.int64], cutoff: Cutoff) -> HeadingBounds:
+        pool, tolerance = self._uppers.pool, self._tolerance
+        return self._blank._replace(
             cutoff=cutoff,
-            uppers=self._directory,
+            uppers=self._uppers.directory,
             lowers=lowers,
+            single=pool if pool.dtype == np.float32 else self._blank.single,
+            double=pool if pool.dtype == np.float64 else self._blank.double,
             lower_scale=1.0 / (1.0 + (_FALL + _ROUNDING) * tolerance),
             upper_scale=1.0 / (1.0 - _ROUNDING * tolerance / (1.0 + tolerance)),
         )
-        if pool.dtype == np.float32:
-            return bounds._replace(single=pool)
-        return bounds._replace(double=pool)
-
-    @property
-    def _cheapest(self) -> float:
-        lattice = self._model.lattice
-        return float(min(lattice.slow.min(), lattice.fast[:, : TURN_LEFT - 1].min()))
 
     def _highest(self, real: Any = None) -> float:
         """The largest value whose backup's rounding fits in its share of the tolerance."""
         allowed = _ROUNDING * self._tolerance / (1.0 + self._tolerance) * self._cheapest
-        error = 4.0 * float(np.finfo(real or self._pages.pool.dtype).eps)
+        error = 4.0 * float(np.finfo(real or self._uppers.pool.dtype).eps)
         return min(allowed / error, float(LARGEST) / 2.0)
 
     def _use(self, real: Any) -> None:
         # Room for both bounds of every state, but only the pages that are filled take up memory.
-        pool = aligned((2 * len(self._directory) + 1) * LINE, real)
-        pool[:LINE] = UNKNOWN
-        self._pages, self._kept = Pages(self._directory, pool, np.ones(2, np.int64), 1), 1
+        entries, used = self._tiles.seen.size, np.array([BLANK + PAGE])
+        on_map = np.count_nonzero(self._tiles.rows)
+        pool = aligned((2 * on_map * (self._tiling.headings + 1) + 3) * PAGE, real)
+        pool[: BLANK + PAGE] = UNKNOWN
+        self._uppers, self._lowers = (
+            Pages(np.full(entries, BLANK), np.zeros(entries, np.int64), pool, used)
+            for _ in range(2)
+        )
         fall = _FALL * self._tolerance * self._cheapest
-        self._window = Window.of(real, self._model, fall, self._reverses)
+        self._stencil = Stencil.of(real, self._model, fall, self._reverses)

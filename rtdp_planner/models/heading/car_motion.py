@@ -1,0 +1,406 @@
+"""The heading model of a car, which joins and leaves its lattice by exact curves."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.mapping.terrain import Kind, Terrain
+from rtdp_planner.mdp.bellman import NO_ACTION
+from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, goal_region
+from rtdp_planner.models.footprint import DEEPEST
+from rtdp_planner.models.heading.car_paths import (
+    cost_of,
+    curves_through,
+    rejoined,
+    smoothed,
+    still_free,
+)
+from rtdp_planner.models.heading.collision import COST, GEAR, Leeway, Scene
+from rtdp_planner.models.heading.connections import Connections, connect
+from rtdp_planner.models.heading.curves import (
+    BACKWARD,
+    EITHER,
+    FORWARD,
+    Floats,
+    curve_length,
+    shortest_curve,
+)
+from rtdp_planner.models.heading.heading_motion import HeadingMotion
+from rtdp_planner.models.heading.lattice import HEADINGS, YAWS
+from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISH, FINISHES, place
+from rtdp_planner.models.heading.wave import Starts
+from rtdp_planner.models.motion import Entry, Outcome, States
+from rtdp_planner.plan import STOP
+from rtdp_planner.solvers.budget import Budget
+
+_FORWARD = (*ACTIONS[:-3], "tight_left", "tight_right", "change_gear", "finish", "join")
+CAR_ACTIONS = (*_FORWARD, "reverse", *(f"reverse_{name}" for name in _FORWARD[1:]))
+_JOIN = len(_FORWARD) - 1
+
+_SWITCH_COST, _SWITCH_SHARE = 0.3, 0.01
+"""Another way must be cheaper than the last by so many metres, and this share of its cost."""
+_OTHER_PLACES = 8
+"""How many of the nearest free places may stand in for a goal that is not free."""
+
+
+class _Goal(NamedTuple):
+    """Poses are in metres along the grid's axes."""
+
+    pose: Endpoint
+    targets: list[Pose]
+    """The exact poses that may end the trip."""
+
+
+class _Departure(NamedTuple):
+    """The last start, and how it joins the model."""
+
+    start: Endpoint
+    entry: Entry
+    curve: Floats
+    """From the start to the entry's state."""
+    rest: Floats | None = None
+    """Of the last path, from this start."""
+
+
+class CarMotion(HeadingMotion):
+    """A `Motion` that never turns tighter than `min_turning_radius`."""
+
+    actions = CAR_ACTIONS
+
+    def __init__(self, terrain: Terrain) -> None:
+        super().__init__(terrain)
+        self._scene = Scene.of(terrain, terrain.grid.box, self._space.sweeps.parts)
+        self._end = self.model.stride - 1
+        self._near = 2.0 * self._scene.car.radius + 1.0
+        """Metres within which one curve may lead from the start to the goal."""
+        self._poses: tuple[Endpoint, ...] = ()
+        self._goals: list[_Goal] = []
+        self._finishes = Connections(np.empty(0, np.int64), np.empty(0), np.empty(0))
+        self._targets = np.empty((0, 3))
+        """Where each of the finishes ends."""
+        self._surroundings: Box | None = None
+        """An edit outside this box leaves the finishes as they are."""
+        self._departure: _Departure | None = None
+        self._undecided = self._edited = False
+        self._path: Floats | None = None
+
+    def edit(self, box: Box) -> None:
+        super().edit(box)
+        self._scene.refresh(self._terrain, box)
+        self._departure, self._edited = None, True
+        if self._surroundings and self._surroundings.overlap(box):
+            self._surroundings = None
+
+    def set_goal(self, *poses: Endpoint) -> bool:
+        if poses == self._poses and self._surroundings:
+            return False
+        regions, settings = [self.region(pose) for pose in poses], self._settings
+        goals = [self._goal(*each) for each in zip(poses, regions, strict=True)]
+        if goals != self._goals:
+            self._path = None
+        self._poses, self.regions, self._goals, self._departure = poses, regions, goals, None
+        targets = [target for goal in goals for target in goal.targets]
+        parts = [
+            connect(self.model, self._scene, target, False, self._leeway(target, 0.0), 0.0)
+            for target in targets
+        ]
+        parts += [self._inexact(*each) for each in zip(poses, regions, strict=True)]
+        finishes, owners = Connections.cheapest(parts)
+        ends = np.array(targets).reshape(-1, 3)
+        self._targets = self._own_poses(finishes.states)
+        self._targets[owners < len(ends)] = ends[owners[owners < len(ends)]]
+        rows, columns = np.concatenate([region[:2] for region in regions], axis=1)
+        metres = 6.0 * self._near + settings.goal_tolerance + settings.clearance_distance
+        if len(finishes.states):
+            metres = float(finishes.costs[owners < len(ends)].max(initial=0.0)) + self._near
+        cells = math.ceil(metres / self._scene.resolution) + self._space.sweeps.reach
+        self._surroundings = Box.around(rows, columns).grown(cells)
+        same = all(map(np.array_equal, finishes, self._finishes))
+        if same and len(self._space.goals):
+            return False
+        self._finishes, self.model.finish_costs[finishes.states] = finishes, finishes.costs + 1e-3
+        self._space.set_goal(np.array([self._end]), finishes.states)
+        self._restart(finishes.states)
+        return True
+
+    def region(self, goal: Endpoint) -> GoalRegion:
+        cell = self._terrain.grid.cell_at(*goal[:2])
+        if cell and self._settings.corners and self._fitting(self._own(goal)):
+            return GoalRegion(np.array(cell[:1]), np.array(cell[1:]), False)
+        return goal_region(self._terrain, goal, self.fits(goal))
+
+    def fits(self, goal: Endpoint) -> Fits | None:
+        yaw, size = self._own(goal)[2:], self._scene.resolution
+
+        def fits(row: int, column: int, live: bool) -> bool:
+            scene, parts = self._scene, self._space.sweeps.parts
+            if not live:
+                scene = Scene.of(self._terrain, Box(row, row + 1, column, column + 1), parts, live)
+            return bool(self._fitting(((column + 0.5) * size, (row + 0.5) * size, *yaw), scene))
+
+        return np.vectorize(fits, [bool]) if self._settings.corners else None
+
+    def enter(self, start: Endpoint) -> Entry:
+        """It only checks the start. Where to join the lattice depends on the goal."""
+        self._start_cell(start)
+        if self._scene.gap(self._own_pose(start), Kind.UNKNOWN.value) <= DEEPEST * self._scene.size:
+            raise self._no_way_out(start)
+        return Entry(self._end, np.empty((0, 3)))
+
+    def join(self, start: Endpoint, entry: Entry, budget: Budget) -> Entry:
+        scene, pose = self._scene, self._own_pose(start)
+        leeway, self._undecided = self._leeway(pose, 0.01), False
+        escaping = leeway.solid > Kind.KEEPOUT or scene.gap(pose) <= scene.padding
+        rest = self._rest(pose, leeway)
+        arrived = any(self._within(pose, goal) for goal in self._goals)
+        curve = rest if rest is not None and len(rest) * scene.step < self._near else None
+        if curve is None:
+            curve = self._direct(pose, leeway, arrived)
+        state, cost = self._end, math.inf if curve is None else self._cost(curve)
+        if not arrived and (curve is None or curve is not rest):
+            starts = self._starts(pose, leeway, rest)
+            if len(starts.states):
+                index, total = self._choose(Starts(starts.states, starts.costs), budget)
+                if total < cost or (curve is None and rest is None):
+                    state, cost = int(starts.states[index]), float(starts.costs[index])
+                    curve = self._curves(
+                        pose, starts.states[index : index + 1], starts.radii[index]
+                    )
+            elif escaping and curve is None and rest is None:
+                raise self._no_way_out(start)
+            if curve is None and rest is not None:
+                curve, cost = rest, self._cost(rest)
+        self._undecided &= state != self._end
+        self._unreachable = self._end if curve is None else self._unreachable
+        curve = np.array([[*pose, 0.0, 0.0, 0.0]]) if curve is None else curve
+        action = self._name(_JOIN, curve[1, GEAR] < 0) if len(curve) > 1 else ""
+        poses = self._in_map(curve[:-1] if escaping and not arrived else curve[:0])
+        entry = Entry(
+            state, poses, cost if action and not arrived else 0.0, STOP if arrived else action
+        )
+        self._departure = _Departure(start, entry, curve, rest)
+        return entry
+
+    def prepare(
+        self,
+        state: int | None,
+        budget: Budget,
+        on_round: Callable[[], None] | None,
+        margin: float = 0.0,
+    ) -> bool:
+        if state == self._end and self._wave:
+            return True
+        return not self._undecided and super().prepare(state, budget, on_round, margin)
+
+    def route(self, states: States, action: int) -> tuple[Floats, Floats, str]:
+        """For the last start: the curves through some states, the smooth path, the first action."""
+        assert self._departure
+        (start, entry, rows, rest), scene = self._departure, self._scene
+        if len(states) > 1:
+            finish = self._finishes.states.searchsorted(states[-2])
+            poses = np.vstack([self._own_poses(states[:-1]), self._targets[finish]])
+            gears, radii = self._gears(states), np.full(len(states), scene.car.radius)
+            gears[-1], radii[-1] = gears[-2], self._finishes.radii[finish]
+            rows = np.concatenate([rows, curves_through(scene, poses, gears, radii)[1:]])
+        path = rest if rest is not None and not self._edited else rows
+        if path is not rest:
+            cost = cost_of(scene, rows)
+            if rest is not None and self._cost(rest) <= cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST:
+                path = rest
+            elif entry.action != STOP:
+                path = smoothed(scene, rows, self._settings.allow_reverse)
+        self._path, self._edited = path, False
+        if not entry.action and action != NO_ACTION:
+            entry = entry._replace(action=self._name(action, self._gears(states[:1])[0] < 0))
+        return self._as_given(rows, start), self._as_given(path, start), entry.action or STOP
+
+    def path(self, states: States) -> Floats:
+        poses = super().path(states)
+        if (ends := states == self._end).any():
+            before = self._finishes.states.searchsorted(np.roll(states, 1)[ends])
+            targets = self._targets if len(self._targets) else np.array(self._goals[0].targets)
+            poses[ends] = self._in_map(targets[before.clip(max=len(targets) - 1)])
+        return poses
+
+    def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        (rows, columns), ends, region = super().cells(states), states == self._end, self.regions[0]
+        return np.where(ends, region.rows[0], rows), np.where(ends, region.columns[0], columns)
+
+    def bearings(self, states: States, actions: NDArray[np.int64]) -> Floats:
+        backward = (self._gears(states) < 0) ^ (actions == _FORWARD.index("change_gear"))
+        return wrapped(self.path(states)[:, 2] + math.pi * backward)
+
+    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
+        backward, index = divmod(self._action_index(action), len(_FORWARD))
+        if index == _JOIN and self._goals:
+            if not self._departure or self._departure.start != pose:
+                self.join(pose, self.enter(pose), Budget())
+            if self._departure and self._departure.entry.action == action:
+                return [Outcome(1.0, tuple(self._in_map(self._departure.curve[-1:])[0]), False)]
+        self.enter(pose)
+        own = self._states_at(self._own_pose(pose))
+        for state in own[self._gears(own) == (BACKWARD if backward else FORWARD)].tolist():
+            finishes = bool(self.model.words[state] & FINISHES)
+            if finishes and index == FINISH:
+                return [Outcome(1.0, tuple(self.path(np.array([state, self._end]))[1]), False)]
+            if index < FINISH:
+                return self._outcomes(state, pose, index)
+        return [Outcome(1.0, (pose[0], pose[1], pose[2]), True)]
+
+    def _goal(self, pose: Endpoint, region: GoalRegion) -> _Goal:
+        own, size = self._own(pose), self._scene.resolution
+        if not region.covered and (targets := self._fitting(own)):
+            return _Goal(own, targets)
+        cells = np.column_stack([region.columns, region.rows])[:_OTHER_PLACES]
+        places = [(x, y, *own[2:]) for x, y in ((cells + 0.5) * size).tolist()]
+        return _Goal(own, [target for each in places for target in self._fitting(each)])
+
+    def _fitting(self, pose: Endpoint, scene: Scene | None = None) -> list[Pose]:
+        """The pose if the robot fits there; without a yaw, those of the headings at which it does."""
+        scene = scene or self._scene
+        poses = [(pose[0], pose[1], yaw) for yaw in pose[2:] or YAWS[:HEADINGS].tolist()]
+        return [p for p in poses if not self._settings.corners or scene.gap(p) > scene.padding]
+
+    def _inexact(self, pose: Endpoint, region: GoalRegion) -> Connections:
+        """The states within the tolerances. To end there costs as much as a loop."""
+        space, own, size = self._space, self._own(pose), self._scene.resolution
+        box = Box.around(region.rows, region.columns)
+        box = (
+            box.grown(math.ceil(self._settings.goal_tolerance / size)).overlap(
+                self._terrain.grid.box
+            )
+            or box
+        )
+        rows, headings, columns = np.nonzero(space.states_in(box := space.within(box)))
+        states = space.state(rows + box.row0, headings, columns + box.column0)
+        states = states[self._within(self._own_poses(states).T, _Goal(own, []))]
+        radii = np.full(len(states), self._scene.car.radius)
+        return Connections(states, math.tau * radii + self._near, radii)
+
+    def _within(self, pose: Any, goal: _Goal) -> Any:
+        """Whether a pose, or each of some columns of them, is within the tolerances of a goal."""
+        settings, near = self._settings, False
+        for each in (goal.pose, *goal.targets):
+            close = np.hypot(pose[0] - each[0], pose[1] - each[1]) <= settings.goal_tolerance + 1e-6
+            turn = abs(wrapped(pose[2] - goal.pose[2])) if len(goal.pose) > 2 else 0.0
+            near = near | close & (turn <= settings.yaw_tolerance)
+        return near
+
+    def _leeway(self, pose: Pose, closer: float) -> Leeway:
+        """A robot that is within its padding, or nearly, may come `closer`, but not by half."""
+        scene, solid = self._scene, Kind.KEEPOUT.value
+        gap = scene.gap(pose)
+        if gap <= scene.padding and (beyond := scene.gap(pose, solid + 1)) > gap:
+            gap, solid = beyond, solid + 1
+        cell = int(pose[1] / scene.resolution), int(pose[0] / scene.resolution)
+        inflated = gap < scene.padding + scene.resolution or bool(self._terrain.kind[cell])
+        return Leeway(min(scene.padding, gap - max(min(closer, gap / 2), 1e-6)), inflated, solid)
+
+    def _rest(self, pose: Pose, leeway: Leeway) -> Floats | None:
+        """The last path from a pose near it, if that is free and still ends at a goal."""
+        scene, reverses = self._scene, self._settings.allow_reverse
+        found = self._path is not None and rejoined(scene, self._path, pose, leeway, reverses)
+        if not found:
+            return None
+        rest, exact = found
+        if exact:
+            return rest if not self._edited or still_free(scene, rest) else None
+        ends = any(self._within(rest[-1], goal) for goal in self._goals)
+        return rest if ends and cost_of(scene, rest, leeway) < math.inf else None
+
+    def _direct(self, pose: Pose, leeway: Leeway, arrived: bool) -> Floats | None:
+        """The cheapest single curve to a goal that is near. A robot that has arrived may stay."""
+        scene, gears = self._scene, EITHER if self._settings.allow_reverse else FORWARD
+        best, found = math.inf, np.array([[*pose, 0.0, 0.0, 0.0]]) if arrived else None
+        for target in (target for goal in self._goals for target in goal.targets):
+            if (apart := math.dist(pose[:2], target[:2])) < self._near:
+                length = curve_length(shortest_curve(pose, target, scene.car, gears))
+                if length < (1.1 * apart if arrived else self._near):
+                    both = np.array([pose, target]), np.full(2, gears), np.full(2, scene.car.radius)
+                    rows = curves_through(scene, *both)
+                    if (cost := cost_of(scene, rows, leeway)) < best:
+                        best, found = cost, rows
+        return found
+
+    def _starts(self, pose: Pose, leeway: Leeway, rest: Floats | None) -> Connections:
+        """A pose that is a state starts there, unless that is known to have no way."""
+        own = self._states_at(pose)
+        if len(own) and not (self._unreachable in own or self._space.trapped(own)):
+            return Connections(own, np.zeros(len(own)), np.ones(len(own)))
+        starts = connect(
+            self.model, self._scene, pose, True, leeway, self._settings.escape_distance
+        )
+        if rest is not None and len(rest) > 1:
+            starts.costs[self._gears(starts.states) != rest[1, GEAR]] += self._settings.cusp_cost
+        return starts
+
+    def _choose(self, starts: Starts, budget: Budget) -> tuple[int, float]:
+        """The start with the cheapest trip, and what that is thought to cost."""
+        if self._wave:
+            index, cost = self._wave.best(starts)
+            if not self._wave.covers(int(starts.states[index])):
+                self._grow(starts, budget, None)
+                index, cost = self._wave.best(starts)
+            self._undecided = cost == math.inf and budget.spent() is not None
+            if cost == math.inf and not self._undecided:
+                self._unreachable = int(starts.states[index])
+            return index, cost
+        self._undecided = not self._space.connect(budget)
+        curve = partial(shortest_curve, goal=self._goals[0].targets[0], car=self._scene.car)
+        totals = starts.costs + [curve_length(curve(p)) for p in self._own_poses(starts.states)]
+        totals[self.model.words[starts.states] & ALIVE == 0] = math.inf
+        return int(totals.argmin()), float(totals.min())
+
+    def _curves(self, pose: Pose, states: States, radius: float) -> Floats:
+        poses, gears = np.vstack([pose, self._own_poses(states)]), self._gears(states).repeat(2)
+        return curves_through(self._scene, poses, gears, np.full(2, radius))
+
+    def _cost(self, rows: Floats) -> float:
+        """Of a path that has been priced."""
+        changes = np.count_nonzero(rows[1:, GEAR] * rows[:-1, GEAR] < 0)
+        return float(rows[1:, COST].sum() + self._settings.cusp_cost * changes)
+
+    def _states_at(self, pose: Pose) -> States:
+        """The states, one in each gear, that are exactly this pose."""
+        size, pitch = self._scene.resolution, self._space.pitch
+        row, column = (pose[1] / size - 0.5) / pitch, (pose[0] / size - 0.5) / pitch
+        if abs(row - round(row)) + abs(column - round(column)) > 1e-7:
+            return np.empty(0, np.int64)
+        headings = np.flatnonzero(abs(wrapped(YAWS[: self._space.headings] - pose[2])) < 1e-8)
+        states = self._space.state(round(row), headings, round(column))
+        return states[self._space.valid(states)]
+
+    def _gears(self, states: States) -> NDArray[np.int64]:
+        return np.where(place(self.model, states)[1] < HEADINGS, FORWARD, BACKWARD)
+
+    def _name(self, action: int, backward: Any) -> str:
+        return CAR_ACTIONS[action + len(_FORWARD) * bool(backward)]
+
+    def _own_poses(self, states: States) -> Floats:
+        (rows, headings, columns), size = place(self.model, states), self._scene.resolution
+        poses, pitch = np.empty((len(states), 3)), self._space.pitch
+        poses[:, 0], poses[:, 1] = (columns * pitch + 0.5) * size, (rows * pitch + 0.5) * size
+        poses[:, 2] = YAWS[headings]
+        return poses
+
+    def _in_map(self, rows: Floats) -> Floats:
+        grid, poses = self._terrain.grid, np.empty((len(rows), 3))
+        poses[:, 0], poses[:, 1] = grid.to_world(*rows[:, :2].T / grid.resolution)
+        poses[:, 2] = wrapped(rows[:, 2] + grid.origin[2])
+        return poses
+
+    def _as_given(self, rows: Floats, start: Endpoint) -> Floats:
+        """In the map frame, and without rounding at the ends."""
+        poses = self._in_map(rows if len(rows) > 1 else rows[[0, 0]])
+        for goal in self._poses:
+            turn = wrapped(goal[2] - poses[-1, 2]) if len(goal) > 2 else 0.0
+            if math.dist(goal[:2], poses[-1, :2]) + abs(turn) < 1e-6:
+                poses[-1, : len(goal)] = goal
+        poses[0] = start
+        return poses

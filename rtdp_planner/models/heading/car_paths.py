@@ -1,0 +1,236 @@
+"""A car's path: its route's curves, made shorter and gentler, or else the rest of its last path."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.models.heading.collision import (
+    COLUMNS,
+    COST,
+    GAP,
+    GEAR,
+    YAW,
+    Leeway,
+    Scene,
+    cusps,
+    pose_in,
+    price,
+)
+from rtdp_planner.models.heading.curves import EITHER, SEGMENTS, Car, Floats, sample, solve
+
+ANY = Leeway(-math.inf, True)
+"""For pricing curves that are already known to be free."""
+
+_MARGIN = 0.05
+"""Shortcuts are wider than full lock by this share, or so many metres, to leave room to steer."""
+_GENTLE = 3.0
+_SHRINK = 0.6
+_GAINS = (-0.01, 0.03)
+"""What a shortcut must save in each round, in metres. The first takes any that is no worse."""
+_REJOIN = 0.5
+"""Metres from the last path within which the robot may stay with it."""
+
+
+def curves_through(scene: Scene, poses: Floats, gears: NDArray[np.int64], radii: Floats) -> Floats:
+    """The path of the cheapest curve into each pose after the first, not yet priced."""
+    length = np.hypot(*np.diff(poses[:, :2], axis=0).T).sum()
+    size = int(1.5 * length / scene.step) + 8 * len(poses)
+    while True:
+        rows = np.zeros((size, COLUMNS))
+        if (last := _chain(scene, poses, gears, radii, rows, np.empty((SEGMENTS, 2)))) >= 0:
+            return rows[: last + 1]
+        size *= 4
+
+
+def cost_of(scene: Scene, rows: Floats, leeway: Leeway = ANY) -> float:
+    """Price a path, with its cusps; infinite if it breaks a rule."""
+    return _cost(scene, rows, leeway)
+
+
+def smoothed(scene: Scene, rows: Floats, reverses: bool) -> Floats:
+    """A priced path with its stretches replaced by single curves, longest first."""
+    both = np.empty((2, 2 * len(rows) + 64, COLUMNS))
+    both[0, : len(rows)] = rows
+    which, last = _smooth(scene, both, len(rows) - 1, reverses, np.empty((2, SEGMENTS, 2)))
+    return both[which, : last + 1]
+
+
+def rejoined(
+    scene: Scene, path: Floats, start: Pose, leeway: Leeway, reverses: bool
+) -> tuple[Floats, bool] | None:
+    """The rest of a priced path from a pose near it, and whether that still ends as it did.
+
+    If no curve leads back onto the path, the same steering is applied from the pose.
+    """
+    offsets = np.hypot(path[:, 0] - start[0], path[:, 1] - start[1])
+    errors = offsets + scene.car.radius * np.abs(wrapped(path[:, YAW] - start[2]))
+    nearest = int(errors.argmin())
+    if offsets[nearest] > _REJOIN:
+        return None
+    if errors[nearest] > 1e-9:
+        rows = np.zeros((2 * (len(path) - nearest) + 64, COLUMNS))
+        rows[0, :3], slack = start, 0.1 + 2.0 * errors[nearest]
+        curve = np.empty((SEGMENTS, 2))
+        last, joined = _rejoin(scene, path[nearest:], rows, leeway, slack, reverses, curve)
+        if last >= 0:
+            return np.concatenate([rows[: last + 1], path[nearest + joined + 1 :]]), True
+    rows = path[nearest:].copy()
+    rows[0, GEAR:GAP], turn = 0.0, start[2] - rows[0, YAW]
+    if errors[nearest] <= 1e-9:
+        return rows, True
+    points = (rows[:, :2] - rows[0, :2]) @ [1, 1j] * np.exp(1j * turn) + complex(*start[:2])
+    rows[:, 0], rows[:, 1], rows[:, YAW] = points.real, points.imag, wrapped(rows[:, YAW] + turn)
+    return rows, False
+
+
+def still_free(scene: Scene, rows: Floats) -> bool:
+    """Price a path again after an edit. It may be as near to obstacles as it was."""
+    return _still_free(scene, rows)
+
+
+@kernel
+def _cost(scene: Scene, rows: Floats, leeway: Leeway) -> float:
+    last = len(rows) - 1
+    cost = price(scene, rows, 0, last, leeway, math.inf)
+    return cost + scene.car.cusp_cost * cusps(rows, 0, last, 0.0)
+
+
+@kernel
+def _still_free(scene: Scene, rows: Floats) -> bool:
+    first = 0
+    for k in range(1, len(rows)):
+        tight = rows[k, GAP] <= scene.padding + scene.resolution
+        if tight or k == len(rows) - 1:
+            if price(scene, rows, first, k - tight, Leeway(scene.padding), math.inf) == math.inf:
+                return False
+            leeway, first = Leeway(max(min(rows[k, GAP] - 1e-6, scene.padding), -1e9), True), k
+            if tight and price(scene, rows, k - 1, k, leeway, math.inf) == math.inf:
+                return False
+    return True
+
+
+@kernel
+def _chain(
+    scene: Scene,
+    poses: Floats,
+    gears: NDArray[np.int64],
+    radii: Floats,
+    rows: Floats,
+    curve: Floats,
+) -> int:
+    last = 0
+    rows[0, 0], rows[0, 1], rows[0, 2] = pose_in(poses, 0)
+    for k in range(1, len(poses)):
+        car = Car(radii[k], scene.car.reverse_weight, scene.car.cusp_cost)
+        solve(pose_in(poses, k - 1), pose_in(poses, k), car, gears[k], curve, math.inf)
+        last = sample(curve, scene.step, rows, last)
+        if last < 0:
+            break
+        rows[last, 0], rows[last, 1], rows[last, 2] = pose_in(poses, k)
+    return last
+
+
+@subroutine
+def _replace(
+    scene: Scene,
+    old: Floats,
+    new: Floats,
+    ends: tuple[int, int, int],
+    choice: tuple[float, bool, float],
+    leeway: Leeway,
+    curve: Floats,
+) -> tuple[int, float]:
+    """Try one curve from a row of `new` to a row of `old`, in place of a stretch of `old`.
+
+    `ends` are the stretch's first and last row, and that of `new`. `choice` is the radius, whether
+    the gear is free, and the least saving. Returns the new last row, or -1, and the saving.
+    """
+    (first, last, own), (radius, either, gain), cusp = ends, choice, scene.car.cusp_cost
+    after = old[last + 1, GEAR] if last + 1 < len(old) else 0.0
+    changes = cusps(old, first + 1, last, after) + (new[own, GEAR] * old[first + 1, GEAR] < 0.0)
+    most = cusp * changes - gain
+    for k in range(first + 1, last + 1):
+        most += old[k, COST]
+    free = either and (changes > 0 or first == 0 or after == 0.0)
+    gears, car = (
+        EITHER if free else int(old[last, GEAR]),
+        Car(radius, scene.car.reverse_weight, cusp),
+    )
+    if solve(pose_in(new, own), pose_in(old, last), car, gears, curve, most) >= most:
+        return -1, 0.0
+    end = sample(curve, scene.step, new[: len(new) - len(old) + last + 1], own)
+    if end < 0:
+        return -1, 0.0
+    most -= cusp * cusps(new, own, end, after)
+    cost = price(scene, new, own, end, leeway, most)
+    if not cost < most:
+        return -1, 0.0
+    new[end, 0], new[end, 1], new[end, 2] = pose_in(old, last)
+    return end, most + gain - cost
+
+
+@inline
+def _copy(old: Floats, first: int, new: Floats, own: int, count: int) -> None:
+    for k in range(count):
+        for column in range(COLUMNS):
+            new[own + k, column] = old[first + k, column]
+
+
+@kernel
+def _smooth(
+    scene: Scene, both: Floats, last: int, reverses: bool, curves: Floats
+) -> tuple[int, int]:
+    """Each pass reads one of `both` and writes the other. Returns which is the last, and its end."""
+    which, radius, leeway = 0, scene.car.radius, Leeway(scene.padding)
+    radii = _GENTLE * radius, radius + _MARGIN * min(radius, 1.0)
+    for gain in _GAINS:
+        span = last
+        while span > 1 and (span == last or span * scene.step > 0.7 * radius):
+            old, new, first, own = both[which, : last + 1], both[1 - which], 0, 0
+            _copy(old, 0, new, 0, 1)
+            while first < last:
+                ends, end, best, least = (first, min(first + span, last), own), -1, 0.0, gain
+                for each in radii:
+                    choice = each, reverses, least
+                    end, saving = _replace(scene, old, new, ends, choice, leeway, curves[0])
+                    if end >= 0:
+                        best, least = each, saving + 1e-3
+                if end < 0 and best:
+                    end = _replace(
+                        scene, old, new, ends, (best, reverses, gain), leeway, curves[0]
+                    )[0]
+                if end >= 0:
+                    first, own = ends[1], end
+                else:
+                    count = last - first if ends[1] == last else max(span // 3, 1)
+                    _copy(old, first + 1, new, own + 1, count)
+                    first, own = first + count, own + count
+            which, span, last = 1 - which, min(int(span * _SHRINK), own - 1), own
+    return which, last
+
+
+@kernel
+def _rejoin(
+    scene: Scene,
+    old: Floats,
+    new: Floats,
+    leeway: Leeway,
+    slack: float,
+    reverses: bool,
+    curve: Floats,
+) -> tuple[int, int]:
+    """Returns the last row of a curve onto the path, or -1, and the path's row that it joins."""
+    ahead, farthest = 0.3 + 0.2 * scene.car.radius, 3.0 + 5.0 * scene.car.radius
+    joined = 0
+    while joined < len(old) - 1 and ahead < farthest:
+        joined, ahead = min(math.ceil(ahead / scene.step), len(old) - 1), 1.25 * ahead
+        # The gear is free only across a cusp, so that no new manoeuvre begins.
+        choice = scene.car.radius, reverses and cusps(old, 1, joined, 0.0) > 0, -slack
+        last = _replace(scene, old, new, (0, joined, 0), choice, leeway, curve)[0]
+        after = old[joined + 1, GEAR] if joined + 1 < len(old) else 0.0
+        if last >= 0 and cusps(new, 0, last, after) <= cusps(old, 1, joined, after):
+            return last, joined
+    return -1, 0
