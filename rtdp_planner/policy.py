@@ -17,12 +17,12 @@ from rtdp_planner.mdp.bellman import NO_ACTION
 from rtdp_planner.models.endpoints import (
     Endpoint,
     Goals,
-    goal_region,
     other_goals,
     parking_cell,
     reached_goal,
 )
 from rtdp_planner.models.grid.grid_motion import GridMotion
+from rtdp_planner.models.heading.car_motion import CarMotion
 from rtdp_planner.models.heading.heading_motion import HeadingMotion
 from rtdp_planner.models.motion import Entry, Motion, Outcome
 from rtdp_planner.models.paths import PathMaker
@@ -47,6 +47,8 @@ _VERDICTS: dict[str, tuple[Status, str]] = {
 
 
 def make_motion(terrain: Terrain) -> Motion:
+    if not terrain.settings.can_spin:
+        return CarMotion(terrain)
     return HeadingMotion(terrain) if terrain.settings.has_heading else GridMotion(terrain)
 
 
@@ -94,9 +96,11 @@ class Policy:
         motion, spent_before = self.motion, self.motion.backups
         entry = motion.enter(start)
         self._ask(goals, start)
-        result = self._solve(entry.state, budget, whole_map, on_step, margin)
-        while result.lower == math.inf and self._try_another_goal(goals):
+        while True:
+            entry = motion.join(start, entry, budget)
             result = self._solve(entry.state, budget, whole_map, on_step, margin)
+            if result.lower < math.inf or not self._try_another_goal(goals):
+                break
         status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
         backups = Backups(result.backups, motion.backups - spent_before)
         if backups.heuristic or (backups.trials and not motion.touched):
@@ -104,9 +108,8 @@ class Policy:
         # A cycle's one short trial changes values only near the robot, where the route is new.
         if backups.heuristic or backups.trials > 2 * REFINEMENT_STEPS:
             self._last_route = _NO_ROUTE
-        path, action, covered = self._route(entry, result, start)
+        path, smooth, action, covered = self._route(entry, result, start)
         is_asked = self._goal in goals
-        smooth = partial(self._paths.make, path, len(entry.poses), self._terrain.snapshots.take())
         self._entry = entry if len(path) else None
         return Plan(
             status=status,
@@ -117,7 +120,7 @@ class Policy:
             upper=entry.cost + result.upper,
             action=action,
             next_pose=self.outcomes(start, action)[0].pose,
-            path=cast(Rows, smooth) if len(path) else path,
+            path=smooth,
             cells=path,
             arrived=action == STOP and len(path) > 0,
             escaping=len(entry.poses) > 0,
@@ -208,7 +211,7 @@ class Policy:
 
     def _is_free(self, goal: Endpoint) -> bool:
         try:
-            goal_region(self._terrain, goal, self.motion.fits(goal))
+            self.motion.region(goal)
         except GoalOccupiedError:
             return False
         return True
@@ -310,22 +313,26 @@ class Policy:
 
     def _route(
         self, entry: Entry, result: Result, start: Endpoint
-    ) -> tuple[NDArray[np.float64], str, bool]:
-        """The path between the given poses, the first action, and whether the goal is covered."""
+    ) -> tuple[Rows, Rows, str, bool]:
+        """The route, its smooth path, the first action, and whether the goal is covered."""
         motion, solver = self.motion, self._solver
         current = solver and solver.heuristic is motion.heuristic and result.lower < math.inf
         if not (solver and current) or result.stop == "cancelled":
-            return entry.poses[:0], STOP, False
+            return entry.poses[:0], entry.poses[:0], STOP, False
         values = solver.policy_values()
         states, action = likeliest_route(motion.model, values, entry.state, self._last_route)
         self._last_route = states if result.stop == "converged" else _NO_ROUTE
         if not len(states):
-            return entry.poses[:0], STOP, False
-        path = np.concatenate([entry.poses, motion.path(states)])
+            return entry.poses[:0], entry.poses[:0], STOP, False
+        driven = motion.route(states, action) if isinstance(motion, CarMotion) else None
+        path = driven[1] if driven else np.concatenate([entry.poses, motion.path(states)])
         reached = self.grid.cell_at(*path[-1, :2]) or (0, 0)
         index = reached_goal(self._goals, motion.regions, reached, path[-1])
         self._goal = goal = self._goals[index]
-        if (region := motion.regions[index]).covered:
+        region = motion.regions[index]
+        if driven:
+            return *driven, region.covered
+        if region.covered:
             # Only the model knows where else a footprint fits.
             cell = reached if motion.fits(goal) else parking_cell(self._terrain, region, reached)
             goal = (*self.grid.centre(*cell), *goal[2:])
@@ -335,4 +342,5 @@ class Policy:
             given = pose[: path.shape[1]]
             path[row, : len(given)] = given
         name = STOP if action == NO_ACTION else motion.action_name(action)
-        return path, entry.action or name, region.covered
+        smooth = partial(self._paths.make, path, len(entry.poses), self._terrain.snapshots.take())
+        return path, cast(Rows, smooth), entry.action or name, region.covered

@@ -177,7 +177,8 @@ class CarMotion(HeadingMotion):
             if curve is None and rest is not None:
                 curve, cost = rest, self._cost(rest)
         self._undecided &= state != self._end
-        self._unreachable = self._end if curve is None else self._unreachable
+        if state == self._end:
+            self._unreachable = state if curve is None else None
         curve = np.array([[*pose, 0.0, 0.0, 0.0]]) if curve is None else curve
         action = self._name(_JOIN, curve[1, GEAR] < 0) if len(curve) > 1 else ""
         poses = self._in_map(curve[:-1] if escaping and not arrived else curve[:0])

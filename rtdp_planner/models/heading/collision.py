@@ -22,6 +22,9 @@ from rtdp_planner.models.heading.sweeps import LONGEST_RUN
 YAW, GEAR, COST, GAP, COLUMNS = range(2, 7)
 """The body's angle, and of the step into a row: its gear, its cost, and its gap to obstacles."""
 
+SOLID = Kind.KEEPOUT.value
+"""The least kind that a body keeps clear of."""
+
 _ROOM = 0.15
 """Metres beyond the padding within which an obstacle adds to the cost."""
 _STEERING = 0.1
@@ -36,7 +39,7 @@ class Leeway(NamedTuple):
     """It must keep more than this."""
     inflated: bool = False
     """Its centre may be in blocked cells."""
-    solid: int = Kind.KEEPOUT.value
+    solid: int = SOLID
     """The least kind that it keeps clear of."""
 
 
@@ -98,7 +101,7 @@ class Scene(NamedTuple):
         self.kinds[own.slices] = terrain.solid_kinds(box, parts)
         self._count(own._replace(row0=own.row0 - 1, row1=own.row1 + 1))
 
-    def gap(self, pose: Pose, solid: int = Kind.KEEPOUT.value) -> float:
+    def gap(self, pose: Pose, solid: int = SOLID) -> float:
         """From the robot to the nearest obstacle, up to a little over the padding."""
         return _gap(self, pose, solid)
 
@@ -117,7 +120,7 @@ def _mark_edges(kinds: NDArray[np.uint8], clear: NDArray[np.uint8], first: int, 
         for x in range(len(own) - 2):
             west, here, east = np.uint64(x), np.uint64(x + 1), np.uint64(x + 2)
             beside = min(south[here], north[here], own[west], own[east])
-            flags[here] = (own[here] < Kind.KEEPOUT.value) | (beside >= own[here])
+            flags[here] = (own[here] < SOLID) | (beside >= own[here])
 
 
 @kernel
