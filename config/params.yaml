@@ -40,6 +40,10 @@
     # With heading, the tightest turn of a car-like robot's centre; 0 turns on the spot (a number
     # from 0 to 10 m)
     min_turning_radius: 0.0
+    # What a metre backward costs a car-like robot (a number from 1 to 100 m)
+    reverse_weight: 1.1
+    # What a change of direction costs a car-like robot (a number from 0.05 to 100 m)
+    cusp_cost: 0.5
     # With heading, the share of max_speed at which a move is too slow to slip (a number from 0.05
     # to 1)
     slow_speed: 0.5

@@ -174,7 +174,7 @@ class Planner:
         self._policy.motion.warm_up(thorough)
         size = self.grid.resolution
         small = without_files(self.settings).updated(
-            {"robot_radius": 0.0, "footprint": "", "resolution": 0.0}
+            {"robot_radius": 0.0, "footprint": "", "resolution": 0.0, "min_turning_radius": 0.0}
         )
         states = self.terrain.kind.size - np.count_nonzero(self.terrain.kind)
         is_small = not self.settings.has_heading and states <= self.settings.vi_max_states

@@ -311,9 +311,7 @@ class Policy:
             guess = float(self._solver.estimates(np.array([state]))[0])
         return min(max(guess, result.lower), result.upper) if guess < math.inf else result.lower
 
-    def _route(
-        self, entry: Entry, result: Result, start: Endpoint
-    ) -> tuple[Rows, Rows, str, bool]:
+    def _route(self, entry: Entry, result: Result, start: Endpoint) -> tuple[Rows, Rows, str, bool]:
         """The route, its smooth path, the first action, and whether the goal is covered."""
         motion, solver = self.motion, self._solver
         current = solver and solver.heuristic is motion.heuristic and result.lower < math.inf

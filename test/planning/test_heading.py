@@ -24,7 +24,7 @@ from rtdp_planner.mdp.bellman import backup, by_actions
 from rtdp_planner.models.footprint import swept_gaps
 from rtdp_planner.models.heading import space, wave
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, Lattice
-from rtdp_planner.models.heading.model import ACTIONS, ALIVE, GOAL, VALID
+from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISHES, GOAL, VALID
 from rtdp_planner.settings.planning import SOLVERS
 
 SEEDS = range(int(os.environ.get("RTDP_PLANNER_SEEDS", "30")) // 4)
@@ -39,15 +39,16 @@ def exact_costs(planner):
     model = planner._policy.motion.model
     states = np.flatnonzero(model.words & VALID)
     words, own = model.words[states], np.arange(len(states))
+    ends = words & (GOAL | FINISHES) != 0
     line, column = np.divmod(states, model.stride)
-    row, heading = np.divmod(line, HEADINGS)
+    row, heading = np.divmod(line, headings := len(model.lattice.steps))
     weight = model.weights[row, column].astype(float)
     slip = model.slips[row, column].astype(float) if model.slips.size else model.slip + 0 * weight
 
     def step(move, chance, lengths):
         is_open = words >> move & 1 == 1
         up, right, turned = model.lattice.steps[heading, move].T
-        ends = ((row + up) * HEADINGS + turned) * model.stride + column + right
+        ends = ((row + up) * headings + turned) * model.stride + column + right
         assert (model.words[ends[is_open]] & VALID).all()
         ends = np.where(is_open, np.searchsorted(states, ends), own)
         cost = chance * (weight * lengths[heading, move] + model.bump_cost * ~is_open)
@@ -59,15 +60,19 @@ def exact_costs(planner):
         parts += [step(other, share * slip, model.lattice.fast) for other, share in slips.items()]
         actions.append((sum(p[0] for p in parts), sum(p[1] for p in parts), parts[0][2]))
     links = sum(matrix for matrix, _, _ in actions[:9])
-    hops = dijkstra(links.T, indices=np.flatnonzero(words & GOAL), unweighted=True, min_only=True)
+    hops = dijkstra(links.T, indices=np.flatnonzero(ends), unweighted=True, min_only=True)
     dead, live = np.isinf(hops), np.flatnonzero(np.isfinite(hops) & (hops > 0))
     costs = np.array([np.where(ok & (m @ dead == 0), c, np.inf) for m, c, ok in actions])
     policy = np.argmin([m @ np.where(dead, 1e9, hops) for m, _, _ in actions[:9]], axis=0)
     values = np.zeros(len(own))
+    values[words & FINISHES != 0] = model.finish_costs[states[words & FINISHES != 0]]
+    last = values.copy()
     while live.size:
         chosen = sum(sparse.diags((policy == a) * 1.0) @ m for a, (m, _, _) in enumerate(actions))
         system = sparse.identity(len(live)) - chosen.tocsr()[live][:, live]
-        values[live] = spsolve(system.tocsc(), costs[policy, own][live], permc_spec="COLAMD")
+        values[live] = spsolve(
+            system.tocsc(), (costs[policy, own] + chosen @ last)[live], permc_spec="COLAMD"
+        )
         q = costs + np.array([m @ values for m, _, _ in actions])
         better = live[q.min(axis=0)[live] < values[live] * (1 - 1e-10)]
         if not better.size:

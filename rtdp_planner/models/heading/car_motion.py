@@ -90,6 +90,15 @@ class CarMotion(HeadingMotion):
         self._undecided = self._edited = False
         self._path: Floats | None = None
 
+    def warm_up(self, thorough: bool) -> None:
+        super().warm_up(thorough)
+        scene, pose = self._scene, (0.0, 0.0, 0.0)
+        leeway, rows = self._leeway(pose, 0.0), self._curves(pose, np.zeros(1, np.int64), 1.0)
+        connect(self.model, scene, pose, True, leeway, 0.0)
+        cost_of(scene, rows[:1])
+        still_free(scene, smoothed(scene, rows[:1], False))
+        rejoined(scene, rows[:1], (0.0, 0.0, 0.1), leeway, False)
+
     def edit(self, box: Box) -> None:
         super().edit(box)
         self._scene.refresh(self._terrain, box)
@@ -263,7 +272,7 @@ class CarMotion(HeadingMotion):
         return _Goal(own, [target for each in places for target in self._fitting(each)])
 
     def _fitting(self, pose: Endpoint, scene: Scene | None = None) -> list[Pose]:
-        """The pose if the robot fits there; without a yaw, those of the headings at which it does."""
+        """The pose if the robot fits there; without a yaw, each heading at which it does."""
         scene = scene or self._scene
         poses = [(pose[0], pose[1], yaw) for yaw in pose[2:] or YAWS[:HEADINGS].tolist()]
         return [p for p in poses if not self._settings.corners or scene.gap(p) > scene.padding]

@@ -105,9 +105,15 @@ def _still_free(scene: Scene, rows: Floats) -> bool:
     for k in range(1, len(rows)):
         tight = rows[k, GAP] <= scene.padding + scene.resolution
         if tight or k == len(rows) - 1:
-            if price(scene, rows, first, k - tight, Leeway(scene.padding, False, SOLID), math.inf) == math.inf:
+            if (
+                price(scene, rows, first, k - tight, Leeway(scene.padding, False, SOLID), math.inf)
+                == math.inf
+            ):
                 return False
-            leeway, first = Leeway(max(min(rows[k, GAP] - 1e-6, scene.padding), -1e9), True, SOLID), k
+            leeway, first = (
+                Leeway(max(min(rows[k, GAP] - 1e-6, scene.padding), -1e9), True, SOLID),
+                k,
+            )
             if tight and price(scene, rows, k - 1, k, leeway, math.inf) == math.inf:
                 return False
     return True
@@ -184,7 +190,7 @@ def _copy(old: Floats, first: int, new: Floats, own: int, count: int) -> None:
 def _smooth(
     scene: Scene, both: Floats, last: int, reverses: bool, curves: Floats
 ) -> tuple[int, int]:
-    """Each pass reads one of `both` and writes the other. Returns which is the last, and its end."""
+    """Each pass reads one of `both` and writes the other. Returns the last one, and its end."""
     which, radius, leeway = 0, scene.car.radius, Leeway(scene.padding, False, SOLID)
     radii = _GENTLE * radius, radius + _MARGIN * min(radius, 1.0)
     for gain in _GAINS:

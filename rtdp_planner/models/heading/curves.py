@@ -77,7 +77,7 @@ def _sample(curve: Floats, step: float, rows: Floats) -> int:
 
 @subroutine
 def solve(start: Pose, goal: Pose, car: Car, gears: int, curve: Floats, best: float) -> float:
-    """`shortest_curve` for kernels. It fills `curve` and returns its cost, if that is under `best`."""
+    """`shortest_curve` for kernels. If one costs under `best`, it fills in `curve`."""
     cos, sin, turn = math.cos(start[2]), math.sin(start[2]), goal[2] - start[2]
     east, north = (goal[0] - start[0]) / car.radius, (goal[1] - start[1]) / car.radius
     x, y = cos * east + sin * north, cos * north - sin * east

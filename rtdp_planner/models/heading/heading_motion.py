@@ -76,6 +76,8 @@ class HeadingMotion:
 
     def warm_up(self, thorough: bool) -> None:
         self._space.trapped(np.zeros(1, np.int64))
+        if thorough:  # For a goal that only its exact pose fits.
+            Scene.of(self._terrain, Box(0, 1, 0, 1), 1).gap((0.0, 0.0, 0.0))
         if self._wave:
             self._wave.warm_up(thorough)
 
@@ -100,20 +102,18 @@ class HeadingMotion:
         """A goal's region, and the states that end the trip there."""
         space = self._space
         try:
-            region = goal_region(self._terrain, goal, self.fits(goal))
+            rows, columns, _ = region = goal_region(self._terrain, goal, self.fits(goal))
         except GoalOccupiedError:
             if docked := self._docked(goal):
                 return docked
             raise
-        if region.covered and (docked := self._docked(goal)):
-            return docked
-        states = space.state(
-            region.rows[:, None], self._goal_headings(goal), region.columns[:, None]
-        )
-        return region, states[space.valid(states)]
+        states = space.state(rows[:, None], self._goal_headings(goal), columns[:, None])
+        states = states[space.valid(states)]
+        tight = region.covered or space.cut_off(states)
+        return (tight and self._docked(goal)) or (region, states)
 
     def _docked(self, goal: Endpoint) -> tuple[GoalRegion, States] | None:
-        """For a goal that fits as it is, but not at its cell's centre or heading: the nearest states."""
+        """The nearest states that can be driven to, for a goal that only its exact pose fits."""
         terrain, space, settings = self._terrain, self._space, self._settings
         if len(goal) < 3 or not settings.corners:
             return None
@@ -121,15 +121,16 @@ class HeadingMotion:
         cell, metres = start_cell(terrain.grid, goal), min(_DOCKING, 2.0 * settings.blocked_radius)
         box = window(terrain.grid, cell, metres)
         scene = Scene.of(terrain, box, space.sweeps.parts)
+        if scene.gap(self._own_pose(goal)) <= scene.padding:
+            return None
         rows, headings, columns = np.nonzero(space.states_in(box))
         states = space.state(rows + box.row0, headings, columns + box.column0)
         gaps = np.hypot(*(self.path(states)[:, :2] - goal[:2]).T)
         gaps[self._offsets(goal[2])[headings] >= _BETWEEN_HEADINGS] = math.inf
-        nearest = gaps.min(initial=math.inf)
-        if nearest > metres or scene.gap(self._own_pose(goal)) <= scene.padding:
-            return None
-        states = states[gaps <= nearest + terrain.grid.resolution]
-        return GoalRegion(*space.cells(states), False), states
+        for reach in np.linspace(0.0, metres, 7)[1:]:
+            if not space.cut_off(near := states[gaps <= reach]):
+                return GoalRegion(*space.cells(near), False), near
+        return None
 
     def _restart(self, ends: States) -> None:
         """Begin again toward these states."""

@@ -34,7 +34,7 @@ MAX_CELLS = 30_000_000
 NO_STATES: States = np.empty(0, np.int64)
 
 _STRIP_CELLS = 1 << 14
-_TRAP_STATES = 20_000
+_TRAP_STATES, _FEW_STATES = 20_000, 500
 _BACKUPS_PER_CALL = 32_768
 
 
@@ -135,7 +135,9 @@ class HeadingSpace:
                 self._queue[: len(ends)], self._count = ends, len(ends)
                 model.words[ends] |= ALIVE
             last = int(min(self._head + _BACKUPS_PER_CALL, most + 1))
-            head, self._count = _flood(model, self._queue, self._head, self._count, last, ALIVE)
+            head, self._count = _flood(
+                model, self._queue, self._head, self._count, last, ALIVE, True
+            )
             budget.backups -= head - self._head
             self._head = head
             model.dead_ends_blocked[0] = self._head == self._count
@@ -152,12 +154,20 @@ class HeadingSpace:
 
     def trapped(self, starts: States) -> bool:
         """Whether a quick look shows that the robot can reach few states, and no goal."""
-        words, queue = self.model.words, np.empty(max(_TRAP_STATES, len(starts)) + MOVES, np.int64)
-        queue[: len(starts)] = starts
-        words[starts] |= SEEN
-        found = queue[: _flood(self.model, queue, 0, len(starts), _TRAP_STATES, SEEN)[1]]
+        found = self._look(starts, _TRAP_STATES, False)
+        return len(found) < _TRAP_STATES and not (self.model.words[found] & (GOAL | FINISHES)).any()
+
+    def cut_off(self, ends: States) -> bool:
+        """Whether few states lead to these."""
+        return len(self._look(ends, _FEW_STATES, True)) < _FEW_STATES
+
+    def _look(self, states: States, most: int, backward: bool) -> States:
+        words, queue = self.model.words, np.empty(max(most, len(states)) + MOVES, np.int64)
+        queue[: len(states)] = states
+        words[states] |= SEEN
+        found = queue[: _flood(self.model, queue, 0, len(states), most, SEEN, backward)[1]]
         words[found] &= ~np.uint16(SEEN)
-        return len(found) < _TRAP_STATES and not (words[found] & (GOAL | FINISHES)).any()
+        return found
 
     def _layers(self, box: Box) -> NDArray[np.uint8]:
         """The sweeps' layers in a box of the lattice: the clear run eastward from each cell."""
@@ -221,11 +231,11 @@ def count_runs(flags: NDArray[np.uint8]) -> None:
 
 @kernel
 def _flood(
-    model: HeadingModel, queue: States, head: int, count: int, last: int, mark: int
+    model: HeadingModel, queue: States, head: int, count: int, last: int, mark: int, backward: bool
 ) -> tuple[int, int]:
     """Search along open moves from the queue's `head` up to `last`, or until it is full.
 
-    States are marked `ALIVE` backward, or `SEEN` forward. Returns the new `head` and `count`.
+    States get the bit `mark`. Returns the new `head` and `count`.
     """
     words = model.words
     while head < min(count, last) and count + MOVES <= len(queue):
@@ -234,7 +244,7 @@ def _flood(
         head += 1
         for move in range(MOVES):
             source, other = state, successor(model, state, heading, move)
-            if mark == ALIVE:
+            if backward:
                 before = model.lattice.sources[heading, move]
                 source = other = 2 * state - successor(model, state, before, move)
             # An open move never leaves the map, so one that would wrap round a row is shut.
