@@ -329,7 +329,7 @@ class Policy:
         self._goal = goal = self._goals[index]
         region = motion.regions[index]
         if driven:
-            return *driven, region.covered
+            return driven[0], driven[1], driven[2] or STOP, region.covered
         if region.covered:
             # Only the model knows where else a footprint fits.
             cell = reached if motion.fits(goal) else parking_cell(self._terrain, region, reached)

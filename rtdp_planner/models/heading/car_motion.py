@@ -36,7 +36,6 @@ from rtdp_planner.models.heading.lattice import HEADINGS, YAWS
 from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISH, FINISHES, place
 from rtdp_planner.models.heading.wave import Starts
 from rtdp_planner.models.motion import Entry, Outcome, States
-from rtdp_planner.plan import STOP
 from rtdp_planner.solvers.budget import Budget
 
 _FORWARD = (*ACTIONS[:-3], "tight_left", "tight_right", "change_gear", "finish", "join")
@@ -189,11 +188,9 @@ class CarMotion(HeadingMotion):
         if state == self._end:
             self._unreachable = state if curve is None else None
         curve = np.array([[*pose, 0.0, 0.0, 0.0]]) if curve is None else curve
-        action = self._name(_JOIN, curve[1, GEAR] < 0) if len(curve) > 1 else ""
+        action = self._name(_JOIN, curve[1, GEAR] < 0) if len(curve) > 1 and not arrived else ""
         poses = self._in_map(curve[:-1] if escaping and not arrived else curve[:0])
-        entry = Entry(
-            state, poses, cost if action and not arrived else 0.0, STOP if arrived else action
-        )
+        entry = Entry(state, poses, cost if action else 0.0, action)
         self._departure = _Departure(start, entry, curve, rest)
         return entry
 
@@ -223,12 +220,12 @@ class CarMotion(HeadingMotion):
             cost = cost_of(scene, rows)
             if rest is not None and self._cost(rest) <= cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST:
                 path = rest
-            elif entry.action != STOP:
+            elif entry.action or len(states) > 1:
                 path = smoothed(scene, rows, self._settings.allow_reverse)
         self._path, self._edited = path, False
         if not entry.action and action != NO_ACTION:
             entry = entry._replace(action=self._name(action, self._gears(states[:1])[0] < 0))
-        return self._as_given(rows, start), self._as_given(path, start), entry.action or STOP
+        return self._as_given(rows, start), self._as_given(path, start), entry.action
 
     def path(self, states: States) -> Floats:
         poses = super().path(states)
