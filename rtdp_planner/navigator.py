@@ -15,6 +15,8 @@ from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError, MapError
+from rtdp_planner.fleet.intent import Intent
+from rtdp_planner.fleet.member import Member
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.scans import check_scan
@@ -77,6 +79,7 @@ class Navigator:
         self.follower, self._readings = Follower(drive, settings), Readings()
         self._memory, self._history = ObstacleMemory(), BlockageHistory(options.blockage_file)
         self._keeper, self._learner = SurroundingsKeeper(), SlipLearner()
+        self._member = Member()
         self.command = NO_GOAL
         """The last one."""
         self.goal_count = 0
@@ -135,6 +138,11 @@ class Navigator:
     def risk(self) -> Risk | None:
         """Of the rest of the trip. A planning thread works it out in its spare time."""
         return self._task.leg.risk.risk if self._task else None
+
+    @property
+    def is_building(self) -> bool:
+        """Whether a map is being inflated, or the kernels compiled."""
+        return self._planning.is_building
 
     @property
     def needs_step(self) -> bool:
@@ -278,6 +286,18 @@ class Navigator:
         self.goal_count += 1
         self._end(failure(error))
 
+    def intent(self) -> Intent | None:
+        """For the other robots to `hear`. The same until the next is due; None without a pose."""
+        if "map" not in self._world.grids or self._rules.check_pose(self._time):
+            return None
+        fields = self._task.turns.fields if self._task else {}
+        return self._member.intent(self.command.velocity, self.command.trajectory, fields)
+
+    def hear(self, intent: Intent | None) -> str:
+        """Take in another robot's intent. Says what is wrong with it, if anything is."""
+        self._introduce()
+        return self._member.hear(intent)
+
     def set_fault(self, key: str, reason: str, state: State = "waiting", error: str = "") -> None:
         """Hold the robot for a reason that only the caller can know, until an empty one lifts it.
 
@@ -357,6 +377,9 @@ class Navigator:
         """What the status says besides the last command's plan."""
         task, plan, figures = self._task, self.command.plan, self._learner.figures()
         figures["paused"] = self.is_paused
+        if self._member.is_active:
+            figures["robots_heard"] = len(self._member.roster.live)
+            figures["waiting_for"] = ", ".join(self.command.waiting_for)
         if task:
             figures |= jobs.figures(task.goal)
         if task and plan:
@@ -384,9 +407,17 @@ class Navigator:
         self.goal_count += 1
         return fresh
 
+    def _introduce(self) -> None:
+        member, follower = self._member, self.follower
+        member.name, member.map_id = self.options.robot_name or "unnamed", self._world.map_id
+        member.radius, member.speed = follower.body.reach, follower.limits.speed
+        member.is_active |= bool(self.options.robot_name)
+
     def _parts(self) -> Parts:
         sensing = self._poses, self._perception, self._memory, self._history
-        return Parts(self._world, self._planning, *sensing, self.follower, self._keeper)
+        return Parts(
+            self._world, self._planning, *sensing, self.follower, self._keeper, self._member
+        )
 
     def _queue(
         self,
@@ -411,6 +442,9 @@ class Navigator:
             self._sensed_map = world.map_version
             self._perception.set_map(world.grids["map"])
         self._take_in_readings()
+        if pose := self.pose:
+            self._introduce()
+            self._member.advance(self._time, pose, self.command.velocity)
         if self._task is None and self._time - self._path_asked_at > _PATH_PAUSE:
             self._memory.begin(self._time, self.options.obstacle_lifetime)
 

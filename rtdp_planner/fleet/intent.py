@@ -21,6 +21,8 @@ MAX_ROUTE, MAX_TRAJECTORY = 512, 16
 """Rows."""
 MAX_WAITING_FOR, MAX_ROBOTS = 8, 256
 
+Floats = NDArray[np.float64]
+
 NUMBERS: dict[str, tuple[type, float, float]] = {
     "sender": (int, 0, 2**32 - 1),
     "sequence": (int, 0, 2**48),
@@ -34,6 +36,7 @@ NUMBERS: dict[str, tuple[type, float, float]] = {
     "claimed": (int, 0, MAX_ROUTE),
     "ends": (bool, 0, 1),
     "urgent": (bool, 0, 1),
+    "jammed": (bool, 0, 1),
 }
 """Each scalar field's type and limits. Any of them may be given as a float."""
 
@@ -56,9 +59,9 @@ class Intent:
     """Metres from the robot's centre to its farthest point."""
     speed: float
     """The m/s at which it drives its route."""
-    trajectory: NDArray[np.float64]
+    trajectory: Floats
     """Rows of x, y and seconds. The first is the robot's place, and it stays at the last."""
-    route: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 3)))
+    route: Floats = field(default_factory=lambda: np.empty((0, 3)))
     """Rows of x, y and the width of the way there. Empty for a robot that is going nowhere."""
     rank: float = 0.0
     """The lower goes first."""
@@ -74,6 +77,8 @@ class Intent:
     """Whether it will stay at the route's last row."""
     urgent: bool = False
     """It has waited so long that no robot of a later rank may hold it up."""
+    jammed: bool = False
+    """It may drive, and yet another robot leaves it no room."""
     waiting_for: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -103,8 +108,17 @@ class Intent:
     def position(self) -> tuple[float, float]:
         return self.trajectory.item(0, 0), self.trajectory.item(0, 1)
 
+    @property
+    def order(self) -> tuple[float, str, int]:
+        """The same for every hearer, and different for every robot."""
+        return self.rank, self.name, self.sender
 
-def _rows(name: str, given: ArrayLike, least: int, most: int) -> NDArray[np.float64]:
+    def seconds_to(self, row: int) -> float:
+        """When it would reach a row of its route, if nothing held it."""
+        return row * SPACING / self.speed
+
+
+def _rows(name: str, given: ArrayLike, least: int, most: int) -> Floats:
     remedy = f"{least} to {most} rows of three finite numbers"
     try:
         rows = np.array(given, np.float64, order="C")

@@ -48,6 +48,8 @@ class Command:
     """Rows of x, y and yaw: where RTDP means to drive in the next few seconds."""
     contact_probability: float = 0.0
     """The chance that this trajectory touches anything."""
+    waiting_for: tuple[str, ...] = ()
+    """The names of the robots that it waits for, or gives way to."""
     pending: bool = False
     """The planner's answer is due at once, so a caller that will be told of it may skip this."""
 

@@ -11,15 +11,17 @@ from rtdp_planner.drive.collision_checker import Surroundings
 from rtdp_planner.drive.cost_to_go import METRES, NO_VALUES, CostToGo, make_cost_to_go
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.legs import lengths
-from rtdp_planner.drive.local_map import LocalMap, off_walls, with_points
+from rtdp_planner.drive.local_map import Frame, LocalMap, Singles, off_walls, to_cells, with_points
 from rtdp_planner.drive.local_model import PARKING_DISTANCE
 from rtdp_planner.drive.path_tracker import PathTracker, turning_room
 from rtdp_planner.drive.straightening import straightened
 from rtdp_planner.drive.velocity import REST
+from rtdp_planner.fleet.member import Member
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.blockage import BlockageMonitor
 from rtdp_planner.navigation.command import Command
 from rtdp_planner.navigation.route_planner import AT_GOAL, PLANNING, Leg, Result
+from rtdp_planner.navigation.turns import Turns
 from rtdp_planner.perception.perception import Perception
 from rtdp_planner.plan import STOP
 
@@ -32,13 +34,16 @@ class Driver:
     """For one leg of a goal."""
 
     def __init__(
-        self, leg: Leg, is_last: bool, follower: Follower, blockages: BlockageMonitor
+        self, leg: Leg, is_last: bool, follower: Follower, blockages: BlockageMonitor, turns: Turns
     ) -> None:
-        self._leg, self._is_last = leg, is_last
+        self._leg, self._is_last, self._turns = leg, is_last, turns
         self._follower, self._blockages = follower, blockages
         self._answer = PLANNING
         """The last one with a route, or with the reason why there is none."""
         self._cost: CostToGo | None = None
+        self._way: tuple[Floats, tuple[Frame, Singles]] | None = None
+        """The route and the values that the cost is made of."""
+        self._is_held = False
         self._planned_at, self._pose = -math.inf, (0.0, 0.0, 0.0)
         self._stall_seconds, self._stall_commands = 0.0, np.zeros(3)
         if follower.tracker:
@@ -48,7 +53,7 @@ class Driver:
     def kept_route(self) -> Floats | None:
         """A car's, or a docking's, unless the planner is to look for another."""
         follower, blockages = self._follower, self._blockages
-        if blockages.blockage:
+        if blockages.blockage or self._turns.costs.has_grown:
             return None
         if follower.is_docking and follower.is_parking and self._is_last:
             return np.array([self._pose, (*self._leg.target, 0.0)[:3]])
@@ -68,15 +73,31 @@ class Driver:
             route = blockages.advance(pose)
         else:
             return
-        follower, stops = self._follower, self._is_last or blockages.approach is not None
-        self._cost = None
-        if route is not None:
-            lookahead, radius = follower.drive.lookahead, follower.radius
-            if route.shape[1] == 3 and result.local and not follower.tracker:
-                local = result.local  # the route goes round sensed obstacles, and so must a line
-                local = with_points(local, follower.body, result.request.obstacles)
-                route = straightened(local, follower.body, follower.limits, route, radius)
-            self._cost = make_cost_to_go(route, follower.settings, lookahead, radius, values, stops)
+        follower = self._follower
+        if route is not None and route.shape[1] == 3 and result.local and not follower.tracker:
+            # The route goes round sensed obstacles, and so must a line.
+            local = with_points(result.local, follower.body, result.request.obstacles)
+            route = straightened(local, follower.body, follower.limits, route, follower.radius)
+        self._way = None if route is None else (route, values)
+
+    def aim(self) -> None:
+        """Make the cost that control follows, as far as the other robots let this one drive."""
+        follower, turns, self._cost = self._follower, self._turns, None
+        if self._way is None:
+            return
+        (route, values), stops = self._way, self._is_last or self._blockages.approach is not None
+        self._is_held = turns.metres < follower.radius + 1.0
+        if values is not NO_VALUES and (self._is_held or turns.keeps_to_route):
+            route, values = _centred(route, values[0]), NO_VALUES
+        if self._is_held:
+            room = (
+                turning_room(follower.limits)
+                if follower.tracker and not turns.ends_at_refuge
+                else 0.0
+            )
+            route, stops = _cut(route, max(turns.metres - room, 0.0)), True
+        lookahead, radius = follower.drive.lookahead, follower.radius
+        self._cost = make_cost_to_go(route, follower.settings, lookahead, radius, values, stops)
 
     def _hand_over(
         self, tracker: PathTracker, time: float, route: Floats, result: Result
@@ -114,9 +135,12 @@ class Driver:
         note, self._pose = blockages.reason(time), pose
         if cost is None:
             return replace(answer, velocity=follower.brake(pose, around, dt), action=STOP)
+        has_room = math.dist(pose[:2], cost.end) > PARKING_DISTANCE < cost.route[0, METRES]
+        has_room |= bool(follower.tracker)  # a car stops by itself
+        if self._is_held:
+            return self._approach_turn(pose, around, cost if has_room else None, dt)
         if blockages.blockage:
-            is_far = math.dist(pose[:2], cost.end) > PARKING_DISTANCE < cost.route[0, METRES]
-            if is_far or follower.tracker:
+            if has_room:
                 follower.steer(pose, around, cost, (), dt)
             else:
                 follower.face(pose, around, blockages.blockage.point, dt)
@@ -139,6 +163,28 @@ class Driver:
         parking = follower.is_parking or answer.state == "arrived"
         return self._following(answer, "parking at the goal" if parking else note or answer.reason)
 
+    def _approach_turn(
+        self, pose: Pose, around: Surroundings, cost: CostToGo | None, dt: float
+    ) -> Command:
+        """Drive as far as another robot allows, and wait there."""
+        follower, turns, answer = self._follower, self._turns, self._answer
+        if cost:
+            follower.steer(pose, around, cost, (), dt, bool(answer.plan and answer.plan.escaping))
+        elif turns.ahead:
+            follower.face(pose, around, turns.ahead, dt)
+        else:
+            follower.brake(pose, around, dt)
+        if (
+            not (cost or follower.velocity.speed)
+            or follower.velocity == REST
+            or (cost and follower.reason)
+        ):
+            command = Command("waiting", turns.reason, plan=answer.plan, velocity=follower.velocity)
+        else:
+            reason = turns.reason if turns.waiting_for else answer.reason
+            command = self._following(replace(answer, error=""), reason)
+        return replace(command, waiting_for=turns.waiting_for)
+
     def _following(self, answer: Command, reason: str) -> Command:
         choice = self._follower.choice
         return replace(
@@ -156,7 +202,7 @@ class Driver:
         movers = np.hypot(*(around.tracks[:, :2] - pose[:2]).T)
         tracker, near = follower.tracker, follower.body.reach + 0.8
         near += turning_room(follower.limits) if tracker else 0.0
-        if route is None or follower.is_parking or (movers < near).any():
+        if route is None or follower.is_parking or self._turns.is_crowded or (movers < near).any():
             return
         self._stall_seconds += dt
         velocity = follower.velocity  # a car's moves to and fro do not cancel out
@@ -184,7 +230,7 @@ class SurroundingsKeeper:
         self._key: tuple[object, object] = None, None
 
     def surroundings(
-        self, time: float, perception: Perception, follower: Follower
+        self, time: float, perception: Perception, follower: Follower, member: Member
     ) -> Surroundings | None:
         if (local := self.local) is None:
             return None
@@ -198,4 +244,28 @@ class SurroundingsKeeper:
                 (local.distances, counts),
             )
         joined = local._replace(distances=self._joined.distances)
-        return Surroundings(joined, perception.tracks(time), *perception.views())
+        poses = follower.choice.trajectory if follower.choice else None
+        tracks = member.forecasts(perception.tracks(time), poses)
+        return Surroundings(joined, tracks, *perception.views())
+
+
+def _centred(route: Floats, frame: Frame) -> Floats:
+    """Start it on the line through the cells' centres. On large cells it may cut a corner."""
+    if len(route) < 3:
+        return route
+    u, v = to_cells(frame, *route[0])
+    centre = (
+        complex(*route[0]) + complex(0.5 - u % 1, 0.5 - v % 1) * complex(*frame[2:4]) / frame[4]
+    )
+    step = complex(*route[1]) - centre
+    start = centre + step * (off_centre / step).real if step else centre
+    return np.vstack(((start.real, start.imag), route[1:]))
+
+
+def _cut(route: Floats, metres: float) -> Floats:
+    """The first so many metres."""
+    along = lengths(route)
+    count = int(along.searchsorted(metres, "right"))
+    end = route[count - 1].copy()
+    end[:2] = [np.interp(metres, along, route[:, axis]) for axis in (0, 1)]
+    return np.vstack((route[:count], end))

@@ -16,6 +16,7 @@ from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.follower import warm_up
 from rtdp_planner.drive.local_map import Frame, LocalMap, LocalMapper, Singles, frame_of, window
 from rtdp_planner.errors import GoalOccupiedError, MapError, PlannerError, StartOccupiedError
+from rtdp_planner.fleet import sections
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.models.endpoints import Endpoint, Goals, Place
@@ -80,6 +81,8 @@ class Request:
     """Metres round the robot that control needs; 0 if it does not drive."""
     route: Floats | None = None
     """What is left of the one that a car, or a robot that docks, keeps to."""
+    width: float = 0.0
+    """Up to how many metres the width of the way is measured; 0 outside a fleet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,8 @@ class Result:
     settings: Settings | None = None
     local: LocalMap | None = None
     values: tuple[Frame, Singles] | None = None
+    route: Floats | None = None
+    """The plan's route with its widths, as an intent gives it."""
 
     @property
     def is_final(self) -> bool:
@@ -258,6 +263,9 @@ class RoutePlanner:
         result = replace(
             result, local=self._mapper.cut(planner.terrain, request.pose, request.radius)
         )
+        if request.width and command.plan and len(cells := command.plan.cells):
+            route = sections.measured(cells, planner.grid, planner.terrain.kind, request.width)
+            result = replace(result, route=route)
         box = window(planner.grid, request.pose, request.radius).overlap(planner.grid.box)
         if box and command.plan and len(command.plan.cells) and not planner.settings.has_heading:
             frame = frame_of(planner.grid, box, planner.grid.resolution)
@@ -323,6 +331,7 @@ def compile_kernels(settings: Settings) -> None:
     Planner(OccupancyMap(np.zeros((32, 32), np.int8), 0.5), plain).warm_up()
     Perception.warm_up()
     warm_up()
+    sections.warm_up()
 
 
 def _failure(error: Exception) -> Command:

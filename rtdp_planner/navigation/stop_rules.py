@@ -36,7 +36,7 @@ class StopRules:
             return _COMPILING
         if missing := world.missing(time):
             return Command("waiting", missing)
-        if no_pose := self._check_pose(time):
+        if no_pose := self.check_pose(time):
             return no_pose
         live = self.perception.live(time) or world.has_live_costmap(time)
         blind = options.drive and options.require_scan and not live
@@ -49,10 +49,10 @@ class StopRules:
         faults = [fault for key, fault in self._faults.items() if key not in ("pose", "clock")]
         if not faults and (missing := self.world.missing(time)):
             faults = [Command("waiting", missing)]
-        refusal = faults[0] if faults else self._check_pose(time) if needs_pose else None
+        refusal = faults[0] if faults else self.check_pose(time) if needs_pose else None
         return refusal and Command("failed", refusal.reason, refusal.error or "TIMEOUT")
 
-    def _check_pose(self, time: float) -> Command | None:
+    def check_pose(self, time: float) -> Command | None:
         latest, timeout = self.poses.latest, self.world.options.pose_timeout
         cause = self._faults.get("pose")
         if latest is None:

@@ -6,10 +6,16 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from rtdp_planner.drive.body import Floats
+from rtdp_planner.drive.collision_checker import Surroundings
 from rtdp_planner.drive.cost_to_go import lengths
 from rtdp_planner.drive.follower import Follower
-from rtdp_planner.drive.velocity import REST
+from rtdp_planner.drive.velocity import REST, Velocity
+from rtdp_planner.fleet.intent import SPACING
+from rtdp_planner.fleet.member import Member
+from rtdp_planner.fleet.sections import passing_width, resampled
 from rtdp_planner.geometry import Pose
 from rtdp_planner.models.endpoints import remoteness
 from rtdp_planner.navigation.blockage import BlockageMonitor
@@ -21,6 +27,7 @@ from rtdp_planner.navigation.planning import Planning
 from rtdp_planner.navigation.pose_history import PoseHistory
 from rtdp_planner.navigation.progress import ProgressChecker
 from rtdp_planner.navigation.route_planner import PLANNING, Leg, Request, Result
+from rtdp_planner.navigation.turns import Turns
 from rtdp_planner.navigation.world import World
 from rtdp_planner.perception.perception import Perception
 from rtdp_planner.plan import STOP
@@ -47,13 +54,23 @@ class Parts(NamedTuple):
     history: BlockageHistory
     follower: Follower
     keeper: SurroundingsKeeper
+    member: Member
 
-    def obstacles(self) -> Floats:
-        """Bring the planner's sensed obstacles and delays up to date."""
-        latest = self.poses.latest
-        self.memory.update(*self.perception.marks(), latest and latest[1])
-        self.planning.update_layers(self.memory.obstacles, self.history.delays())
+    def obstacles(self, turns: Turns | None = None) -> Floats:
+        """Bring the planner's sensed obstacles and delays up to date.
+
+        To a robot that takes `turns`, those that it hears are delays and not obstacles.
+        """
+        latest, marks, delays = self.poses.latest, self.perception.marks(), self.history.delays()
+        if turns:
+            marks = self.member.other_marks(*marks)
+            delays = np.concatenate((delays, turns.costs.delays))
+        self.memory.update(*marks, latest and latest[1])
+        self.planning.update_layers(self.memory.obstacles, delays)
         return self.memory.obstacles
+
+    def surroundings(self, time: float) -> Surroundings | None:
+        return self.keeper.surroundings(time, self.perception, self.follower, self.member)
 
 
 class Task:
@@ -62,15 +79,23 @@ class Task:
         self._parked_at: float | None = None
         """When the robot came to the stop that it dwells at."""
         self._is_paused = False
+        self._begin()
         self._start_leg()
 
-    def _start_leg(self) -> None:
-        parts, goal = self._parts, self.goal
-        self.leg = Leg(goal.choices or goal.ahead[:1], goal.ahead[0])
+    def _begin(self) -> None:
+        """Start the clocks, and join the end of every queue."""
+        parts = self._parts
+        self.turns = Turns(parts.member, parts.planning, parts.follower)
         self._progress: ProgressChecker | None = None
         self._waiting_since: float | None = None
+
+    def _start_leg(self) -> None:
+        parts, goal, way = self._parts, self.goal, self.turns.giving_way
+        targets = (way.point,) if way else goal.choices or goal.ahead[:1]
+        self.leg, self._giving_way = Leg(targets, way.point if way else goal.ahead[0]), way
         self._blockages = BlockageMonitor(parts.history, parts.memory)
-        self._driver = Driver(self.leg, not goal.via, parts.follower, self._blockages)
+        is_last = not (goal.via or way)
+        self._driver = Driver(self.leg, is_last, parts.follower, self._blockages, self.turns)
         self._request: Request | None = None
         self._result: Result | None = None
         self._key: object = None
@@ -85,6 +110,7 @@ class Task:
     def step(self, time: float, pose: Pose, dt: float, paused: bool) -> Command:
         parts, goal, driving = self._parts, self.goal, self._parts.world.options.drive
         if self._is_paused and not paused:  # no wait for a blockage counts the time in between
+            self._begin()
             self._restart_leg()
         self._is_paused = paused
         if self._parked_at is not None:
@@ -92,23 +118,31 @@ class Task:
                 reason = f"the robot dwells at {goal.describe(goal.stops[0])} for {goal.dwell:g} s"
                 return PAUSED if paused else Command("waiting", reason)
             self._parked_at, goal.stops, goal.visited = None, goal.stops[1:], goal.visited + 1
+            self._begin()
             self._restart_leg()
         self._ask_if_due(time, pose)
         if result := self._new_result():
             self._take(time, pose, result)
+        elif parts.member.is_active and time - self.turns.reviewed_at > 2 * _REPLAN_PERIOD:
+            self._take_turns(time, pose)
         parts.planning.routes.assess(time)
+        if self._giving_way and self._result and self._result.command.error:
+            self.turns.abandon_refuge()
+        if self.turns.giving_way is not self._giving_way:
+            self._restart_leg()
+            return replace(PLANNING, velocity=self._brake(time, dt))
         if self._result and self._result.command.state == "failed":
             return self._result.command
         if paused:
             return self._pause(time, dt)
-        if goal.via and self._has_passed_via():
-            goal.via = goal.via[1:]
+        if goal.via and not self._giving_way and self._has_passed_via():
+            goal.via, self._progress, self._waiting_since = goal.via[1:], None, None
             self._restart_leg()
             return self.step(time, pose, dt, paused)
         command = self._drive(time, dt) if driving else self._relay(time, pose, result is not None)
         if command.state == "arrived" and goal.stops:
             self._parked_at = time
-            parts.follower.stop()
+            self.hold()
             return Command("waiting", f"the robot has come to {goal.describe(goal.stops[0])}")
         if command.state == "arrived" and goal.pose in goal.names:
             command = replace(command, reason=f"{command.reason}, {goal.describe(goal.pose)}")
@@ -129,6 +163,7 @@ class Task:
     def hold(self) -> None:
         """A stop rule holds the robot, so it no longer waits by its own choice."""
         self._blockages.chose_to_wait = False
+        self.turns.withdraw()
         self._parts.follower.stop()
 
     def supervise(self, time: float, pose: Pose | None, command: Command, dt: float) -> Command:
@@ -140,7 +175,7 @@ class Task:
         self._progress = progress
         if pose:
             progress.observe(time, pose, command.velocity, dt)
-        if self._blockages.chose_to_wait or command.step:
+        if self._blockages.chose_to_wait or self.turns.queue_moves or command.step:
             progress.progressed_at, self._waiting_since = time, None
         elif command.state == "following":
             self._waiting_since = None
@@ -173,8 +208,12 @@ class Task:
         if not parts.world.options.drive:
             return PAUSED
         pose = parts.poses.at(time + follower.drive.reaction_time)
-        around = parts.keeper.surroundings(time, parts.perception, follower)
-        return replace(PAUSED, velocity=follower.slow_down(pose, around, dt))
+        return replace(PAUSED, velocity=follower.slow_down(pose, parts.surroundings(time), dt))
+
+    def _brake(self, time: float, dt: float) -> Velocity:
+        parts, follower = self._parts, self._parts.follower
+        pose = parts.poses.at(time + follower.drive.reaction_time)
+        return follower.brake(pose, parts.surroundings(time), dt)
 
     def _key_for(self, pose: Pose) -> object:
         """Equal for poses and worlds in which the policy's action is the same."""
@@ -187,24 +226,28 @@ class Task:
     def _ask_if_due(self, time: float, pose: Pose) -> None:
         parts, last, result = self._parts, self._request, self._result
         planning, options = parts.planning, parts.world.options
-        key = self._key_for(pose)
+        key, member = self._key_for(pose), parts.member
+        turns = self.turns if options.drive and member.is_active else None
         edited = last is None or last.version != planning.version or last.options is not options
         solving = result is not None and not result.is_final
         if last and not edited:
             if options.drive and not solving and time - last.time < _REPLAN_PERIOD - 1e-6:
                 return
             # New obstacles would undo a solve's work, so they wait until it is finished.
-            obstacles = last.obstacles if solving or planning.routes.edits else parts.obstacles()
+            obstacles = (
+                last.obstacles if solving or planning.routes.edits else parts.obstacles(turns)
+            )
             unchanged = key == self._key and obstacles is last.obstacles and not options.drive
             if unchanged and (planning.threaded or not solving):
                 return
         else:
-            obstacles = parts.obstacles()
+            obstacles = parts.obstacles(turns)
         if not self._unanswered and (edited or not options.drive):
             self._unanswered = time, planning.version
         radius = parts.follower.radius if options.drive else 0.0
         self._key = key
-        given = obstacles, options, radius, self._driver.kept_route
+        width = passing_width(member.radius, member.largest_radius) + SPACING if turns else 0.0
+        given = obstacles, options, radius, self._driver.kept_route, width
         self._request = Request(self.leg, pose, time, planning.version, *given)
         planning.ask(self._request)
 
@@ -228,13 +271,27 @@ class Task:
             fresh = command.plan.cells if command.plan and not command.error else None
             groups = parts.world.settings, parts.follower.drive, parts.world.options
             blockages.review(time, pose, fresh, result.request.obstacles, groups)
-        if (choices := self.goal.choices) and (route := blockages.route) is not None:
+        choices = () if self._giving_way else self.goal.choices
+        if choices and (route := blockages.route) is not None:
             # The robot may keep to an older route than the plan's, to wait for a blockage.
             self.leg.target = self.goal.pose = min(choices, key=partial(remoteness, route[-1]))
         self._metres = math.inf if blockages.route is None else float(lengths(blockages.route)[-1])
         if result.local:
             parts.keeper.local = result.local
             self._driver.take(time, pose, result)
+            self._take_turns(time, pose)
+
+    def _take_turns(self, time: float, pose: Pose) -> None:
+        """Settle with the other robots how much of the route may be driven."""
+        result, blockages = self._result, self._blockages
+        path = blockages.route
+        if self._is_paused or path is None or not (result and result.local):
+            self.turns.withdraw()
+        elif result.request.width:
+            is_fresh = result.command.plan and result.command.plan.cells is path
+            route = result.route if is_fresh and result.route is not None else resampled(path)
+            self.turns.review(time, pose, route, not self.goal.via, bool(blockages.blockage))
+        self._driver.aim()
 
     def _has_passed_via(self) -> bool:
         result = self._result
@@ -261,7 +318,7 @@ class Task:
         parts, result, follower = self._parts, self._result, self._parts.follower
         obeyed_at = time + follower.drive.reaction_time
         pose = parts.poses.at(obeyed_at)
-        around = parts.keeper.surroundings(time, parts.perception, follower)
+        around = parts.surroundings(time)
         late = self._unanswered and time - self._unanswered[0] > _EDIT_GRACE
         if result is None or around is None or late or result.settings != follower.settings:
             return replace(PLANNING, velocity=follower.brake(pose, around, dt))

@@ -3,6 +3,7 @@
 Edits to the same thing merge while they wait, so a flood takes no more memory than one message.
 """
 
+import zlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from rtdp_planner.errors import MapError
 from rtdp_planner.mapping.mask_files import load_mask
 from rtdp_planner.mapping.masks import MASKS, check_mask
-from rtdp_planner.mapping.occupancy import Box, OccupancyMap, checked_cells
+from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap, checked_cells
 from rtdp_planner.mapping.site import site_of
 from rtdp_planner.planner import Planner
 from rtdp_planner.settings.node import NodeSettings
@@ -39,6 +40,8 @@ class World:
         self.version = 0
         """Rises with every change. A move is never taken from a plan for an older version."""
         self.map_version = 0
+        self.map_id = 0
+        """A checksum of the last whole map, by which robots know that they share a floor."""
         self._heard: dict[str, deque[float]] = {}
         self._untold = {"everything"}
         self._patched: Box | None = None
@@ -75,6 +78,11 @@ class World:
             return
         self._hear(name, time)
         self._store(name, grid)
+        if name == "map":
+            size = grid.width, *(round(1000 * each) for each in (grid.resolution, *grid.origin))
+            self.map_id = zlib.crc32(
+                np.packbits(grid.data >= OCCUPIED_FROM), zlib.crc32(b"%a" % (size,))
+            )
 
     def patch(self, time: float, name: str, row: int, column: int, cells: ArrayLike) -> None:
         """Overwrite a rectangle of the map or the costmap."""

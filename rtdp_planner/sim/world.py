@@ -172,7 +172,7 @@ class World:
         """The gap from a shape to the nearest solid thing, up to `most` metres, and that thing."""
         least = self.walls.gap(shape, most)
         nearest: Walls | Obstacle | Robot = self.walls
-        for thing in self._solids(own):
+        for thing in self._solids(own, most):
             if (gap := shape.gap(thing.shape)) < least:
                 least, nearest = gap, thing
         return least, nearest
@@ -188,7 +188,7 @@ class World:
         """Metres to the first face along each level ray from a pose; inf for none in range."""
         origin, rays = complex(pose[0], pose[1]), np.exp(1j * (angles + pose[2]))
         ranges = self.walls.ranges(origin, rays, range_max)
-        for thing in self._solids(own):
+        for thing in self._solids(own, range_max):
             if not isinstance(thing, Obstacle) or height <= thing.height:
                 thing.shape.shorten(origin, rays, ranges)
         for crowd in self.crowds:
@@ -196,5 +196,14 @@ class World:
         ranges[ranges > range_max] = np.inf
         return ranges
 
-    def _solids(self, own: Robot | None) -> list[Obstacle | Robot]:
-        return [*self.obstacles, *(robot for robot in self.robots if robot is not own)]
+    def _solids(self, own: Robot | None, metres: float) -> list[Obstacle | Robot]:
+        """Without the robots that are much further than this from `own`."""
+        robots = self.robots
+        if own:
+            place, most = own.pose[:2], metres + own.reach + 1.0
+            robots = [
+                robot
+                for robot in robots
+                if math.dist(robot.pose[:2], place) < most + robot.reach and robot is not own
+            ]
+        return [*self.obstacles, *robots]
