@@ -254,9 +254,8 @@ def _centred(route: Floats, frame: Frame) -> Floats:
     if len(route) < 3:
         return route
     u, v = to_cells(frame, *route[0])
-    centre = (
-        complex(*route[0]) + complex(0.5 - u % 1, 0.5 - v % 1) * complex(*frame[2:4]) / frame[4]
-    )
+    off_centre = complex(u % 1 - 0.5, v % 1 - 0.5) * complex(*frame[2:4]) / frame[4]
+    centre = complex(*route[0]) - off_centre
     step = complex(*route[1]) - centre
     start = centre + step * (off_centre / step).real if step else centre
     return np.vstack(((start.real, start.imag), route[1:]))
