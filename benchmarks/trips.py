@@ -7,6 +7,7 @@ on the route ahead. The first of a trip stays for good if such a way remains; th
 import math
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ BOX_AHEAD = (1.0, 4.0)  # metres along the route
 BOX_SECONDS = (3.0, 20.0)
 NOTICE = 0.4  # seconds to see a new box and begin to brake
 BOX_CLEAR = 0.1  # the least metres beyond the stopping distance at which a box lands
+HEADER = ["Map", "Reached", "Contacts", "Least gap", "Boxes", "Driven", "Mean speed", "Load"]
 
 
 class Outcome(NamedTuple):
@@ -66,13 +68,18 @@ def travel(
     navigator = loop.make_navigator(name, floor.grid, **given)
     robot = SimulatedRobot(floor.world(), navigator.settings, start, seed)
     trip = Trip(navigator, robot, goal, seed=seed)
+    return among_boxes(trip, random, lambda box: floor.joined(start, goal, [box])), trip
+
+
+def among_boxes(trip: Trip, random: Any, may_stay: Callable[[Obstacle], bool]) -> Outcome:
+    navigator, robot = trip.navigator, trip.robot
     boxes, next_drop, limit, began = 0, random.uniform(1, 4), 0.0, time.process_time()
     while not trip.done and trip.time < 120 + limit:
         trip.step()
         if trip.command.plan and math.isfinite(trip.command.plan.cost):
             limit = max(limit, 3 * trip.command.plan.cost / navigator.settings.max_speed)
         if trip.time >= next_drop and boxes < BOX_COUNT and (box := box_ahead(trip, random)):
-            if boxes or not floor.joined(start, goal, [box]):
+            if boxes or not may_stay(box):
                 box = replace(box, goes=trip.time + random.uniform(*BOX_SECONDS))
             robot.world.add(box)
             boxes, next_drop = boxes + 1, trip.time + random.uniform(4, 12)
@@ -80,10 +87,10 @@ def travel(
     missed = loop.problems(loop.ending(trip), loop.miss(trip))
     metres = lengths_along(np.array(trip.trail))[-1]
     figures = robot.contacts, robot.least_gap, boxes, metres, trip.time, cpu
-    return Outcome(not missed, *figures, loop.problems(*loop.touches(trip), missed)), trip
+    return Outcome(not missed, *figures, loop.problems(*loop.touches(trip), missed))
 
 
-def _row(name: str, outcomes: list[Outcome]) -> list[str]:
+def row(name: str, outcomes: list[Outcome]) -> list[str]:
     reached, contacts, gaps, boxes, metres, seconds, cpu = np.array([o[:7] for o in outcomes]).T
     return [
         name,
@@ -100,14 +107,13 @@ def _row(name: str, outcomes: list[Outcome]) -> list[str]:
 def main(arguments: list[str] | None = None) -> int:
     """Print a row for each map. The status is 1 if a goal was missed or anything was touched."""
     options = loop.command_line(__doc__, "trips", 200, "maps").parse_args(arguments)
-    header = ["Map", "Reached", "Contacts", "Least gap", "Boxes", "Driven", "Mean speed", "Load"]
     failed = False
     for name in options.navigators:
         cases, by_map = loop.cases_on(loop.real_maps(options.folder), options, name), {}
         for case, outcome in zip(cases, loop.run_cases(travel, cases, options), strict=True):
             by_map.setdefault(name_of(case[0]), []).append(outcome)
             failed |= bool(outcome.problem)
-        table(f"Trips with {name}", header, (_row(*item) for item in by_map.items()))
+        table(f"Trips with {name}", HEADER, (row(*item) for item in by_map.items()))
     return int(failed)
 
 

@@ -1,5 +1,6 @@
 """A Gazebo world from a map: its obstacles as walls, and a robot of the planner's own shape."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from string import Template
@@ -13,6 +14,7 @@ from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.endpoints import checked_pose
+from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.footprint import inner_radius
 from rtdp_planner.settings.planning import Settings
 
@@ -49,8 +51,8 @@ def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | 
             f"or set resolution above its {grid.resolution:g} m"
         )
     width, height = grid.width * grid.resolution, grid.height * grid.resolution
-    template = bundled_map("warehouse").parents[1] / "worlds" / "site.sdf.in"
-    return Template(template.read_text(encoding="utf-8")).substitute(
+    return _filled(
+        "site",
         start=_numbers(x, y, 0, 0, 0, yaw),
         origin=_numbers(*grid.origin[:2], 0, 0, 0, grid.origin[2]),
         middle=_numbers(width / 2, height / 2),
@@ -77,6 +79,11 @@ def rectangles(solid: NDArray[np.bool_]) -> Iterator[Box]:
             box = Box(row, row + int(heights[best]), column, column + best + 1)
             left[box.slices] = False
             yield box
+
+
+def _filled(name: str, **fields: str) -> str:
+    template = bundled_map("warehouse").parents[1] / "worlds" / f"{name}.sdf.in"
+    return Template(template.read_text(encoding="utf-8")).substitute(fields)
 
 
 def _run(flags: NDArray[np.bool_]) -> int:
@@ -134,14 +141,39 @@ def _robot(settings: Settings) -> dict[str, str]:
         points = "".join(f"<point>{_numbers(*corner)}</point>" for corner in settings.corners)
         shape = f"<polyline>{points}<height>{_BODY_HEIGHT}</height></polyline>"
         origin = _BODY_BOTTOM
-    half_track = inner - 0.055
+    half_track, wheelbase = inner - 0.055, 0.0
+    track = _numbers(2 * half_track)
+    drive = _filled("differential", track=track)
+    if radius := settings.min_turning_radius:
+        nose = max((x for x, _ in settings.corners), default=inner)
+        wheelbase = min(0.7 * nose, 0.7 * radius)
+        drive = _ackermann(radius, wheelbase, track)
     return {
         "body": shape,
         "body_z": _numbers(origin),
         "caster": _numbers(inner - 0.03),
         "half_track": _numbers(half_track),
-        "track": _numbers(2 * half_track),
+        "centre": _numbers(wheelbase / 3),
+        "drive": drive.rstrip(),
     }
+
+
+def _ackermann(radius: float, wheelbase: float, track: str) -> str:
+    """The origin is on the rear axle. The front wheels are close together, as a tugger's are."""
+    side = wheelbase / 8
+    rate = _numbers(math.atan(wheelbase / (radius - side)) / DriveSettings().steering_time)
+    wheels = (
+        _filled("steered_wheel", side=name, place=_numbers(wheelbase, y), rate=rate)
+        for name, y in (("left", side), ("right", -side))
+    )
+    return _filled(
+        "ackermann",
+        front_wheels="".join(wheels).rstrip(),
+        track=track,
+        kingpin_width=_numbers(2 * side),
+        wheelbase=_numbers(wheelbase),
+        steering_limit=_numbers(math.asin(wheelbase / radius)),
+    )
 
 
 def _numbers(*values: float) -> str:

@@ -11,11 +11,12 @@ from rtdp_planner.mapping.bundled import DEMO_START, bundled_map
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.settings import Settings
+from rtdp_planner.settings.files import pick, read_params_file
 from rtdp_planner.sim.gazebo import world_text
 from rtdp_planner.sim.world import World
 
 ROOT = Path(__file__).resolve().parents[2]
-PARAMS = {"grid8": "gazebo.yaml", "heading": "gazebo_heading.yaml"}
+PARAMS = {"grid8": "gazebo.yaml", "heading": "gazebo_heading.yaml", "car": "gazebo_car.yaml"}
 GOALS = [
     (25.0, 10.0, 0.0),
     (31.0, 14.0, 1.57),
@@ -63,6 +64,27 @@ def test_a_turned_map_is_where_the_laser_and_the_bumper_find_it(simulation, tmp_
         assert math.dist(rig.poses[-1][1:3], start[:2]) == pytest.approx(1.475 - 0.3, abs=0.03)
 
 
+def test_a_car_cannot_spin_and_turns_no_tighter_than_its_radius(simulation, tmp_path):
+    settings, world = (
+        pick(Settings, read_params_file(ROOT / "config" / PARAMS["car"])),
+        tmp_path / "a.sdf",
+    )
+    world.write_text(world_text(OccupancyMap(np.zeros((160, 160), np.int8), 0.05), settings))
+    with simulation(world) as rig:
+        rig.drive(0.0, 1.0)
+        rig.pause(1.5)
+        assert rig.poses[-1][1:] == pytest.approx(rig.poses[0][1:], abs=0.02)
+        for forward in (0.5, -0.5):
+            rig.drive(forward, 2.0)
+            rig.pause(2.5)
+            first = rig.poses[-1]
+            rig.pause(1.5)
+            last = rig.poses[-1]
+            turned = math.remainder(last[3] - first[3], math.tau)
+            radius = math.dist(first[1:3], last[1:3]) / (2 * math.sin(turned / 2))
+            assert radius == pytest.approx(settings.min_turning_radius, rel=0.04)
+
+
 @pytest.mark.parametrize("motion", PARAMS)
 def test_ten_goals_in_a_row_without_contact(simulation, tmp_path, motion):
     params, world = ROOT / "config" / PARAMS[motion], tmp_path / "warehouse.sdf"
@@ -76,6 +98,8 @@ def test_ten_goals_in_a_row_without_contact(simulation, tmp_path, motion):
                 visit(rig, goal, BOX if number == BOX_GOAL else None)
         finally:
             save_run(rig, motion)
+    radius = pick(Settings, read_params_file(params)).min_turning_radius
+    assert all(abs(turn) * radius <= abs(forward) + 1e-9 for _, forward, turn in rig.commands)
 
 
 def test_drives_past_moving_actors_without_contact(simulation, tmp_path):
