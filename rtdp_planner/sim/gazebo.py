@@ -14,7 +14,6 @@ from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.endpoints import checked_pose
-from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.footprint import inner_radius
 from rtdp_planner.settings.planning import Settings
 
@@ -161,9 +160,8 @@ def _robot(settings: Settings) -> dict[str, str]:
 def _ackermann(radius: float, wheelbase: float, track: str) -> str:
     """The origin is on the rear axle. The front wheels are close together, as a tugger's are."""
     side = wheelbase / 8
-    rate = _numbers(math.atan(wheelbase / (radius - side)) / DriveSettings().steering_time)
     wheels = (
-        _filled("steered_wheel", side=name, place=_numbers(wheelbase, y), rate=rate)
+        _filled("steered_wheel", side=name, place=_numbers(wheelbase, y))
         for name, y in (("left", side), ("right", -side))
     )
     return _filled(
