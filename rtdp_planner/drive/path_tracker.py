@@ -17,7 +17,8 @@ from rtdp_planner.drive.rollout import Course, Rollout, roll_out
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed
 from rtdp_planner.geometry import Pose, wrapped
 
-_BLOCKED = 0.05  # metres by which the route overlaps an obstacle
+_BLOCKED = 0.03  # metres by which the route's padding overlaps an obstacle
+_CROSSING = 0.012  # metres that the local map may give between an outline and points across it
 _LOST = 1.6, 1.3  # metres and radians from the route
 _MISS = 1.0  # metres from the goal within which a car parks again by itself
 _HELD = 1.0  # seconds for which the braking check may refuse to go on
@@ -49,7 +50,7 @@ class PathTracker:
         self.has_route = False
         """Whether its legs lead to the present target."""
         self._is_usable = self._has_approach = False
-        self._held = self._search_pause = self._steering_delay = self._wheels = 0.0
+        self._held = self._age = self._search_pause = self._steering_delay = self._wheels = 0.0
 
     @property
     def leg(self) -> Floats:
@@ -96,6 +97,7 @@ class PathTracker:
     ) -> None:
         """Set `speed` and `offset` for a cycle. `held` says that the car could not move."""
         self._held = self._held + dt if held else 0.0
+        self._age += dt
         self._search_pause -= dt
         self._steering_delay -= dt
         self.speed, self.obstacle_at = 0.0, None
@@ -118,7 +120,10 @@ class PathTracker:
             self._plan_approach(course, pose, goal)
         rollout = roll_out(course, self.legs[0], self.place.row, pose, now)
         is_lost = abs(self.place.aside) > _LOST[0] or abs(self.place.yaw_error) > _LOST[1]
-        self._is_usable = not (is_lost or self._held > _HELD or self._is_blocked(course, pose))
+        # Where the car would come to stand against an obstacle, a route from its pose may not.
+        touches = rollout.least_gap < course.least_gap and self._age > _HELD
+        fails = is_lost or touches or self._held > _HELD
+        self._is_usable = not (fails or self._is_blocked(course, pose))
         self.speed, self.offset = 0.0 if is_lost else self._top_speed(rollout), rollout.offset
 
     def limit(self, speed: float, metres: float) -> None:
@@ -164,7 +169,7 @@ class PathTracker:
             self.legs, self.place = self.legs[1:], self.place._replace(row=0)
 
     def _follow(self, parts: list[Floats], pose: Pose, has_approach: bool) -> None:
-        self.legs, self._offer, self._held = parts, None, 0.0
+        self.legs, self._offer, self._held, self._age = parts, None, 0.0, 0.0
         self.has_route, self._is_usable, self._has_approach = True, True, has_approach
         self.place = legs.place_on(parts[0], 0, pose) if parts else self.place
 
@@ -184,10 +189,11 @@ class PathTracker:
     def _is_blocked(self, course: Course, pose: Pose) -> bool:
         """Whether something has come onto the route, as far as the local map shows it."""
         rows, ahead = self.place.row, course.horizon
-        least = min(gap(course.local, course.body, *pose), 0.0) - _BLOCKED
+        least = max(_CROSSING - course.body.radius, -_BLOCKED)
+        least = min(least, gap(course.local, course.body, *pose) - _BLOCKED)
         for leg in self.legs:
             part = leg[rows : rows + max(int(ahead / ROW_STEP), 0)]
-            if measure(course.local, course.body, self._limits, part)[0].min(initial=0.0) < least:
+            if measure(course.local, course.body, self._limits, part)[0].min(initial=1.0) < least:
                 return True
             rows, ahead = 0, ahead - leg[rows, METRES]
         return False

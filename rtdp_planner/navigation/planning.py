@@ -64,9 +64,10 @@ class Planning:
         edits, speed = self.routes.edits, self._world.settings.max_speed
         if obstacles is not self.obstacles:
             self.obstacles = obstacles
-            # A footprint that turns has its padding, and must fit into bays.
-            is_disc = not self._world.settings.has_heading
-            grow = _grown if self._world.options.drive and is_disc else np.asarray
+            # A cart has its padding, can mend an error on the spot, and must fit into bays.
+            settings = self._world.settings
+            is_cart = settings.has_heading and settings.can_spin
+            grow = _grown if self._world.options.drive and not is_cart else np.asarray
             edits.append((self.version, lambda planner: planner.set_obstacles(grow(obstacles))))
         if (delays.tobytes(), speed) != self._delays:
             self._delays, metres = (delays.tobytes(), speed), delays * (1, 1, 1, speed)
