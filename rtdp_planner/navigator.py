@@ -23,6 +23,7 @@ from rtdp_planner.mapping.scans import check_scan
 from rtdp_planner.mapping.site import Site
 from rtdp_planner.models.endpoints import Place
 from rtdp_planner.navigation import jobs
+from rtdp_planner.navigation.arrival import ArrivalEstimator
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import NO_GOAL, Command, Goal, State, failure
 from rtdp_planner.navigation.driver import SurroundingsKeeper
@@ -65,7 +66,10 @@ class Navigator:
     ) -> None:
         """`grid` may also be a `Planner`, whose map and settings the navigator then takes over."""
         planner = grid if isinstance(grid, Planner) else None
-        self._parameters = {"drive": True, **(asdict(planner.settings) if planner else {})}
+        self._parameters = {
+            "drive": True,
+            **(asdict(planner.settings) | asdict(planner.drive) if planner else {}),
+        }
         settings, drive, options = self._checked(parameters)
         self._parameters |= parameters
         worker, world = worker or Worker(), World(settings, options)
@@ -80,6 +84,8 @@ class Navigator:
         self._memory, self._history = ObstacleMemory(), BlockageHistory(options.blockage_file)
         self._keeper, self._learner = SurroundingsKeeper(), SlipLearner()
         self._member = Member()
+        self._arrival = ArrivalEstimator(world, self._planning, self.follower)
+        self._planning.routes.set_drive(drive)
         self.command = NO_GOAL
         """The last one."""
         self.goal_count = 0
@@ -162,6 +168,7 @@ class Navigator:
         self._parameters, self._history = self._parameters | parameters, history
         self._perception.configure(options, settings)
         self.follower.configure(drive, settings)
+        self._planning.routes.set_drive(drive)
         if not options.adapt:
             self._learner = SlipLearner()
         if self._task and options.map_frame != old.map_frame:
@@ -330,6 +337,9 @@ class Navigator:
             command = command or task.step(time, self.pose, dt, self.is_paused)  # type: ignore[arg-type]
             if not self._planning.is_building:
                 command = task.supervise(time, self.pose, command, dt)
+            if self.options.drive and self.pose:
+                where = self.pose, task.progress(time), self._history
+                command = self._arrival.annotated(command, time, *where)
             if command.state in ("arrived", "failed"):
                 self._end(command)
         if command.pending and self.command.state == "planning":  # it holds back nothing new

@@ -26,9 +26,11 @@ from rtdp_planner.risk.assessment import PRECISION, Assessment
 from rtdp_planner.risk.figures import Risk
 from rtdp_planner.risk.trip_policy import TripPolicy
 from rtdp_planner.settings import Settings
+from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.solvers.base import Step
 from rtdp_planner.solvers.budget import Budget
 from rtdp_planner.solvers.slices import Slice
+from rtdp_planner.travel import travel_times
 
 if TYPE_CHECKING:
     from rtdp_planner.risk.limit import RiskLimit
@@ -84,6 +86,8 @@ class Planner:
     """
 
     terrain: Terrain
+    drive = DriveSettings()
+    """How the base accelerates and brakes, for `travel_times`."""
     _unrepaired: Box | None
     _limit: "RiskLimit | None"
 
@@ -123,6 +127,7 @@ class Planner:
         other = Planner.__new__(Planner)
         other._join(self.terrain.with_settings(self.settings.updated(changes)), WeakSet())
         other._adopt(other.terrain)
+        other.drive = self.drive
         return other
 
     def with_own_goal(self) -> "Planner":
@@ -132,6 +137,7 @@ class Planner:
         """
         other = Planner.__new__(Planner)
         other._join(self.terrain, self._sharing)
+        other.drive = self.drive
         return other
 
     @_within_memory
@@ -237,6 +243,14 @@ class Planner:
             return solve(policy, start, goals)
         plan = self._plan_within(self._limit, start, goals, budget, solve)
         return plan.changed(seconds=perf_counter() - began)
+
+    @_within_memory
+    def travel_times(self, starts: Sequence[Place], goals: Sequence[Place]) -> NDArray[np.float64]:
+        """Seconds of driving from each start, by row, to each goal, at rest at both ends.
+
+        They are infinite without a route. The planner's own goal and solution stay as they are.
+        """
+        return travel_times(self, starts, goals, self.drive)
 
     def risk(self, precision: float = PRECISION) -> Risk | None:
         """The last plan's expected time and bumps; None if it has no route, or an edit followed.

@@ -10,7 +10,17 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from rtdp_planner.cli import calibrate, compare, compile, demo, inspect, plan, simulate, world
+from rtdp_planner.cli import (
+    calibrate,
+    compare,
+    compile,
+    demo,
+    inspect,
+    matrix,
+    plan,
+    simulate,
+    world,
+)
 from rtdp_planner.cli.options import check_pictures
 from rtdp_planner.cli.output import BAD_INPUT, print_json
 from rtdp_planner.errors import PlannerError
@@ -18,7 +28,7 @@ from rtdp_planner.mapping.bundled import package_version
 from rtdp_planner.settings.text import printable
 
 # Each has add_arguments(parser) and run(arguments) -> exit status. Its docstring is its help.
-COMMANDS = (inspect, plan, simulate, calibrate, compare, demo, world, compile)
+COMMANDS = (inspect, plan, matrix, simulate, calibrate, compare, demo, world, compile)
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 

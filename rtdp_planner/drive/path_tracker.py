@@ -16,6 +16,7 @@ from rtdp_planner.drive.parking import EXACT, is_parked
 from rtdp_planner.drive.rollout import Course, Rollout, roll_out
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed
 from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.jit.decorators import inline
 
 _BLOCKED = 0.03  # metres by which the route's padding overlaps an obstacle
 _CROSSING = 0.012  # metres that the local map may give between an outline and points across it
@@ -28,6 +29,13 @@ _SEARCH_PERIOD = 0.5  # seconds between searches for a way to park that find non
 def turning_room(limits: Limits) -> float:
     """Metres that a car leaves before an obstacle, so that it can still steer round it."""
     return 0.3 if limits.reverse_speed else 1.3 * limits.turning_radius + 0.3
+
+
+@inline
+def stopping_speed(metres: float, limits: Limits) -> float:
+    """A car's m/s so many metres before it must stand."""
+    braking = approach_speed(metres, PLANNED_BRAKING * limits.deceleration, 0.1)
+    return max(min(braking, 3 * metres), STEERING_SPEED)
 
 
 class PathTracker:
@@ -200,15 +208,14 @@ class PathTracker:
 
     def _top_speed(self, rollout: Rollout) -> float:
         limits, place, leg = self._limits, self.place, self.legs[0]
-        metres, braking = place.metres, PLANNED_BRAKING * limits.deceleration
+        metres = place.metres
         if rollout.free_metres < math.inf:
             self.obstacle_at = rollout.end
             metres = min(metres, rollout.free_metres - turning_room(limits))
         if metres <= EXACT:
             return 0.0
-        stopping = max(min(approach_speed(metres, braking, 0.1), 3 * metres), STEERING_SPEED)
         along = max(leg[min(place.row, len(leg) - 2), SPEED], STEERING_SPEED)
-        return float(min(stopping, along, rollout.top_speed))
+        return float(min(stopping_speed(metres, limits), along, rollout.top_speed))
 
     def _plan_approach(self, course: Course, pose: Pose, goal: tuple[float, ...]) -> None:
         leg = self.legs[0]

@@ -40,6 +40,7 @@ _PRIOR_COUNT = 4.0  # The prior counts for as much as this many other places.
 _SITE_COUNT = 1.5  # At a place, the site counts for as much as this many blockages.
 _PRIOR_PASSES = 2.0
 _HALF_LIFE = 3600  # seconds of driving, of the evidence on how often a place is blocked
+_FADING = 0.5 ** (1 / _HALF_LIFE)
 _MAX_LOSS = 600.0  # seconds that one blockage counts for
 _MARGIN = 0.5  # metres round a place's disc that belong to it
 _MAX_STEP = 5.0  # metres between positions, beyond which the pose has jumped
@@ -55,6 +56,10 @@ class _Place:
     """Seconds, over those visits. Both fade."""
     durations: list[tuple[float, bool]] = field(default_factory=list)
     """The latest blockages' seconds, and whether each was seen to clear."""
+    blocked: float = 0.0
+    """How many of the visits found a blockage. It fades as they do."""
+    detour: float | None = None
+    """The seconds that the way round took, when it was last taken."""
     robot_inside: bool = False
     counted_within: float = 0.0
     """Metres. A blockage has counted this visit, which lasts until the robot is further away."""
@@ -93,6 +98,30 @@ class BlockageHistory:
         times, survival = self._survival(place, waited)
         return float(np.interp(-0.5, -survival, times)) - waited
 
+    def entered(self, points: Array) -> list[tuple[float, float]]:
+        """The known places that a way leads into, once for each time. It is rows of x and y."""
+        if not self._places:
+            return []
+        x, y, radius = np.array([(p.x, p.y, p.radius + _MARGIN) for p in self._places]).T
+        inside = (points[:, :1] - x) ** 2 + (points[:, 1:] - y) ** 2 <= radius**2
+        return [(x[k], y[k]) for k in np.nonzero(inside[1:] & ~inside[:-1])[1]]
+
+    def losses(self, place: Sequence[float], levels: Array, waited: float | None = None) -> Array:
+        """Quantiles of the seconds that a pass loses, by waiting and then going round.
+
+        With `waited`, the place is blocked now, and has been for that long.
+        """
+        known, since = self._nearest(place), waited or 0.0
+        chance = 1.0
+        if known and waited is None:
+            chance = min(known.blocked / (known.visits + _PRIOR_PASSES / 2), 1.0)
+        detour = math.inf if not known or known.detour is None else known.detour
+        times, survival = self._survival(place, since)
+        lasts = np.interp(levels - 1, -chance * survival, times)
+        patience = min(self.patience(place, detour, since), since + _MAX_LOSS)
+        lost: Array = np.where(lasts <= patience, lasts, patience + (detour < math.inf and detour))
+        return lost - since
+
     def record(
         self,
         place: Sequence[float],
@@ -116,7 +145,9 @@ class BlockageHistory:
         known.durations = [*known.durations, (seconds, bool(cleared))][-MAX_DURATIONS:]
         known.own_weights = None
         known.lost += min(_MAX_LOSS, seconds + (0.0 if cleared else max(detour_seconds, 0.0)))
-        known.visits += 1
+        known.visits, known.blocked = known.visits + 1, known.blocked + 1
+        if not cleared and detour_seconds < math.inf:
+            known.detour = max(float(detour_seconds), 0.0)
         seen_from = math.dist(self._trail[-1], (x, y)) if self._trail else 0.0
         known.counted_within = max(seen_from, known.radius) + 2 * _MARGIN
         self._update_delays()
@@ -133,8 +164,9 @@ class BlockageHistory:
         centres = np.array([(place.x, place.y) for place in self._places])
         distances = _distances(centres, np.array([before or here]), np.array([here]))
         for place, distance in zip(self._places, distances.tolist(), strict=True):
-            place.visits *= 0.5 ** (1 / _HALF_LIFE)
-            place.lost *= 0.5 ** (1 / _HALF_LIFE)
+            place.visits *= _FADING
+            place.blocked *= _FADING
+            place.lost *= _FADING
             if distance <= place.radius + _MARGIN:
                 place.robot_inside = True
             elif place.robot_inside and distance > place.radius + 2 * _MARGIN:
@@ -154,7 +186,7 @@ class BlockageHistory:
         Another thread may call this while the history is in use.
         """
         if self.path:
-            names = "x", "y", "radius", "visits", "lost", "durations"
+            names = "x", "y", "radius", "visits", "lost", "durations", "blocked", "detour"
             places = [{name: getattr(place, name) for name in names} for place in self._places]
             document = {"format": FORMAT, "version": FORMAT_VERSION, "places": places}
             write_file(self.path, json.dumps(document).encode(), "json", inputs)
@@ -254,10 +286,14 @@ def _load(file: Path) -> list[_Place]:
     )
 
 
-def _place(x: Any, y: Any, radius: Any, visits: Any, lost: Any, durations: Any) -> _Place:
+def _place(
+    x: Any, y: Any, radius: Any, visits: Any, lost: Any, durations: Any, blocked: Any, detour: Any
+) -> _Place:
     pairs = [(float(seconds), bool(cleared)) for seconds, cleared in durations[-MAX_DURATIONS:]]
     place = _Place(float(x), float(y), float(radius), float(visits), float(lost), pairs)
-    sizes = [place.radius, place.visits, place.lost, *(seconds for seconds, _ in pairs)]
+    place.blocked, place.detour = float(blocked), None if detour is None else float(detour)
+    sizes = [place.radius, place.visits, place.lost, place.blocked, place.detour or 0.0]
+    sizes += [seconds for seconds, _ in pairs]
     if not (pairs and math.isfinite(place.x + place.y + sum(sizes)) and min(sizes) >= 0):
         raise ValueError("a number is out of range")
     return place

@@ -43,6 +43,8 @@ class Command:
     step: Step | None = None
     """The latest sweep or trial of a solve that `step_delay` slows."""
     seconds_left: float | None = None
+    seconds_left_95: float | None = None
+    """With `drive`: the time left that is kept on 95% of trips."""
     metres_left: float | None = None
     trajectory: NDArray[np.float64] | None = None
     """Rows of x, y and yaw: where RTDP means to drive in the next few seconds."""

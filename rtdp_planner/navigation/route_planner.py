@@ -15,6 +15,7 @@ import numpy as np
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.follower import warm_up
 from rtdp_planner.drive.local_map import Frame, LocalMap, LocalMapper, Singles, frame_of, window
+from rtdp_planner.drive.time_model import TimeModel
 from rtdp_planner.errors import GoalOccupiedError, MapError, PlannerError, StartOccupiedError
 from rtdp_planner.fleet import sections
 from rtdp_planner.geometry import Pose
@@ -28,6 +29,7 @@ from rtdp_planner.navigation.world import Edit
 from rtdp_planner.perception.perception import Perception
 from rtdp_planner.plan import STOP, Plan
 from rtdp_planner.planner import Planner, without_files
+from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
 from rtdp_planner.solvers.base import Step
@@ -124,6 +126,7 @@ class RoutePlanner:
         self.loss: Loss | None = None
         self._worker, self._mapper, self._planner = worker, LocalMapper(), planner
         self._path_planner: Planner | None = None
+        self._drive = DriveSettings()
         self._queued: Future[None] | None = None
         self._assessing: Future[None] | None = None
 
@@ -140,6 +143,11 @@ class RoutePlanner:
         self._path_planner = self._path_planner or self.planner.with_own_goal()
         return self._path_planner
 
+    def set_drive(self, drive: DriveSettings) -> None:
+        self._drive = drive
+        if planner := self._planner:
+            planner.drive = drive
+
     def apply_edits(self) -> None:
         while self.edits:
             version, edit = self.edits.popleft()
@@ -147,6 +155,7 @@ class RoutePlanner:
                 if isinstance(edit, tuple):
                     self._planner = self._path_planner = None
                     self._planner = Planner(*edit)
+                    self._planner.drive = self._drive
                     self._planner.warm_up(thorough=self._worker.threaded)
                 elif self._planner:
                     edit(self._planner)
@@ -330,6 +339,7 @@ def compile_kernels(settings: Settings) -> None:
     plain = without_files(settings).updated({"resolution": 0.0})
     Planner(OccupancyMap(np.zeros((32, 32), np.int8), 0.5), plain).warm_up()
     Perception.warm_up()
+    TimeModel.warm_up()
     warm_up()
     sections.warm_up()
 

@@ -12,12 +12,14 @@ from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.collision_checker import Surroundings
 from rtdp_planner.drive.cost_to_go import lengths
 from rtdp_planner.drive.follower import Follower
+from rtdp_planner.drive.time_model import VIA_RADIUS
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.fleet.intent import SPACING
 from rtdp_planner.fleet.member import Member
 from rtdp_planner.fleet.sections import passing_width, resampled
 from rtdp_planner.geometry import Pose
 from rtdp_planner.models.endpoints import remoteness
+from rtdp_planner.navigation.arrival import Progress
 from rtdp_planner.navigation.blockage import BlockageMonitor
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import Command, Goal, place
@@ -39,7 +41,6 @@ _REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obsta
 _EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
 _COASTING = Command("waiting", "the base is still braking after a stop")
 PAUSED = Command("waiting", "the robot is paused; resume to go on")
-_VIA_RADIUS = 0.7  # metres of route before a via pose at which it counts as passed, as in Nav2
 _LEAST_STALL = 30.0  # seconds without progress before a goal fails, however short wait_timeout is
 
 
@@ -155,6 +156,14 @@ class Task:
         return replace(
             command, metres_left=self._metres + further, seconds_left=seconds + further / speed
         )
+
+    def progress(self, time: float) -> Progress:
+        blockages, parked_at = self._blockages, self._parked_at
+        if parked_at is not None:
+            dwell = max(parked_at + self.goal.dwell - time, 0.0)
+            return Progress(self.goal, None, None, dwell, self._is_paused)
+        route = None if self._giving_way else blockages.route
+        return Progress(self.goal, route, blockages.blockage, None, self._is_paused)
 
     def ask_again(self) -> None:
         """The planner has changed, although the robot and the world may not have."""
@@ -297,7 +306,7 @@ class Task:
         result = self._result
         if result is None or result.command.error:
             return False
-        return result.command.state == "arrived" or self._metres <= _VIA_RADIUS
+        return result.command.state == "arrived" or self._metres <= VIA_RADIUS
 
     def _relay(self, time: float, pose: Pose, is_new: bool) -> Command:
         """Without `drive`: the policy's action, if it is for this cell and this world."""

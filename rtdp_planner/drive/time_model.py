@@ -1,0 +1,177 @@
+"""The seconds that the controller takes to drive routes on one terrain, and to park."""
+
+import math
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtdp_planner.drive import legs
+from rtdp_planner.drive.body import Body, Floats, Limits
+from rtdp_planner.drive.car_parking import with_approach
+from rtdp_planner.drive.car_time import leg_seconds
+from rtdp_planner.drive.cost_to_go import GEAR, YAW, X, Y, make_cost_to_go
+from rtdp_planner.drive.local_map import (
+    LocalMap,
+    LocalMapper,
+    gap_at,
+    top_speed_at,
+    window,
+    with_points,
+)
+from rtdp_planner.drive.parking_time import ParkingTimer
+from rtdp_planner.drive.pursuit import ROOM, TOP, K, pursue
+from rtdp_planner.drive.rollout import Course
+from rtdp_planner.drive.velocity import Velocity
+from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.settings.driving import DriveSettings
+from rtdp_planner.settings.planning import Settings
+
+VIA_RADIUS = 0.7
+"""Metres of route before a via pose at which it counts as passed, as in Nav2."""
+
+_ROW_STEP = 0.1  # metres between the cells of a route that are looked at
+_NEAR = 5.0  # metres round a goal in which the robot may manoeuvre
+_TILE = 8.0  # metres: the side of the squares in which distances to obstacles are measured
+
+
+class TimeModel:
+    """It measures the terrain as routes need it, and does not follow later edits."""
+
+    def __init__(self, terrain: Terrain, drive: DriveSettings, obstacles: Floats) -> None:
+        """`obstacles` are sensed points, which slow the robot as mapped ones do."""
+        self._obstacles = obstacles
+        self.terrain, self.drive, self.settings = terrain, drive, terrain.settings
+        self._body, self._limits = Body.of(self.settings), Limits.of(drive, self.settings)
+        self.stride = (
+            1 if self.settings.has_heading else max(round(_ROW_STEP / terrain.grid.resolution), 1)
+        )
+        """Of a route's rows, only every so many are needed."""
+        self._tile, self._near = cache(self._cut_tile), lru_cache(1)(self._cut_near)
+        self._parking = ParkingTimer(self.settings, self._near)
+
+    @staticmethod
+    def warm_up() -> None:
+        """Compile the kernels, which serve every vehicle."""
+        terrain = Terrain(OccupancyMap(np.zeros((8, 8), np.int8), 0.5), Settings())
+        route = np.array([(1.0, 1.0), (3.0, 1.0)])
+        TimeModel(terrain, DriveSettings(), route[:0]).seconds(route, np.zeros(6), ())
+        terrain = terrain.with_settings(Settings(motion="heading", min_turning_radius=1.0))
+        route = np.column_stack((route, (0.0, 0.0)))
+        TimeModel(terrain, DriveSettings(), route[:0, :2]).seconds(route, np.zeros(6), ())
+
+    def seconds(self, route: Floats, state: Floats, goal: tuple[float, ...]) -> float:
+        """`of_routes` for one route, with all its rows."""
+        rows = np.vstack((route[: -1 : self.stride], route[-1]))
+        return float(self.of_routes(rows, np.array([len(rows)]), state[None], goal)[0])
+
+    def of_routes(
+        self, rows: Floats, ends: NDArray[np.int64], states: Floats, goal: tuple[float, ...]
+    ) -> Floats:
+        """The seconds for routes to one place, which are given end to end.
+
+        Each of `states` is the robot's pose and velocity at the start of one. The robot parks at
+        `goal`, or passes the place if that is empty. `states` become those at the end.
+        """
+        drive, limits, place = self.drive, self._limits, rows[-1, :2].tolist()
+        goal = goal and (*place, *goal[2 : 2 + drive.final_heading])
+        if limits.turning_radius:
+            paths = zip(np.split(rows, ends[:-1]), states, strict=True)
+            return np.array([self._car_seconds(path, state, goal) for path, state in paths])
+        route = make_cost_to_go(rows, self.settings, drive.lookahead, math.inf).route
+        within = self._parking.range(goal) if goal else VIA_RADIUS
+        seconds = pursue(
+            route, self._survey(route, route[:, GEAR]), ends, states, limits, bool(goal), within
+        )
+        if goal:
+            limits = limits._replace(speed=min(limits.speed, self.terrain.speed_limit(*place)))
+            seconds += [
+                self._parking.seconds((x, y, yaw), Velocity(*velocity), goal, limits)
+                for x, y, yaw, *velocity in states.tolist()
+            ]
+            seconds += drive.reaction_time + K[15]
+            states[:, : len(goal)], states[:, 3:] = goal, 0.0
+        return seconds
+
+    def _car_seconds(self, path: Floats, state: Floats, goal: tuple[float, ...]) -> float:
+        limits, (forward, _, turn) = self._limits, state[3:].tolist()
+        parts = legs.legs_of(path, limits)
+        if goal and parts and K[12]:
+            parts[-1:] = self._with_approach(parts[-1], goal)
+        seconds, wheels = 0.0, turn / forward if forward else 0.0
+        for leg in parts:
+            within = VIA_RADIUS if leg is parts[-1] and not goal else 0.0
+            tops = self._survey(leg, leg[:, legs.GEAR])[:, TOP]
+            more, forward = leg_seconds(leg, tops, limits, forward, wheels, within)
+            row = min(leg[::-1, legs.METRES].searchsorted(within), len(leg) - 1)
+            wheels, forward = (
+                leg[0, legs.GEAR] * leg[-1 - row, legs.CURVATURE],
+                forward * bool(within),
+            )
+            state[:] = *leg[-1 - row, :3], forward, 0.0, wheels * forward
+            seconds += more
+        return seconds + bool(goal) * (self.drive.reaction_time + K[15])
+
+    def _with_approach(self, leg: Floats, goal: tuple[float, ...]) -> list[Floats]:
+        """The last leg as the car's tracker will change it."""
+        end = goal[0], goal[1], (*goal, leg[-1, legs.YAW])[2]
+        course = Course(self._near(*end[:2]), self._body, self._limits, 0.0, _NEAR)
+        row = int(np.count_nonzero(leg[:, legs.METRES] > _NEAR))
+        path = with_approach(course, leg, row, end)
+        return (
+            [leg] if path is None else legs.legs_of(np.vstack((leg[:row, :3], path)), self._limits)
+        )
+
+    def _survey(self, route: Floats, gears: Floats) -> Floats:
+        survey, (columns, rows) = np.empty((len(route), 2)), np.floor(route.T[:2] / _TILE)
+        tiles = columns + 1j * rows
+        for tile in set(tiles[np.append(True, tiles[1:] != tiles[:-1])].tolist()):
+            inside = np.flatnonzero(tiles == tile)
+            _measure(
+                self._tile(tile),
+                self._body,
+                self._limits,
+                route,
+                np.ascontiguousarray(gears),
+                inside,
+                survey,
+                K,
+            )
+        return survey
+
+    def _cut_tile(self, tile: complex) -> LocalMap:
+        centre = (tile + 0.5 + 0.5j) * _TILE
+        turn = self.terrain.grid.origin[2]
+        half = _TILE / 2 * (abs(math.cos(turn)) + abs(math.sin(turn)))
+        return self._cut(centre.real, centre.imag, half)
+
+    def _cut_near(self, x: float, y: float) -> LocalMap:
+        return self._cut(x, y, _NEAR)
+
+    def _cut(self, x: float, y: float, radius: float) -> LocalMap:
+        """For poses within a radius of a point."""
+        terrain, around = self.terrain, ((x, y, 0.0), radius + self._body.reach + 1.0)
+        boxes = window(terrain.given, *around), window(terrain.grid, *around)
+        return with_points(LocalMapper().cut_box(terrain, *boxes), self._body, self._obstacles)
+
+
+@kernel
+def _measure(
+    local: LocalMap,
+    body: Body,
+    limits: Limits,
+    route: Floats,
+    gears: Floats,
+    rows: NDArray[np.int64],
+    survey: Floats,
+    K: Floats,
+) -> None:
+    for row in rows:
+        x, y = route[row, X], route[row, Y]
+        gap = gap_at(local, body, x, y, route[row, YAW])
+        is_open = gap + body.reach >= local.horizon - 1e-3
+        survey[row, ROOM] = max(gap, K[11]) if is_open else gap
+        gap -= 0.0 if is_open else K[10]
+        survey[row, TOP] = top_speed_at(local, body, limits, x, y, gap, gears[row] or 1.0)
