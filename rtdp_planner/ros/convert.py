@@ -74,3 +74,11 @@ def marker(header: Header, name: str, kind: int, scale: tuple[float, float, floa
     x, y, z = map(float, scale)
     white = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
     return Marker(header=header, ns=name, type=kind, scale=Vector3(x=x, y=y, z=z), color=white)
+
+
+def label(header: Header, name: str, text: str, place: Any, height: float) -> Marker:
+    """Text at an x and a y."""
+    made = marker(header, name, Marker.TEXT_VIEW_FACING, (0.0, 0.0, height))
+    made.text, made.pose = text, pose_message((*place, 0.0))
+    made.pose.position.z = float(height)
+    return made

@@ -1,8 +1,5 @@
 """The planner as a lifecycle node: it converts messages, calls the navigator, and publishes."""
 
-import ctypes
-import gc
-import math
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -12,12 +9,10 @@ from functools import cached_property, partial
 from time import monotonic, sleep
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped
 from lifecycle_msgs.srv import ChangeState
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.subscription import Subscription
-from std_srvs.srv import Trigger
 
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError
@@ -30,10 +25,13 @@ from rtdp_planner.plan import STOP
 from rtdp_planner.ros import topics
 from rtdp_planner.ros.clock import now
 from rtdp_planner.ros.control_loop import ControlLoop
+from rtdp_planner.ros.fleet import Fleet, default_name
 from rtdp_planner.ros.inputs.frames import Frames
 from rtdp_planner.ros.inputs.grids import Grids
+from rtdp_planner.ros.inputs.jobs import GOAL_TOPIC, Jobs
 from rtdp_planner.ros.inputs.poses import Poses
 from rtdp_planner.ros.inputs.sensors import Sensors
+from rtdp_planner.ros.memory import Memory
 from rtdp_planner.ros.nav2.bridge import Nav2Bridge
 from rtdp_planner.ros.outputs.commands import Commands
 from rtdp_planner.ros.outputs.display import Display
@@ -47,13 +45,10 @@ from rtdp_planner.settings.planning import Settings
 GROUPS = (NodeSettings, Settings, DriveSettings)
 
 _FREQUENT = {"Clock", "TFMessage", "PoseStamped", "Odometry", "LaserScan"}
-_GOAL_TOPIC = "goal_pose"
-_NO_POSE: Pose = (math.nan, math.nan, math.nan)
-_NO_FILES = {"blockage_file": "", **{f"{name}_mask": "" for name in MASKS}}
+_NO_FILES = {"blockage_file": "", "site_file": "", **{f"{name}_mask": "" for name in MASKS}}
 _SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
 _NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
 _CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
-_TRIM_PERIOD = 5.0  # seconds
 _USUAL_ANSWER_TIME = 0.0015
 _ANSWER_TIME = 0.04  # seconds after which a command that was held back is due
 
@@ -64,7 +59,7 @@ def is_frequent(entity: Any) -> bool:
     A goal does wait, so that it cannot overtake the map that it is meant for.
     """
     small = isinstance(entity, Subscription) and entity.msg_type.__name__ in _FREQUENT
-    return small and entity.topic != _GOAL_TOPIC
+    return small and entity.topic != GOAL_TOPIC
 
 
 class PlannerNode(LifecycleNode):
@@ -77,11 +72,10 @@ class PlannerNode(LifecycleNode):
         super().__init__("rtdp_planner", automatically_declare_parameters_from_overrides=True)
         RosLog(self)
         self.lock = threading.RLock()
-        self._trimmed = -1, -math.inf
         self.active = self._configured = self._awaits_answer = False
         self.command = Command("waiting", "")
         """The last one that was published."""
-        self._goal_pose = _NO_POSE
+        self._goal: Goal | None = None
         self.parameters = Parameters(self, GROUPS, self._apply_parameters)
         ignored = self.parameters.ignored()
         for message in ignored:
@@ -122,25 +116,26 @@ class PlannerNode(LifecycleNode):
             return self._poses.locate()
 
     def start_goal(self, read: Callable[[], tuple[Pose, Sequence[Pose]]]) -> Goal | None:
-        """Replace the goal with the one that `read` gives, with its viapoints.
+        """Replace the goal with the one that `read` gives, with its viapoints."""
+        return self.start_job(lambda: self.navigator.set_goal(*read()))
+
+    def start_job(self, start: Callable[[], Goal]) -> Goal | None:
+        """`start` reads a job and gives it to the navigator.
 
         One that cannot be read stops the robot, as its sender wants the old one no more.
         """
         with self.lock:
-            goal, self._goal_pose = None, _NO_POSE
             try:
-                self._goal_pose, via = read()
+                self._goal = start()
             except InputError as error:
+                self._goal = None
                 self.navigator.fail(error)
-            else:
-                with suppress(InputError):  # the navigator has failed the goal itself
-                    goal = self.navigator.set_goal(self._goal_pose, via)
-            self._status.count_goal(self._goal_pose)
+            self._status.count_goal(self._goal)
             self.display.hold()
             self._on_trip = True
             self._loop.restart()
             self.step()
-            return goal
+            return self._goal
 
     def cancel_goal(self, reason: str = "the goal was cancelled") -> bool:
         """Says whether there was one."""
@@ -161,7 +156,8 @@ class PlannerNode(LifecycleNode):
             else:
                 self._publish(command)
             self._freeze_kernels()
-            self._trim_memory()
+            if self._is_at_rest:
+                self._memory.trim(self.navigator.world_version)
         except Exception as error:
             raise FatalError("a cycle failed, so the node stops the robot and ends") from error
 
@@ -230,15 +226,13 @@ class PlannerNode(LifecycleNode):
 
     def _configure(self) -> None:
         self._worker = PlanningThread(self.step_if_needed)
-        values = self.parameters.values(*GROUPS) | _NO_FILES  # a bad one must not stop this
+        values = self._values() | _NO_FILES  # a bad one must not stop this
         self.navigator = Navigator(None, self._worker, **values)
-        self._worker.submit(gc.unfreeze)
-        self._frozen_for: object = None
+        self._memory = Memory(self._worker)
         self._file_fault, self.frames = "", Frames()
         self.grids, self._poses, self._sensors = Grids(self), Poses(self), Sensors(self)
-        self.display = Display(self)
+        self.jobs, self._fleet, self.display = Jobs(self), Fleet(self), Display(self)
         self.nav2 = Nav2Bridge(self)
-        self._cancel = self.create_service(Trigger, "~/cancel", self._on_cancel)
         self._time, self._time_moved, self._on_trip = now(self), monotonic(), False
         self._last_stop: Command | None = None
         """How the goal ended at deactivation, which is no news once the node is active again."""
@@ -267,7 +261,8 @@ class PlannerNode(LifecycleNode):
         if self._configured:
             self._configured = False
             self._feeds.keep({})
-            self.destroy_service(self._cancel)
+            self.jobs.close()
+            self._fleet.configure("")
             if not keep_servers:
                 self.nav2.close()
             self.display.close()
@@ -283,7 +278,7 @@ class PlannerNode(LifecycleNode):
         with self.lock:
             navigator, old = self.navigator, self.navigator.options
             try:
-                navigator.configure(**self.parameters.values(*GROUPS) | Grids.mask_files(sources))
+                navigator.configure(**self._values() | Grids.mask_files(sources))
                 self._file_fault = ""
             except InputError as error:
                 if not (starting or self._file_fault):
@@ -293,10 +288,8 @@ class PlannerNode(LifecycleNode):
             self._commands.configure(options)
             feeds = self.grids.configure(options, sources)
             feeds |= self._poses.configure(options) | self._sensors.configure(options)
-            if options.navigate:
-                # Never latched: a restarted node must not set off for an old goal.
-                profiles = topics.NEWEST, topics.NEWEST_LOSSY
-                feeds["goal"] = topics.Feed(_GOAL_TOPIC, PoseStamped, profiles, self._on_goal)
+            feeds |= self.jobs.configure(options)
+            self._fleet.configure(options.fleet_topic)
             navigator.set_fault("parameters", self.fault, "failed", "UNKNOWN")
             self._freeze_kernels()
             self.nav2.configure()
@@ -305,26 +298,18 @@ class PlannerNode(LifecycleNode):
                 self._loop.hasten(0.0)
         self._feeds.keep(feeds)
 
+    def _values(self) -> dict[str, Any]:
+        values = self.parameters.values(*GROUPS)
+        return values | {"robot_name": values["robot_name"] or default_name(self.get_namespace())}
+
+    @property
+    def _is_at_rest(self) -> bool:
+        return self.command.action == STOP and self.command.velocity == REST
+
     def _freeze_kernels(self) -> None:
-        """Keep numba's objects from the garbage collector, once new kernels are loaded.
-
-        A full collection over them would hold the GIL for several cycles.
-        """
         settings = self.navigator.settings
-        kernels = settings.motion, settings.solver, settings.heuristic, bool(self.grids.accepted)
-        if kernels != self._frozen_for:
-            self._frozen_for = kernels
-            if self.command.action == STOP and self.command.velocity == REST:
-                self._worker.submit(gc.collect)
-            self._worker.submit(gc.freeze)
-
-    def _trim_memory(self) -> None:
-        """glibc keeps the pages of old maps, in a heap for each thread, unless it is asked."""
-        if self.command.action == STOP and self.command.velocity == REST:
-            version = self.navigator.world_version
-            if version != self._trimmed[0] and monotonic() - self._trimmed[1] > _TRIM_PERIOD:
-                self._trimmed = version, monotonic()
-                self._worker.submit(lambda: ctypes.CDLL(None).malloc_trim(0))
+        kernels = settings.motion, settings.can_spin, settings.solver, settings.heuristic
+        self._memory.freeze((kernels, bool(self.grids.accepted)), self._is_at_rest)
 
     def _check_clock(self) -> float:
         before, self._time = self._time, now(self)
@@ -344,24 +329,13 @@ class PlannerNode(LifecycleNode):
             command = _SEND_A_GOAL if navigator.options.navigate else _NAV2_DRIVES
         self.command = command
         self._commands.publish(command, navigator.pose, self._on_trip)
-        self._status.publish(command, navigator.figures)
+        if self.active:
+            self._fleet.publish()
+        self._status.publish(command, lambda: navigator.figures() | self._fleet.figures())
         if self._on_trip:
-            self.display.show(command, self._goal_pose)
+            self.display.show(command, self._goal.ahead[0] if self._goal else ())
         self._on_trip = navigator.goal is not None
         self.nav2.on_command(command)
 
     def _say(self, reason: str) -> None:
         self._status.publish(Command("waiting", reason))
-
-    def _on_goal(self, message: PoseStamped) -> None:
-        with self.lock:
-            if self.active:
-                self.start_goal(lambda: (self.frames.read(message, "goal"), ()))
-            else:
-                self.refuse("goal_pose: the node is inactive; activate it first")
-        self.let_planner_answer()
-
-    def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        response.success = True
-        response.message = "the goal was cancelled" if self.cancel_goal() else "there was no goal"
-        return response

@@ -15,6 +15,7 @@ from rcl_interfaces.msg import (
 from rclpy.exceptions import NameValidationException
 from rclpy.expand_topic_name import expand_topic_name
 from rclpy.node import Node
+from rclpy.parameter import Parameter as RosParameter
 from rclpy.validate_topic_name import validate_topic_name
 
 from rtdp_planner.errors import InputError, SettingsError
@@ -62,6 +63,13 @@ class Parameters:
 
     def values(self, *groups: type[Group]) -> dict[str, Any]:
         return {name: getattr(self[group], name) for group in groups for name in group.parameters()}
+
+    def set(self, **values: Any) -> None:
+        """Change some as a client would, all or none. A refusal is an `InputError`."""
+        items = [RosParameter(name, value=value) for name, value in values.items()]
+        result = self._node.set_parameters_atomically(items)
+        if not result.successful:
+            raise InputError(result.reason)
 
     @property
     def fault(self) -> str:

@@ -12,10 +12,11 @@ def main() -> int:
             file=sys.stderr,
         )
         return 2
+    from rtdp_planner.ros.fleet import is_intent
     from rtdp_planner.ros.node import PlannerNode, is_frequent
     from rtdp_planner.ros.spin import run
 
-    return run(PlannerNode, is_frequent)
+    return run(PlannerNode, is_frequent, is_intent)
 
 
 if __name__ == "__main__":

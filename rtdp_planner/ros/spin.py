@@ -23,11 +23,11 @@ class FatalError(BaseException):
     """Ends its thread, and so the process. No `except Exception` on the way holds it back."""
 
 
-def run(make_node: Callable[[], Any], is_frequent: Callable[[Any], bool] | None = None) -> int:
+def run(make_node: Callable[[], Any], *groups: Callable[[Any], bool]) -> int:
     """Spin a node, and return the exit status.
 
     The node's `recover(error)` is called when a callback raises, and its `finish()` at the end.
-    The subscriptions that `is_frequent` picks get a thread of their own.
+    The subscriptions that each of `groups` picks get a thread of their own.
     """
     ending, crashed = threading.Event(), threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
@@ -52,8 +52,8 @@ def run(make_node: Callable[[], Any], is_frequent: Callable[[Any], bool] | None 
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return _BAD_INPUT
-    executors = [_Executor(node, is_frequent)] if is_frequent else []
-    main = _Executor(node, lambda entity: not (is_frequent and is_frequent(entity)), *executors)
+    executors = [_Executor(node, picks) for picks in groups]
+    main = _Executor(node, lambda entity: not any(picks(entity) for picks in groups), *executors)
     main.add_node(node)
     executors.append(main)
 

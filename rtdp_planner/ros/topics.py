@@ -1,5 +1,6 @@
 """Quality of service, and subscriptions that hear publishers of every usual kind."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ class Feed(NamedTuple):
     kind: type
     profiles: tuple[QoSProfile, ...]
     callback: Callable[[Any], None]
+    max_bytes: float = math.inf
 
 
 class Subscriptions:
@@ -74,12 +76,15 @@ class Subscriptions:
                 return
             self._last[key] = data, {index}
         try:
-            feed.callback(_deserialized(data, feed.kind))
+            feed.callback(_deserialized(data, feed))
         except InputError as error:
             self._refuse(f"{feed.topic}: {error}")
 
 
-def _deserialized(data: bytes, kind: type) -> Any:
+def _deserialized(data: bytes, feed: Feed) -> Any:
+    kind = feed.kind
+    if len(data) > feed.max_bytes:
+        raise InputError(f"the message has {len(data):,} bytes; keep to {feed.max_bytes:,}")
     try:
         return deserialize_message(data, kind)
     except (RuntimeError, ValueError) as error:

@@ -49,7 +49,10 @@ class NodeSettings(Nav2Settings, NavigationSettings):
     )
 
     navigate: bool = parameter(
-        True, "Take goals from goal_pose and navigate_to_pose; false leaves them to bt_navigator"
+        True, "Take goals from topics and navigate_to_pose; false leaves them to bt_navigator"
+    )
+    dwell_time: float = parameter(
+        0.0, "How long the robot stands at each stop of a tour", unit="s", limits=(0.0, 86_400.0)
     )
     planner_id: str = parameter(
         "GridBased", "The names, separated by spaces, that path requests may ask for"

@@ -1,6 +1,7 @@
 """A small depot, and a client that plays the rest of the robot."""
 
 import array
+import json
 import math
 
 import numpy as np
@@ -44,6 +45,23 @@ def save_map(folder, cells, name="depot"):
         f"image: {name}.png\nresolution: 0.1\norigin: [0, 0, 0]\n"
         "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
     )
+    return str(path)
+
+
+def save_site(folder, stations, keepouts=None, name="site"):
+    """From poses, and the corners of keepout zones, by name."""
+    shapes = [
+        ({"name": key, **({"yaw": pose[2]} if pose[2:] else {})}, "Point", pose[:2])
+        for key, pose in stations.items()
+    ]
+    zones = (keepouts or {}).items()
+    shapes += [({"name": key, "kind": "keepout"}, "Polygon", [ring]) for key, ring in zones]
+    features = [
+        {"type": "Feature", "properties": facts, "geometry": {"type": kind, "coordinates": where}}
+        for facts, kind, where in shapes
+    ]
+    path = folder / f"{name}.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     return str(path)
 
 
@@ -145,9 +163,12 @@ class Site(Probe):
         return self.node.create_timer(0.05, lambda: publisher.publish(make()))
 
     def send_goal(self, goal=GOAL):
-        """Returns once the status is about this goal."""
+        self.send_job("goal_pose", goal if isinstance(goal, PoseStamped) else self.stamped(goal))
+
+    def send_job(self, topic, message):
+        """Returns once the status is about this job."""
         before = self.status["goals"]
-        self.send("goal_pose", goal if isinstance(goal, PoseStamped) else self.stamped(goal))
+        self.send(topic, message)
         self.until(lambda: self.status["goals"] != before, what="the goal to be taken")
 
     def expect(self, state, words=""):

@@ -3,7 +3,7 @@
 import math
 import threading
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, Future
 from concurrent.futures import TimeoutError as FutureTimeoutError
 from contextlib import suppress
@@ -28,6 +28,7 @@ from rtdp_planner.planner import Planner
 from rtdp_planner.ros.clock import header, now
 from rtdp_planner.ros.outputs import cdr
 from rtdp_planner.ros.outputs.motion import tracks_message, trials_message
+from rtdp_planner.ros.outputs.site import site_message
 from rtdp_planner.ros.outputs.views import VIEWS, Snapshot
 from rtdp_planner.ros.topics import LATCHED, advertise
 
@@ -75,11 +76,12 @@ class Display:
             start_parameter_services=False,
             parameter_overrides=[Parameter("start_type_description_service", value=False)],
         )
-        kinds = {name: entry[0] for name, entry in (VIEWS | _MOTION).items()} | {"plan": Path}
+        kinds = {name: entry[0] for name, entry in (VIEWS | _MOTION).items()}
+        kinds |= {"plan": Path, "site": MarkerArray}
         self._topics = {
             name: _Topic(self.advertise(kind, f"~/{name}")) for name, kind in kinds.items()
         }
-        self._route: tuple[Plan | None, float] = None, 0.0
+        self._route: tuple[Plan | None, float | None] = None, None
         self._milestone: object = None
         self._plans, self._of_request, self._drawn_at = 0, False, -math.inf
         self._open, self._wake = True, threading.Event()
@@ -93,10 +95,10 @@ class Display:
         """A solve begins. Its first action comes before any picture."""
         self._drawn_at = monotonic()
 
-    def show(self, command: Command, goal: Pose, of_request: bool = False) -> None:
+    def show(self, command: Command, goal: Sequence[float], of_request: bool = False) -> None:
         """Note the latest plan. The end of a solve, or of a route, is shown without delay."""
         plan, self._of_request = command.plan, of_request
-        self._route = plan, goal[2]
+        self._route = plan, goal[2] if len(goal) > 2 else None
         self._plans += bool(plan or command.step or self._milestone)
         milestone = command.step or (plan and (goal, plan.status))
         if milestone != self._milestone and not (plan and plan.status == "not_converged"):
@@ -120,7 +122,9 @@ class Display:
             self._wake.clear()
             read = self._read_topics()
             self._draw_motion([name for name in read if name in _MOTION])
-            self._draw_plan([name for name in read if name not in _MOTION])
+            self._draw_plan([name for name in read if name in VIEWS or name == "plan"])
+            if "site" in read:
+                self._draw_site()
             for task in list(self.tasks):
                 task()
             if self._open:
@@ -147,6 +151,16 @@ class Display:
                     poses = self._owner.command.trajectory
                     parts = [_NO_POSES if poses is None else poses]
             self._send(name, _MOTION[name][1], parts)
+
+    def _draw_site(self) -> None:
+        topic, site, frame = (
+            self._topics["site"],
+            self._navigator.site,
+            self._navigator.options.map_frame,
+        )
+        if topic.version != (site, frame):
+            topic.version = site, frame
+            topic.publisher.publish(site_message(header(self._owner, frame), site))
 
     def _draw_plan(self, names: list[str]) -> None:
         if not names:

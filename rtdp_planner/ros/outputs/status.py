@@ -1,19 +1,20 @@
 """What the node is doing and why, on ~/status and /diagnostics."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from time import monotonic
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from rtdp_planner.navigation.command import Command
+from rtdp_planner.navigation.command import Command, Goal
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.convert import sendable
 from rtdp_planner.ros.topics import LATCHED, advertise
 
 _PERIOD = 0.5  # seconds between messages while nothing but the figures changes
 _SHORTEST_PERIOD = 0.05  # between messages that a flood of refusals causes
+_LEFT = "metres_left", "seconds_left"
 _REFUSAL_SECONDS = 5.0  # for which a refusal raises the level
 
 
@@ -24,7 +25,7 @@ class Status:
         self._node, self._warnings = node, warnings
         self._status = advertise(node, DiagnosticStatus, "~/status", LATCHED)
         self._diagnostics = advertise(node, DiagnosticArray, "/diagnostics", LATCHED)
-        self._goal = ""
+        self._goal: Goal | None = None
         self._goals = self._refusals = 0
         self._refused = self._logged = ""
         self._refused_at = self._sent_at = -math.inf
@@ -37,9 +38,9 @@ class Status:
         self._refused, self._refused_at = message, monotonic()
         self._node.get_logger().warning(sendable(f"refused {message}"), throttle_duration_sec=1.0)
 
-    def count_goal(self, goal: Sequence[float]) -> None:
-        self._goals += 1
-        self._goal = " ".join(f"{number:.3f}" for number in goal)
+    def count_goal(self, goal: Goal | None) -> None:
+        """None for one that could not be read."""
+        self._goal, self._goals = goal, self._goals + 1
 
     def publish(self, command: Command, more: Callable[[], dict[str, object]] = dict) -> None:
         # The solver's reasons hold figures that change on every cycle.
@@ -75,17 +76,24 @@ class Status:
             "refused": self._refused,
             "refusals": self._refusals,
             "goals": self._goals,
-            "goal": self._goal,
+            "goal": " ".join(f"{number:.3f}" for number in self._goal.pose) if self._goal else "",
             "action": command.action,
+            **{key: left for key in _LEFT if (left := getattr(command, key)) is not None},
             **_figures(command),
             **more,
         }
         troubled = warning or command.error or monotonic() - self._refused_at < _REFUSAL_SECONDS
         level = DiagnosticStatus.WARN if troubled else DiagnosticStatus.OK
         level = DiagnosticStatus.ERROR if command.state == "failed" else level
-        pairs = [KeyValue(key=key, value=sendable(str(value))) for key, value in values.items()]
+        pairs = [KeyValue(key=key, value=_text(value)) for key, value in values.items()]
         name = self._node.get_fully_qualified_name()
         return DiagnosticStatus(level=level, name=name, message=command.state, values=pairs)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, tuple):
+        value = ", ".join(value)
+    return str(value).lower() if isinstance(value, bool) else sendable(str(value))
 
 
 def _figures(command: Command) -> dict[str, object]:
@@ -103,7 +111,7 @@ def _figures(command: Command) -> dict[str, object]:
             "trial_backups": plan.backups.trials,
             "heuristic_backups": plan.backups.heuristic,
             "bump_price": plan.bump_price,
-            "escaping": str(plan.escaping).lower(),
+            "escaping": plan.escaping,
             **({} if least is None else {"least_bump_probability": least}),
         }
     return {}

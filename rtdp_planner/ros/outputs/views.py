@@ -20,7 +20,7 @@ from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.planner import Planner
 from rtdp_planner.risk.figures import Risk
-from rtdp_planner.ros.convert import grid_message, marker, pose_message
+from rtdp_planner.ros.convert import grid_message, label, marker, pose_message
 from rtdp_planner.ros.outputs.cdr import with_points
 
 _LOWEST, _HIGHEST = 1, 98  # the cells that RViz's costmap colours shade from blue to red
@@ -119,6 +119,8 @@ def _speed_zones(header: Header, grid: OccupancyMap, parts: NDArray[np.float32])
 def _lanes(header: Header, grid: OccupancyMap, lanes: NDArray[np.uint8], count: int) -> bytes:
     """One arrow in each square of cells that has a lane, so that no narrow lane is missed."""
     rows, columns = np.nonzero(lanes)
+    one_way = ~np.isnan(_LANE_YAWS[lanes[rows, columns]])  # where two cross, there is no arrow
+    rows, columns = rows[one_way], columns[one_way]
     stride = max(math.ceil(math.sqrt(len(rows) / count)), round(_LANE_SPACING / grid.resolution), 1)
     squares = (rows // stride * grid.width + columns // stride) * 256 + lanes[rows, columns]
     _, first, square, sizes = np.unique(squares, True, True, True)
@@ -159,14 +161,9 @@ def _colour_scale(header: Header, grid: OccupancyMap, largest: float) -> list[Ma
     bar.colors = [ColorRGBA(r=red, b=1 - red, a=1.0) for red in reds.tolist()]
     markers = [bar]
     for index, part in enumerate((0.0, 0.5, 1.0), start=1):
-        label = marker(header, "scale", Marker.TEXT_VIEW_FACING, (0.0, 0.0, side))
         place = grid.to_world(grid.width + 5 * cells, part * grid.height / 2)
-        label.id, label.text, label.pose = (
-            index,
-            f"{part * largest:.1f}m",
-            pose_message((*place, 0)),
-        )
-        markers.append(label)
+        markers.append(label(header, "scale", f"{part * largest:.1f}m", place, side))
+        markers[-1].id = index
     return markers
 
 
