@@ -92,7 +92,7 @@ class Jobs:
         for line in message.data.strip().split("\n", MAX_GOALS):
             whole = line.strip() in self._navigator.site.stations
             names += [line] if whole else line.split(",", max(MAX_GOALS - len(names), 0))
-        return names
+        return [name.strip() for name in names]
 
     def _cancel(self) -> str:
         return "the goal was cancelled" if self._node.cancel_goal() else "there was no goal"

@@ -34,7 +34,7 @@ def trials_message(header: Header, trials: Sequence[NDArray[np.float64]]) -> byt
     ends = [np.repeat(trial[:, :2], 2, axis=0)[1:-1] for trial in trials]
     places = np.concatenate([np.empty((0, 2)), *ends])
     lines = marker(header, "trials", Marker.LINE_LIST, (0.01, 0.0, 0.0))
-    lines.color = ColorRGBA(r=1.0, g=0.8, a=0.5)
+    lines.color = ColorRGBA(r=0.1, g=0.9, b=0.3, a=0.5)
     lines.action = Marker.ADD if len(places) else Marker.DELETE
     points = np.column_stack((places, np.full(len(places), _HEIGHT)))
     return with_points(MarkerArray(markers=[lines]), points)

@@ -28,7 +28,7 @@ _SHADES = np.zeros(len(Kind), np.int8)
 _SHADES[[Kind.INFLATED, Kind.KEEPOUT, Kind.UNKNOWN, Kind.OCCUPIED]] = 15, 50, -1, 100
 # An arrowhead that points along +x, anticlockwise from above so that RViz draws its face.
 _ARROW = np.array([0.4, -0.3 + 0.17j, -0.3 - 0.17j])
-_SCALE_STEPS = 20
+_SCALE_LENGTH = 20  # times its width
 _LANE_SPACING = 0.5  # metres between a lane's arrows, at least
 _NO_LIMIT = np.full((1, 1), np.inf, np.float32)
 _FAINTEST = 1e-4
@@ -152,13 +152,15 @@ def _arrowheads(
 
 def _colour_scale(header: Header, grid: OccupancyMap, largest: float) -> list[Marker]:
     """A bar along the map's right edge, labelled in metres."""
-    cells = grid.height / 2 / _SCALE_STEPS
+    cells = grid.height / 2 / _SCALE_LENGTH
     side = cells * grid.resolution
-    bar = marker(header, "scale", Marker.CUBE_LIST, (side, side, 0.01))
-    bar.pose = pose_message((*grid.to_world(grid.width + 2 * cells, cells / 2), grid.origin[2]))
-    reds = np.linspace(_LOWEST, _HIGHEST, _SCALE_STEPS) / 100
-    bar.points = [Point(y=step * side) for step in range(_SCALE_STEPS)]
-    bar.colors = [ColorRGBA(r=red, b=1 - red, a=1.0) for red in reds.tolist()]
+    # RViz lights cubes, and so darkens them, but not triangles with a colour at each corner.
+    bar = marker(header, "scale", Marker.TRIANGLE_LIST, (1.0, 1.0, 1.0))
+    bar.pose = pose_message((*grid.to_world(grid.width + 1.5 * cells, 0), grid.origin[2]))
+    corners = (0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)
+    bar.points = [Point(x=x * side, y=y * side * _SCALE_LENGTH) for x, y in corners]
+    # The grid's colours at the alpha of config/planner.rviz, 0.6, on a white floor.
+    bar.colors = [ColorRGBA(r=0.4 + 0.6 * y, g=0.4, b=1 - 0.6 * y, a=1.0) for _, y in corners]
     markers = [bar]
     for index, part in enumerate((0.0, 0.5, 1.0), start=1):
         place = grid.to_world(grid.width + 5 * cells, part * grid.height / 2)
