@@ -15,6 +15,13 @@ TF = [("/tf", "tf"), ("/tf_static", "tf_static")]
 # Left empty, these keep the value in the parameter file.
 OVERRIDES = {
     "map": (str, "A map YAML; without one the node waits for the map topic"),
+    "site_file": (str, "A GeoJSON file of stations and zones"),
+    "motion": (str, "grid8, grid4, or heading for a cart or a car-like robot"),
+    "footprint": (str, "The robot's outline, [[x, y], ...]"),
+    "min_turning_radius": (float, "With heading, above 0 the robot steers like a car"),
+    "allow_reverse": (bool, "With heading, the robot may drive backward"),
+    "fleet_topic": (str, "Where robots share their intents, such as /fleet"),
+    "robot_name": (str, "Who this robot is to the others; without it, its namespace"),
     "pose_source": (str, "tf, odom or pose"),
     "drive": (bool, "Follow the policy by publishing cmd_vel"),
     "use_sim_time": (bool, "Take the time from /clock"),

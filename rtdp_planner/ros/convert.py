@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, PoseStamped, Quaternion, Vector3
 from geometry_msgs.msg import Pose as PoseMessage
 from nav_msgs.msg import OccupancyGrid
@@ -25,6 +26,10 @@ def seconds(stamp: Any) -> float:
 def sendable(text: str) -> str:
     """A name from a file or a message may hold what a ROS string cannot."""
     return text.replace("\0", "?").encode(errors="replace").decode()
+
+
+def read_status(message: DiagnosticStatus) -> dict[str, str]:
+    return {"state": message.message, **{pair.key: pair.value for pair in message.values}}
 
 
 def read_pose(position: Any, orientation: Quaternion) -> Pose:

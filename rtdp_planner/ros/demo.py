@@ -20,8 +20,8 @@ from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, DEMO_WALKS, bund
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.render.picture import save_picture
 from rtdp_planner.render.scene import Scene
-from rtdp_planner.ros.convert import read_grid
-from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe, read_status
+from rtdp_planner.ros.convert import read_grid, read_status
+from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 from rtdp_planner.ros.topics import LATCHED
 
 _ROBOT = {"drive": True, "max_speed": 1.0, "max_acceleration": 1.0, "max_deceleration": 1.5}

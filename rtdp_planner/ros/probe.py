@@ -20,7 +20,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from rtdp_planner.ros.clock import header
-from rtdp_planner.ros.convert import stamped_pose
+from rtdp_planner.ros.convert import read_status, stamped_pose
 from rtdp_planner.ros.topics import STREAM, advertise
 
 T = TypeVar("T")
@@ -42,10 +42,6 @@ def start_ros() -> None:
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-
-
-def read_status(message: DiagnosticStatus) -> dict[str, str]:
-    return {"state": message.message, **{pair.key: pair.value for pair in message.values}}
 
 
 class Probe:
