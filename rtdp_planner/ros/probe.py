@@ -85,7 +85,7 @@ class Probe:
     ) -> "subprocess.Popen[bytes]":
         """Run a node in this namespace until the probe closes."""
         command = [sys.executable, *program, "--ros-args", "--log-level", "warn", *ros_args]
-        for rule in (f"__ns:={self.namespace}", "/tf:=tf", "/tf_static:=tf_static"):
+        for rule in (f"__ns:={self.namespace}", "/tf:=tf", "/tf_static:=tf_static", "/clock:=clock"):
             command += ["-r", rule]
         for name, value in parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]

@@ -157,10 +157,10 @@ class Site(Probe):
         message.point_step, message.data = 4 * len(names), array.array("B", rows.tobytes())
         return message
 
-    def stream(self, topic, make):
+    def stream(self, topic, make, period=0.05):
         """Publish `make()` until the returned timer is cancelled."""
         publisher = self.publisher(topic, type(make()))
-        return self.node.create_timer(0.05, lambda: publisher.publish(make()))
+        return self.node.create_timer(period, lambda: publisher.publish(make()))
 
     def send_goal(self, goal=GOAL):
         self.send_job("goal_pose", goal if isinstance(goal, PoseStamped) else self.stamped(goal))
