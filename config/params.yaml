@@ -182,8 +182,10 @@
     enable_stamped_cmd_vel: false
     # Keep publishing zero velocity without a goal, unless another node publishes cmd_vel
     idle_cmd_vel: true
-    # Take goals from goal_pose and navigate_to_pose; false leaves them to bt_navigator
+    # Take goals from topics and navigate_to_pose; false leaves them to bt_navigator
     navigate: true
+    # How long the robot stands at each stop of a tour (a number from 0 to 86400 s)
+    dwell_time: 0.0
     # The names, separated by spaces, that path requests may ask for
     planner_id: "GridBased"
     # The longest solve for each pose of a path request (a number from 0.001 to 3600 s)

@@ -106,14 +106,10 @@ def test_bad_intents_are_dropped_and_counted_while_the_robot_drives_on(member):
         "version 2": changed(text='{"version": 2}'),
         "bytes": changed(text=" " * MAX_BYTES),
         "finite": changed(points=[Point(x=math.nan)]),
-        "map": intent_message(MAP, OTHER),
+        "another map": intent_message(MAP, OTHER),
     }
     for words, message in faults.items():
-        before = member.status["refused"]
-        is_new = lambda old=before, w=words: (
-            old != member.status["refused"] and w in member.status["refused"]
-        )
-        send_until(member, message, is_new)
+        send_until(member, message, lambda words=words: words in member.status["refused"])
     assert int(member.status["intents_dropped"]) >= len(faults)
     assert member.status["robots_heard"] == "0"
 

@@ -191,10 +191,10 @@ def test_time_that_jumps_back_stops_the_robot(depot):
 
     depot.set(use_sim_time=True)
     depot.expect("waiting", "/clock")
-    clock = depot.stream("/clock", tick)
+    clock = depot.stream("clock", tick)
     velocities = depot.drive_off()
     clock.cancel()
-    depot.stream("/clock", lambda: Clock(clock=Time(sec=5)))  # reset, and paused
+    depot.stream("clock", lambda: Clock(clock=Time(sec=5)))  # reset, and paused
     depot.expect("failed", "time jumped back")
     depot.expect_rest(velocities)
 
@@ -202,7 +202,7 @@ def test_time_that_jumps_back_stops_the_robot(depot):
 def test_a_clock_that_stands_still_stops_the_robot(depot):
     seconds = itertools.count(100)
     depot.set(use_sim_time=True)
-    clock = depot.stream("/clock", lambda: Clock(clock=Time(sec=next(seconds))))
+    clock = depot.stream("clock", lambda: Clock(clock=Time(sec=next(seconds))))
     velocities = depot.drive_off()
     clock.cancel()
     depot.expect("waiting", "time stands still")
@@ -219,7 +219,7 @@ def test_a_simulator_that_starts_late_or_pauses_is_waited_for(fresh, tmp_path):
     fresh.pose = START
     fresh.send_goal()
     fresh.expect("waiting", "time stands still")
-    clock = fresh.stream("/clock", tick)
+    clock = fresh.stream("clock", tick)
     fresh.expect("following")
     clock.cancel()
     fresh.expect("waiting", "time stands still")

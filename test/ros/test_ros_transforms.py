@@ -150,7 +150,7 @@ def test_static_transforms_outlast_a_jump_back_in_time(tree):
     tree.set(use_sim_time=True)
     tree.amcl.cancel()
     tree.wheels.cancel()
-    tree.stream("/clock", lambda: Clock(clock=Time(sec=next(ticks))))
+    tree.stream("clock", lambda: Clock(clock=Time(sec=next(ticks))))
     tree.expect("failed")
     tree.send_goal(tree.stamped((0.0, 0.0), "dock"))
     assert tree.status["goal"] == "9.050 1.050 0.000"
