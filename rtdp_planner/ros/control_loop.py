@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from rclpy.clock import JumpThreshold
@@ -14,6 +14,7 @@ from rclpy.duration import Duration
 from rtdp_planner.ros.clock import now
 
 _WATCH_PERIOD = 0.25  # seconds of wall time between cycles while simulated time gives none
+_INPUT_TIME = 0.003  # seconds left to the poses and scans that came while the process was held up
 
 
 class ControlLoop:
@@ -60,10 +61,13 @@ class ControlLoop:
         while self._open:
             with suppress(Empty):
                 self._wake.get(timeout=max(self._due - monotonic(), 0.0))
+            if self.period / 2 < monotonic() - self._due < math.inf:
+                sleep(_INPUT_TIME)
             with self._node.lock:
-                if self._open and monotonic() >= self._due:
+                if self._open and (late := monotonic() - self._due) >= 0:
+                    # A computer that is behind gains nothing by catching up on cycles.
                     period = self._wall_period
-                    self._due = max(self._due + period, monotonic() + period / 2)
+                    self._due = (self._due if late < period / 2 else monotonic()) + period
                     self._cycle()
 
     def _on_clock(self, _: object) -> None:

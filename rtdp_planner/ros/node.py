@@ -49,6 +49,7 @@ _NO_FILES = {"blockage_file": "", "site_file": "", **{f"{name}_mask": "" for nam
 _SEND_A_GOAL = replace(NO_GOAL, reason="there is no goal; send one on goal_pose")
 _NAV2_DRIVES = replace(NO_GOAL, reason="there is no goal: navigate is false, so Nav2 drives")
 _CLOCK_TIMEOUT = 1.0  # seconds of wall time for which simulated time may stand still
+_BUILD_POLL = 0.02  # seconds
 _USUAL_ANSWER_TIME = 0.0015
 _ANSWER_TIME = 0.04  # seconds after which a command that was held back is due
 
@@ -193,6 +194,10 @@ class PlannerNode(LifecycleNode):
         return self._transition(self._configure)
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        # Nav2 sends goals as soon as this returns, and its manager waits without a limit.
+        while self._managed and self._configured and self.navigator.is_building:
+            self._say("loading the map and compiling; the node is active after that")
+            sleep(_BUILD_POLL)
         return self._transition(self._activate)
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
@@ -241,6 +246,8 @@ class PlannerNode(LifecycleNode):
         self._say("the node is inactive; activate it")
 
     def _activate(self) -> None:
+        if not self._configured:  # the process began to end while it compiled
+            return
         self.active, self._time_moved = True, monotonic()
         self._loop = ControlLoop(self, self.step, 1 / self.navigator.options.rate)
         self.nav2.activate(self._managed)

@@ -28,6 +28,7 @@ T = TypeVar("T")
 PLANNER = ("-m", "rtdp_planner.ros.planner_node")
 SIMULATOR = ("-m", "rtdp_planner.ros.simulator_node")
 
+_TIMEOUT = 120.0  # seconds
 _HISTORY = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -85,7 +86,12 @@ class Probe:
     ) -> "subprocess.Popen[bytes]":
         """Run a node in this namespace until the probe closes."""
         command = [sys.executable, *program, "--ros-args", "--log-level", "warn", *ros_args]
-        for rule in (f"__ns:={self.namespace}", "/tf:=tf", "/tf_static:=tf_static", "/clock:=clock"):
+        for rule in (
+            f"__ns:={self.namespace}",
+            "/tf:=tf",
+            "/tf_static:=tf_static",
+            "/clock:=clock",
+        ):
             command += ["-r", rule]
         for name, value in parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]
@@ -119,14 +125,14 @@ class Probe:
     def stamped(self, pose: Sequence[float], frame: str = "map") -> Any:
         return stamped_pose(header(self.node, frame), (*pose, 0.0)[:3])
 
-    def call(self, name: str, kind: Any, request: Any) -> Any:
+    def call(self, name: str, kind: Any, request: Any, timeout: float = _TIMEOUT) -> Any:
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
         self.until(self._clients[name].service_is_ready, what=name)
-        return self.result(self._clients[name].call_async(request))
+        return self.result(self._clients[name].call_async(request), timeout)
 
-    def result(self, future: Any) -> Any:
-        self.until(future.done, what="a reply")
+    def result(self, future: Any, timeout: float = _TIMEOUT) -> Any:
+        self.until(future.done, timeout, "a reply")
         return future.result()
 
     def set(self, node: str = "rtdp_planner", **parameters: object) -> str:
@@ -140,7 +146,7 @@ class Probe:
         ).result
         return "" if result.successful else str(result.reason)
 
-    def until(self, condition: Callable[[], T], timeout: float = 120.0, what: str = "") -> T:
+    def until(self, condition: Callable[[], T], timeout: float = _TIMEOUT, what: str = "") -> T:
         """Spin until the condition holds. Raises if it does not in time, or if a node dies."""
         end = monotonic() + timeout
         while not (found := condition()):

@@ -101,7 +101,8 @@ class Site(Probe):
     def change(self, *labels):
         for label in labels:
             request = ChangeState.Request(transition=Transition(label=label))
-            assert self.call("rtdp_planner/change_state", ChangeState, request).success, label
+            # Activating waits for the compiler.
+            assert self.call("rtdp_planner/change_state", ChangeState, request, 900).success, label
 
     def reset(self):
         down = {"active": ("deactivate", "cleanup"), "inactive": ("cleanup",), "unconfigured": ()}
@@ -111,7 +112,7 @@ class Site(Probe):
         self.change("configure")
         self.expect("waiting", "inactive")
         self.change("activate")
-        self.until(lambda: "no map" in self.status["reason"], 900, "the kernels to compile")
+        self.until(lambda: "no map" in self.status["reason"], what="the node to be ready")
         # The last test's messages are out of the way once this one's have come.
         self.expect_stop()
         self.actions.clear()
