@@ -68,9 +68,9 @@ def test_any_text_gives_an_intent_or_a_refusal(key, value):
 @pytest.fixture
 def member(depot):
     """The planner on a fleet's topic, with its own first intent."""
-    depot.intents = depot.listen("fleet", Marker, QOS, lambda message: read_intent(message, "map"))
+    depot.intents = depot.listen("fleet", Marker, QOS)
     assert not depot.set(fleet_topic="fleet", drive=True)
-    depot.own = depot.until(lambda: depot.intents)[0]
+    depot.own = read_intent(depot.until(lambda: depot.intents)[0], "map")
     return depot
 
 
@@ -85,7 +85,8 @@ def test_a_robot_is_named_after_its_namespace_and_tells_its_route(member):
     assert (member.own.name, member.own.position) == (member.namespace[1:], START[:2])
     assert not member.set(robot_name="tug 7")
     member.send_goal()
-    intent = member.until(lambda: len(member.intents[-1].route) and member.intents[-1])
+    member.until(lambda: '"route":[[' in member.intents[-1].text)
+    intent = read_intent(member.intents[-1], "map")
     assert intent.name == "tug 7" and math.dist(intent.route[-1, :2], (9.05, 1.05)) < 0.3
     other = intent_message(MAP, replace(OTHER, map_id=intent.map_id))
     send_until(member, other, lambda: member.status["robots_heard"] == "1")
