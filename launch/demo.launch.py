@@ -19,8 +19,8 @@ CART = {
 }
 TUGGER = {
     **CART,
-    "footprint": "[[1.0, 0.35], [-0.3, 0.35], [-0.3, -0.35], [1.0, -0.35]]",
-    "min_turning_radius": "1.0",
+    "footprint": "[[0.9, 0.3], [-0.25, 0.3], [-0.25, -0.3], [0.9, -0.3]]",
+    "min_turning_radius": "0.9",
 }
 VEHICLES = {"round": {}, "cart": CART, "tugger": TUGGER}
 # What the simulator is told. planner.launch.py declares those that this file does not.

@@ -54,6 +54,7 @@ def _timed(part: Callable[[], None]) -> float:
 
 
 def _solve(settings: Settings) -> None:
+    Planner(_FLOOR, settings).travel_times([(1.0, 2.0, 0.0)] * 8, [(3.0, 2.0)])
     for solver, heuristic in product(SOLVERS, ("wave", "distance")):
         planner = Planner(_FLOOR, settings.updated({"solver": solver, "heuristic": heuristic}))
         planner.warm_up()

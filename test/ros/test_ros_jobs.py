@@ -43,7 +43,9 @@ def test_a_station_is_a_goal_and_an_unknown_one_stops_the_robot(stations):
     send_names(stations, "goal_station", "dock")
     expect(stations, state="following", station="dock", goal="9.050 1.050")
     stations.until(lambda: 7.5 < float(stations.status.get("metres_left", 0)) < 8.5)
-    assert float(stations.status["seconds_left"]) >= 15
+    assert not stations.set(drive=True)
+    status = stations.until(lambda: "seconds_left_95" in stations.status and stations.status)
+    assert 15 <= float(status["seconds_left"]) <= float(status["seconds_left_95"]) < 30
     send_names(stations, "goal_station", "dok")
     assert "'dock'" in stations.expect("failed", "no station 'dok'")["reason"]
     stations.expect_stop()

@@ -14,7 +14,7 @@ from rtdp_planner.ros.topics import LATCHED, advertise
 
 _PERIOD = 0.5  # seconds between messages while nothing but the figures changes
 _SHORTEST_PERIOD = 0.05  # between messages that a flood of refusals causes
-_LEFT = "metres_left", "seconds_left"
+_LEFT = "metres_left", "seconds_left", "seconds_left_95"
 _REFUSAL_SECONDS = 5.0  # for which a refusal raises the level
 
 
