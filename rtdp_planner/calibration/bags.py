@@ -1,16 +1,17 @@
-"""The commands and the localised poses in a rosbag2 or a ROS 1 bag, read without ROS."""
+"""A rosbag2 or a ROS 1 bag, read without ROS, and the commands and localised poses in it."""
 
-import cmath
 import logging
-import math
 import os
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rtdp_planner.calibration.observer import Timed
-from rtdp_planner.errors import InputError, MissingDependencyError, PlannerError, PoseError
-from rtdp_planner.geometry import quaternion_yaw
+from rtdp_planner.calibration.transforms import Transforms, yaw_of
+from rtdp_planner.errors import InputError, MissingDependencyError
+from rtdp_planner.geometry import Pose
+from rtdp_planner.mapping.messages import seconds
 
 try:
     from rosbags.highlevel import AnyReader
@@ -22,19 +23,19 @@ except ImportError as error:
     ) from error
 
 _VELOCITIES = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
-_ACTION, _TF = "std_msgs/msg/String", ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-_POSES = (
+_ACTION, TF = "std_msgs/msg/String", ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+POSES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
     "nav_msgs/msg/Odometry",
 )
-_NOT_THE_ROBOT = ("goal_pose", "goal_update", "initialpose", "next_pose")
+_NOT_THE_ROBOT = ("goal_pose", "goal_update", "initialpose", "next_pose", "_static", "/goal")
 _SAME_CLOCK = 1.0  # seconds between a stamp and the recorder's time
 _log = logging.getLogger(__name__)
 
 
 class BagError(InputError):
-    """A bag is unreadable, or lacks what calibration needs."""
+    """A bag is unreadable, or lacks what is needed."""
 
 
 class Frames(NamedTuple):
@@ -61,142 +62,139 @@ def read_log(
     on_message: Callable[[], object] = tuple,
 ) -> Log:
     """Topics that are not named are chosen by type, name and frame."""
-    bag = Path(os.path.expanduser(path))
-    bag = bag.parent if bag.name == "metadata.yaml" else bag
-    if not bag.exists():
-        raise BagError(f"there is no bag {bag}; give the folder that 'ros2 bag record' made")
-    try:
-        if bag.suffix == ".bag" and bag.is_file():
-            with AnyReader([bag]) as old:
-                return _Bag(old, old.deserialize, frames, on_message).log(commands, poses)
-        # These messages are the same in every distribution, and Humble's bags do not define them.
-        decode = get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
-        with Reader(bag) as reader:
-            return _Bag(reader, decode, frames, on_message).log(commands, poses)
-    except PlannerError:
-        raise
-    except Exception as error:  # SQLite, the decompressors and CDR each have errors of their own.
-        raise BagError(
-            f"{bag} is not a readable bag ({error}); give a rosbag2 folder, or an .mcap, .db3 or "
-            ".bag file. After a crash, try 'ros2 bag reindex' or 'rosbag reindex'"
-        ) from error
+    with Bag(path, frames, on_message) as bag:
+        commands = bag.named(commands, (*_VELOCITIES, _ACTION)) or _command_topic(bag)
+        told = [(time, _command(item)) for _, time, item in bag.read(commands)]
+        others = {name.rpartition("/")[0] for name in bag.of_type(_VELOCITIES)}
+        others = {f"{name}/" for name in others if not commands.startswith(f"{name}/")}
+        topic, frame = bag.pose_topic(poses, tuple(others))
+        if not (localised := frame in (frames.map, "")):
+            _log.warning("%s is in %r, not the map frame; no mask is made", topic, frame)
+        found = sorted(bag.poses(topic), key=lambda entry: entry[0])
+        return Log(commands, told, topic, found, localised)
 
 
-class _Bag:
+def _command_topic(bag: "Bag") -> str:
+    velocities = bag.of_type(_VELOCITIES)
+    found = (
+        [name for name in velocities if name.endswith("/cmd_vel")]
+        or velocities
+        or [name for name in bag.of_type((_ACTION,)) if name.endswith("/action")]
+    )
+    if not found:
+        raise bag.lacks("no commands", "record cmd_vel, or the planner's action topic")
+    if len(found) > 1 and "/cmd_vel" not in found:
+        raise BagError(f"commands are on {' and '.join(found)}; choose one with --commands")
+    return "/cmd_vel" if len(found) > 1 else found[0]
+
+
+class Bag(ExitStack):
+    """An open bag. Messages are read as they are asked for, and none is kept."""
+
     def __init__(
-        self,
-        reader: Any,
-        decode: Callable[..., Any],
-        frames: Frames,
-        on_message: Callable[[], object],
+        self, path: str | os.PathLike[str], frames: Frames, on_message: Callable[[], object] = tuple
     ) -> None:
-        self._reader, self._decode, self._frames = reader, decode, frames
-        self._on_message = on_message
-        # A ROS 1 bag keeps a topic's name as it was typed, with or without the slash.
-        self._topics = {
-            "/" + name.lstrip("/"): info for name, info in reader.topics.items() if info.msgcount
-        }
+        super().__init__()
+        bag = Path(os.path.expanduser(path))
+        self.path = bag = bag.parent if bag.name == "metadata.yaml" else bag
+        self.frames, self._on_message = frames, on_message
+        if not bag.exists():
+            raise BagError(f"there is no bag {bag}; give the folder that 'ros2 bag record' made")
+        with self._reading():
+            is_ros1 = bag.suffix == ".bag" and bag.is_file()
+            reader: Any = self.enter_context(AnyReader([bag]) if is_ros1 else Reader(bag))
+            # These messages are the same in every distribution, and Humble's bags define none.
+            self._decode = (
+                reader.deserialize if is_ros1 else get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
+            )
+            # A ROS 1 bag keeps a topic's name as it was typed, with or without the slash.
+            self._topics = {
+                "/" + name.lstrip("/"): info
+                for name, info in reader.topics.items()
+                if info.msgcount
+            }
+            self._reader, self.start, self.end = (
+                reader,
+                reader.start_time / 1e9,
+                reader.end_time / 1e9,
+            )
 
-    def log(self, command_topic: str, pose_topic: str) -> Log:
-        command_topic = self._named(command_topic, (*_VELOCITIES, _ACTION)) or self._command_topic()
-        commands = [(time, _command(item)) for time, item in self._read(command_topic)]
-        named = self._named(pose_topic, (*_POSES, *_TF))
-        for topic in [named] if named else self._pose_topics(command_topic):
-            frame, poses = self._poses(topic)
-            localised = frame in (self._frames.map, "")
-            if poses and (localised or named):
-                if not localised:
-                    _log.warning("%s is in %r, not the map frame; no mask is made", topic, frame)
-                poses.sort(key=lambda entry: entry[0])
-                return Log(command_topic, commands, topic, poses, localised)
-        raise self._lacks(
-            f"no poses of {self._frames.base!r} in the frame {self._frames.map!r}",
-            "record /tf and /tf_static, or the localiser's pose; or set map_frame and base_frame, "
-            "or name a topic with --poses",
-        )
+    def read(self, *topics: str) -> Iterator[tuple[str, float, Any]]:
+        """Each message with its topic and the recorder's time, in that time's order."""
+        connections = [each for topic in topics for each in self._topics[topic].connections]
+        with self._reading():
+            for connection, time, data in self._reader.messages(connections) if topics else ():
+                self._on_message()
+                message = self._decode(data, connection.msgtype)
+                yield "/" + connection.topic.lstrip("/"), time * 1e-9, message
 
-    def _named(self, name: str, kinds: tuple[str, ...]) -> str:
+    def named(self, name: str, kinds: tuple[str, ...]) -> str:
+        """The topic that a user has named, if any, which must have one of these types."""
         topic = name and "/" + name.lstrip("/")
-        if topic and topic not in self._of_type(kinds):
+        if topic and topic not in self.of_type(kinds):
             wanted = ", ".join(kind.rpartition("/")[2] for kind in kinds)
-            raise self._lacks(f"no usable messages on {topic}", f"name a topic of type {wanted}")
+            raise self.lacks(f"no usable messages on {topic}", f"name a topic of type {wanted}")
         return topic
 
-    def _of_type(self, kinds: tuple[str, ...]) -> list[str]:
+    def of_type(self, kinds: tuple[str, ...]) -> list[str]:
         """The busiest first."""
         names = [name for name, info in self._topics.items() if info.msgtype in kinds]
         return sorted(names, key=lambda name: -self._topics[name].msgcount)
 
-    def _command_topic(self) -> str:
-        velocities = self._of_type(_VELOCITIES)
-        found = (
-            [name for name in velocities if name.endswith("/cmd_vel")]
-            or velocities
-            or [name for name in self._of_type((_ACTION,)) if name.endswith("/action")]
+    def pose_topic(self, name: str, not_under: tuple[str, ...] = ()) -> tuple[str, str]:
+        """The named topic, or else TF or a pose topic that is in the map frame, and its frame."""
+        named = self.named(name, (*POSES, *TF))
+        for topic in [named] if named else (*self.of_type(TF), *self.of_type(POSES)):
+            if not named and (topic.endswith(_NOT_THE_ROBOT) or topic.startswith(not_under)):
+                continue
+            if topic not in self.of_type(TF):
+                frame = next(self.read(topic))[2].header.frame_id.lstrip("/")
+                if named or frame in (self.frames.map, ""):
+                    return topic, frame
+            elif next(self.poses(topic), None):
+                return topic, self.frames.map
+        raise self.lacks(
+            f"no poses of {self.frames.base!r} in the frame {self.frames.map!r}",
+            "record /tf and /tf_static, or the localiser's pose; or set map_frame and base_frame, "
+            "or name a topic with --poses",
         )
-        if not found:
-            raise self._lacks("no commands", "record cmd_vel, or the planner's action topic")
-        if len(found) > 1 and "/cmd_vel" not in found:
-            raise BagError(f"commands are on {' and '.join(found)}; choose one with --commands")
-        return "/cmd_vel" if len(found) > 1 else found[0]
 
-    def _pose_topics(self, command_topic: str) -> list[str]:
-        """TF, and then the pose topics, but none from beside another robot's commands."""
-        others = {name.rpartition("/")[0] for name in self._of_type(_VELOCITIES)}
-        others = {f"{name}/" for name in others if not command_topic.startswith(f"{name}/")}
-        return [
-            name
-            for name in (*self._of_type(_TF), *self._of_type(_POSES))
-            if not name.endswith((*_NOT_THE_ROBOT, "_static"))
-            and not name.startswith(tuple(others))
-        ]
+    def transforms(self, topic: str) -> Transforms:
+        """The fixed links that go with a TF topic."""
+        tree = Transforms()
+        if f"{topic}_static" in self.of_type(TF):
+            for *_, message in self.read(f"{topic}_static"):
+                tree.add(message, moving=False)
+        return tree
 
-    def _poses(self, topic: str) -> tuple[str, list[Timed]]:
-        """A topic's frame, and its poses."""
-        if self._topics[topic].msgtype in _TF:
-            return self._frames.map, list(self._transformed(topic))
-        frame, poses = "", []
-        for time, item in self._read(topic):
-            frame, pose = item.header.frame_id.lstrip("/"), getattr(item.pose, "pose", item.pose)
-            place = pose.position.x, pose.position.y, _yaw(pose.orientation)
-            poses.append((_measured(time, item.header), place))
-        return frame, poses
+    def poses(self, topic: str) -> Iterator[Timed]:
+        tree = self.transforms(topic)
+        found = (self.pose_in(message, time, tree) for _, time, message in self.read(topic))
+        return filter(None, found)
 
-    def _transformed(self, topic: str) -> Iterator[Timed]:
-        """The base in the map frame, each time that the link nearest it moves."""
-        links: dict[str, tuple[str, complex, float]] = {}
-        moving: set[str] = set()
+    def pose_in(self, message: Any, time: float, tree: Transforms) -> Timed | None:
+        """The robot's pose, if a message gives a new one. TF is added to the tree."""
+        if not hasattr(message, "transforms"):
+            return measured(time, message.header), stamped_pose(message)
+        items = tree.add(message)
+        found = tree.pose(self.frames.map, self.frames.base)
+        if found is None or found[1] not in items:
+            return None
+        return measured(time, items[found[1]].header), found[0]
 
-        def take(message: Any) -> dict[str, Any]:
-            items = {item.child_frame_id.lstrip("/"): item for item in message.transforms}
-            for child, item in items.items():
-                shift, yaw = item.transform.translation, _yaw(item.transform.rotation)
-                links[child] = item.header.frame_id.lstrip("/"), complex(shift.x, shift.y), yaw
-            return items
-
-        if f"{topic}_static" in self._of_type(_TF):
-            for _, message in self._read(f"{topic}_static"):
-                take(message)
-        for time, message in self._read(topic):
-            moving.update(items := take(message))
-            frame, place, yaw, nearest = self._frames.base, 0j, 0.0, ""
-            for _ in links:
-                if frame == self._frames.map or frame not in links:
-                    break
-                nearest = nearest or (frame if frame in moving else "")
-                frame, shift, turn = links[frame]
-                place, yaw = shift + place * cmath.rect(1.0, turn), yaw + turn
-            if frame == self._frames.map and nearest in items:
-                yield _measured(time, items[nearest].header), (place.real, place.imag, yaw)
-
-    def _read(self, topic: str) -> Iterator[tuple[float, Any]]:
-        for connection, time, data in self._reader.messages(self._topics[topic].connections):
-            self._on_message()
-            yield time * 1e-9, self._decode(data, connection.msgtype)
-
-    def _lacks(self, what: str, remedy: str) -> BagError:
+    def lacks(self, what: str, remedy: str) -> BagError:
         topics = ", ".join(sorted(self._topics)[:30]) or "no messages"
         return BagError(f"the bag has {what}; {remedy}. It holds {topics}")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # SQLite, the decompressors and CDR each have their own errors.
+            raise BagError(
+                f"{self.path} is not a readable bag ({error}); give a rosbag2 folder, or an .mcap, "
+                ".db3 or .bag file. After a crash, try 'ros2 bag reindex' or 'rosbag reindex'"
+            ) from error
 
 
 def _command(message: Any) -> Any:
@@ -206,15 +204,12 @@ def _command(message: Any) -> Any:
     return twist.linear.x, twist.linear.y, twist.angular.z
 
 
-def _measured(recorded: float, header: Any) -> float:
-    """A pose's stamp, if it is on the clock that times the commands, which is the recorder's."""
-    stamp = header.stamp.sec + header.stamp.nanosec * 1e-9
+def stamped_pose(message: Any) -> Pose:
+    pose = getattr(message.pose, "pose", message.pose)
+    return pose.position.x, pose.position.y, yaw_of(pose.orientation)
+
+
+def measured(recorded: float, header: Any) -> float:
+    """A message's stamp, if it is on the recorder's clock, and otherwise the time it came."""
+    stamp = seconds(header.stamp)
     return stamp if stamp and abs(stamp - recorded) < _SAME_CLOCK else recorded
-
-
-def _yaw(quaternion: Any) -> float:
-    """NaN for an invalid quaternion, so that the pose is left out."""
-    try:
-        return quaternion_yaw(quaternion)
-    except PoseError:
-        return math.nan

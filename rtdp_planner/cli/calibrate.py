@@ -24,10 +24,8 @@ _log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bag", metavar="BAG", help="a rosbag2 folder or file, or a ROS 1 .bag")
-    parser.add_argument("--map", metavar="MAP", help="the map, for its cell size and its axes")
+    options.add_bag(parser, "the map, for its cell size and its axes")
     parser.add_argument("--commands", default="", metavar="TOPIC", help="velocities, or actions")
-    parser.add_argument("--poses", default="", metavar="TOPIC", help="TF, poses or odometry")
     parser.add_argument(
         "--output",
         default="calibration",

@@ -18,6 +18,7 @@ from rtdp_planner.cli import (
     inspect,
     matrix,
     plan,
+    replay,
     simulate,
     world,
 )
@@ -28,7 +29,7 @@ from rtdp_planner.mapping.bundled import package_version
 from rtdp_planner.settings.text import printable
 
 # Each has add_arguments(parser) and run(arguments) -> exit status. Its docstring is its help.
-COMMANDS = (inspect, plan, matrix, simulate, calibrate, compare, demo, world, compile)
+COMMANDS = (inspect, plan, matrix, simulate, replay, calibrate, compare, demo, world, compile)
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 

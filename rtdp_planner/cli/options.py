@@ -30,6 +30,12 @@ def add_map(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_bag(parser: argparse.ArgumentParser, map_help: str) -> None:
+    parser.add_argument("bag", metavar="BAG", help="a rosbag2 folder or file, or a ROS 1 .bag")
+    parser.add_argument("--map", metavar="MAP", help=map_help)
+    parser.add_argument("--poses", default="", metavar="TOPIC", help="TF, poses or odometry")
+
+
 def add_trip(parser: argparse.ArgumentParser) -> None:
     for end in ("start", "goal"):
         add_place(parser, end, f"the {end}", required=True)

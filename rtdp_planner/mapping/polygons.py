@@ -41,7 +41,8 @@ def bounding_box(edges: NDArray[np.float64], within: Box) -> Box | None:
 
 def centres_inside(edges: NDArray[np.float64], box: Box) -> NDArray[np.bool_]:
     """The cells of a box whose centres are in one of the polygons."""
-    rows, (u0, v0, u1, v1, owners) = _by_row(edges, *np.ceil(edges[1:4:2] - 0.5), box)
+    firsts, ends = np.ceil(edges[1:4:2] - 0.5)
+    rows, (u0, v0, u1, v1, owners) = _by_row(edges, firsts, ends, box)
     u = u0 + (u1 - u0) * (rows + 0.5 - v0) / (v1 - v0)
     order = np.lexsort((u, rows, owners))
     columns = np.ceil(u[order] - 0.5)

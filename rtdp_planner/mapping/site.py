@@ -7,6 +7,7 @@ import reprlib
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,9 +23,12 @@ from rtdp_planner.mapping.polygons import Rings
 from rtdp_planner.mapping.site_json import MAX_FEATURES, MAX_VERTICES, Members, items, members
 from rtdp_planner.mapping.site_masks import Zone, merged_mask
 from rtdp_planner.settings.planning import Settings
+from rtdp_planner.settings.text import read_bytes
 
 VERSION = 1
 MAX_NAME = 100
+MAX_POLYGON_VERTICES = 2000
+"""With its holes. The time that checking a polygon takes can grow as the square of this."""
 KINDS = {
     "station": ("", "yaw"),
     "keepout": ("keepout", ""),
@@ -75,7 +79,7 @@ class Site:
 
         They hold only for this map's geometry and these settings.
         """
-        self._check_on(grid)
+        self.check_on(grid)
         return {name: self.mask(name, grid, painted.get(name), settings) for name in MASKS}
 
     def mask(
@@ -90,13 +94,14 @@ class Site:
         outlines = [np.concatenate([rings[0] for rings in zone.polygons]) for zone in self.zones]
         return outlines + [np.array([pose[:2]]) for pose in self.stations.values()]
 
-    def _check_on(self, grid: OccupancyMap) -> None:
+    def check_on(self, grid: OccupancyMap) -> None:
+        """Refuse a site that lies wholly off a map, and warn of zones that do."""
         if not (points := self._points()):
             return
         cells = np.column_stack(grid.to_grid(*np.concatenate(points).T))
         firsts = np.cumsum([0, *map(len, points[:-1])])
         low, high = np.minimum.reduceat(cells, firsts), np.maximum.reduceat(cells, firsts)
-        off = ((high < 0) | (low >= (grid.width, grid.height))).any(axis=1)
+        off: Any = ((high < 0) | (low >= (grid.width, grid.height))).any(axis=1)
         if off.all():
             x, y = grid.corners(grid.box)
             raise MapError(
@@ -113,7 +118,7 @@ def load_site(path: str | os.PathLike[str]) -> Site:
     """Read a site file. Any fault is a `MapError` that names the file, feature and cause."""
     file = Path(os.path.expanduser(path))
     try:
-        return _site(_features(geojson.read_json(file)))
+        return _site(read_bytes(file, geojson.MAX_BYTES))
     except InputError as error:
         raise MapError(f"{file}: {error}") from error
 
@@ -140,7 +145,9 @@ def _features(content: Any) -> list[Any]:
     return features
 
 
-def _site(features: list[Any]) -> Site:
+@lru_cache(maxsize=2)  # A navigator and its terrain each load the same file.
+def _site(content: bytes) -> Site:
+    features = _features(geojson.parse(content))
     stations: dict[str, tuple[float, ...]] = {}
     zones: list[Zone] = []
     vertices = 0
@@ -245,6 +252,11 @@ def _polygon(part: list[list[Any]]) -> Rings:
             "a site's zones need shapely; install python3-shapely, or pip install shapely"
         ) from error
 
+    if (count := sum(map(len, part))) > MAX_POLYGON_VERTICES:
+        raise MapError(
+            f"a polygon has {count:,} vertices; simplify it, or cut it into parts of "
+            f"{MAX_POLYGON_VERTICES:,} at most"
+        )
     rings = [geojson.positions(ring) for ring in part]
     rings = [np.vstack([ring, ring[:1]]) if (ring[0] != ring[-1]).any() else ring for ring in rings]
     verdict = "Too few points"

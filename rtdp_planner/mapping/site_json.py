@@ -6,7 +6,6 @@ import json
 import re
 import reprlib
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from rtdp_planner.errors import MapError
 from rtdp_planner.mapping.directions import NAMES
 from rtdp_planner.mapping.occupancy import MAX_COORDINATE
-from rtdp_planner.settings.text import number, read_bytes
+from rtdp_planner.settings.text import number
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32
@@ -46,9 +45,8 @@ def keyword(text: object) -> str:
     return str(text).strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def read_json(path: Path) -> Any:
+def parse(content: bytes) -> Any:
     """A file's content, with `Members` for objects and text for whole numbers."""
-    content = read_bytes(path, MAX_BYTES)
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = content.decode("utf-16" if wide else "utf-8-sig")

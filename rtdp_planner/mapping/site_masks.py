@@ -107,7 +107,7 @@ def _rules(
     steps = np.unique(limits)
     chosen = steps.searchsorted(np.where(asked < settings.max_speed, asked + 1e-9, np.inf), "right")
     if not chosen.all():
-        zone = zones[chosen.argmin()]
+        zone = zones[int(chosen.argmin())]
         raise MapError(
             f"{zone.label} of the site has a max_speed of {zone.value:g} m/s, and the least that "
             f"speed_mask_base and speed_mask_multiplier can give is {steps[0]:g}; change either"

@@ -175,7 +175,8 @@ class MapPanel:
                 self._keys.append(Patch(color=colour, alpha=0.4, label=key))
             for row, column, value in zone_labels(np.where(kind == Kind.FREE.value, cells, np.inf)):
                 side = "bottom" if depth == _SPEED else "top"  # so that both fit in one place
-                text = self.axes.text(*to_world(row, column), layout.format(value), va=side, size=8)
+                x, y = to_world(row, column)
+                text = self.axes.text(x, y, layout.format(value), va=side, size=8)
                 text.set(ha="center", zorder=8, clip_on=True, path_effects=_OUTLINE)
 
         if scene.speed_limits is not None:

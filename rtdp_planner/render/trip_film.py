@@ -17,6 +17,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from rtdp_planner.drive.contact import spread
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, OccupancyMap
+from rtdp_planner.mapping.site import Site
 from rtdp_planner.render.figures import INK, NO_DITHER, FilePath, save_gif
 from rtdp_planner.render.scene import rows
 from rtdp_planner.settings.text import printable
@@ -34,12 +35,23 @@ COLOURS = {
     "track and prediction": "#f7cdd8",
     "route": "#9aa3b0",
     "not on the map": "#a0622d",
+    "laser": "#a0622d",
+    "zone": "#0b7a5b",
+    "cause": "#f5a623",
 }
+_FIELDS = {
+    "RTDP's trials": "trials",
+    "not on the map": "obstacles",
+    "laser": "echoes",
+    "cause": "cause",
+}
+"""The keys that a film has only if some snapshot holds that field."""
 _FLOOR, _UNKNOWN = "#ffffff", "#d4d8df"
 _WIDTH, _HEIGHT, _BAR = 800, 400, 30  # pixels: of the floor, and of the text above and below it
 _PIXELS_A_METRE = 48
 _FINE = 2  # Shapes are drawn this much larger, and then reduced, to smooth their edges.
 _PREDICTED = np.linspace(0.0, 2.5, 21)  # seconds
+_CIRCLE = np.exp(1j * np.linspace(0.0, math.tau, 33))
 _CAMERA_SECONDS = 3.0  # over which the robot's position is averaged
 _LEAD = 1.5  # metres by which the camera looks ahead
 _MILLISECONDS, _LAST_MILLISECONDS = 80, 1500
@@ -62,6 +74,9 @@ class Snapshot:
     trials: Sequence[ArrayLike] = ()
     trajectory: ArrayLike = ()
     route: ArrayLike = ()
+    echoes: ArrayLike = ()
+    cause: ArrayLike = ()
+    """The x and y of what holds the robot back."""
 
     @classmethod
     def of(cls, trip: "Trip") -> "Snapshot":
@@ -91,6 +106,7 @@ def save_trip_film(
     radius: float,
     corners: ArrayLike = (),
     on_frame: Callable[[], Any] = tuple,
+    site: Site | None = None,
 ) -> None:
     """Write a looping GIF that follows a robot of this radius, or with these corners.
 
@@ -99,17 +115,21 @@ def save_trip_film(
     times = np.array([snapshot.time for snapshot in snapshots])
     trail = _points([snapshot.pose for snapshot in snapshots])
     ahead = 1j ** round(cmath.phase(trail[-1] - trail[0]) / (math.pi / 2))
-    outline: Any = (
-        _points(corners)
-        if np.size(corners)
-        else radius * np.exp(1j * np.arange(32) * math.tau / 32)
-    )
-    camera, palette, frames = _Camera(grid, ahead), _palette(), []
+    outline: Any = _points(corners) if np.size(corners) else radius * _CIRCLE
+    zones = site.zones if site else ()
+    rings = [_points(ring) for zone in zones for rings in zone.polygons for ring in rings]
+    unused = {
+        key for key, name in _FIELDS.items() if not any(len(vars(s)[name]) for s in snapshots)
+    }
+    keys = [key for key in COLOURS if key not in unused and (rings or key != "zone")]
+    camera, palette, frames = _Camera(grid, ahead, keys), _palette(), []
     for snapshot in snapshots:
         weights = np.maximum(_CAMERA_SECONDS - np.abs(times - snapshot.time), 0.0)
         camera.look_at(complex(np.average(trail, weights=weights)) + _LEAD * ahead)
+        for ring in rings:
+            camera.line(ring, COLOURS["zone"], 1.5)
         _draw(camera, snapshot, outline)
-        image = camera.frame(f"{snapshot.time - times[0]:.0f} s", snapshot.caption)
+        image = camera.frame(f"{snapshot.time:.0f} s", snapshot.caption)
         frames.append(image.quantize(palette=palette, dither=NO_DITHER))
         on_frame()
     durations = [_MILLISECONDS] * (len(frames) - 1) + [_LAST_MILLISECONDS]
@@ -130,6 +150,10 @@ def _draw(camera: "_Camera", snapshot: Snapshot, outline: Points) -> None:
         camera.disc(goal, 0.08, COLOURS["robot"])
     for obstacle in snapshot.obstacles:
         camera.polygon(_points(obstacle), COLOURS["not on the map"])
+    for echo in _points(snapshot.echoes):
+        camera.disc(echo, 0.03, COLOURS["laser"])
+    for cause in _points(np.reshape(snapshot.cause, (-1, 2))):
+        camera.line(cause + 0.45 * _CIRCLE, COLOURS["cause"], 4)
     for trial in snapshot.trials:
         camera.line(_points(trial), COLOURS["RTDP's trials"], 1)
     for x, y, vx, vy in tracks[:, :4]:
@@ -146,7 +170,7 @@ def _draw(camera: "_Camera", snapshot: Snapshot, outline: Points) -> None:
 class _Camera:
     """Draws shapes, given in metres as complex numbers, over a part of the map."""
 
-    def __init__(self, grid: OccupancyMap, ahead: complex) -> None:
+    def __init__(self, grid: OccupancyMap, ahead: complex, keys: Sequence[str]) -> None:
         self._grid, self._scale = grid, _FINE * _PIXELS_A_METRE / ahead
         shades = np.where(grid.data < 0, np.uint8(0), np.uint8(1) + (grid.data >= OCCUPIED_FROM))
         self._map = Image.fromarray(shades)
@@ -154,8 +178,8 @@ class _Camera:
         self._font = ImageFont.truetype(findfont("DejaVu Sans"), 13)
         self._page = Image.new("RGB", (_WIDTH, _HEIGHT + 2 * _BAR), _FLOOR)
         draw, left, middle = ImageDraw.Draw(self._page), 10.0, _HEIGHT + 1.5 * _BAR
-        for label, colour in COLOURS.items():
-            draw.rectangle((left, middle - 5, left + 10, middle + 5), colour)
+        for label in keys:
+            draw.rectangle((left, middle - 5, left + 10, middle + 5), COLOURS[label])
             draw.text((left + 16, middle), label, INK, self._font, "lm")
             left += 34 + self._font.getlength(label)
 
@@ -190,7 +214,10 @@ class _Camera:
         page.paste(self._image.reduce(_FINE), (0, _BAR))
         draw = ImageDraw.Draw(page)
         draw.rectangle((0, _BAR, _WIDTH - 1, _BAR + _HEIGHT), outline=COLOURS["route"])
-        draw.text((10, _BAR / 2), printable(caption), INK, self._font, "lm")
+        caption = printable(caption)[:200]
+        while self._font.getlength(caption) > _WIDTH - 80:
+            caption = caption[:-4] + "…"
+        draw.text((10, _BAR / 2), caption, INK, self._font, "lm")
         draw.text((_WIDTH - 10, _BAR / 2), clock, INK, self._font, "rm")
         return page
 
@@ -204,7 +231,9 @@ def _points(table: ArrayLike) -> Points:
 
 def _palette() -> Image.Image:
     """Each colour, and its blends with the floor for smooth edges. Few colours keep a GIF small."""
-    colours = np.array([ImageColor.getrgb(c) for c in (INK, _UNKNOWN, *COLOURS.values())])
+    colours = np.array(
+        [ImageColor.getrgb(c) for c in (INK, _UNKNOWN, *dict.fromkeys(COLOURS.values()))]
+    )
     blends = [255 - share * (255 - c) for c in colours for share in (1, 0.5)]
     kept = [(255, 255, 255), *(blend for blend in blends if blend.min() < 220)]
     palette = Image.new("P", (1, 1))

@@ -180,7 +180,8 @@ def test_input_past_a_limit_is_refused_quickly(load):
         ("[" * 1_000_000, "nested"),
         ("[" + "[]," * 2_000_000 + "[]]", "lists and objects"),
         ([{}] * (site_json.MAX_FEATURES + 1), "10,001 features"),
-        (json.dumps(zone("keepout", ring)), "vertices"),
+        (json.dumps(zone("keepout", ring)), "past 100,000 vertices"),
+        (json.dumps(zone("keepout", ring[:2001])), "2,001 vertices"),
     ):
         began = time.process_time()
         with pytest.raises(MapError, match=message):

@@ -1,0 +1,1 @@
+"""Running a recording through the navigator, to show why the robot slowed or stopped."""

@@ -1,0 +1,173 @@
+"""Which topics of a bag a navigator hears, and handing their messages to it."""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rtdp_planner.calibration.bags import TF, Bag, BagError, measured, stamped_pose
+from rtdp_planner.errors import InputError, PoseError
+from rtdp_planner.geometry import Pose, compose
+from rtdp_planner.mapping import messages
+from rtdp_planner.mapping.masks import MASKS
+from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.navigator import Navigator
+from rtdp_planner.settings.node import NodeSettings
+
+_GRID, _PATH = "nav_msgs/msg/OccupancyGrid", "nav_msgs/msg/Path"
+_SCAN, _CLOUD = "sensor_msgs/msg/LaserScan", "sensor_msgs/msg/PointCloud2"
+_GOAL = "geometry_msgs/msg/PoseStamped"
+_SAME_GOAL = 0.3  # metres between the ends of two routes
+_log = logging.getLogger(__name__)
+
+
+class Inputs:
+    """A topic's name is taken in the namespace of the poses, or else at the end of any topic."""
+
+    def __init__(self, bag: Bag, options: NodeSettings, poses: str = "") -> None:
+        self._bag, self._frames = bag, bag.frames
+        self.poses, self._pose_frame = bag.pose_topic(poses)
+        self._namespace = self.poses.rpartition("/")[0]
+        self._tf = self.poses if self.poses in bag.of_type(TF) else self._find("tf", *TF)
+        self._tree = bag.transforms(self._tf or f"{self._namespace}/tf")
+        self.sensors = [self._need(name, _SCAN) for name in options.scan_topics.split()]
+        if not self.sensors:
+            scans = [name for name in bag.of_type((_SCAN,)) if name.startswith(self._namespace)]
+            self.sensors = [found] if (found := self._find("scan", _SCAN)) else scans
+        self.sensors += [self._need(name, _CLOUD) for name in options.cloud_topics.split()]
+        self.map, costmap = self._find("map", _GRID), f"{self._namespace}/costmap"
+        self._grids = {costmap: "costmap"} if costmap in bag.of_type((_GRID,)) else {}
+        for name in MASKS:
+            if topic := getattr(options, f"{name}_topic"):
+                self._grids[self._need(topic, _GRID)] = name
+        self.goals = (
+            self._find("goal_pose", _GOAL)
+            or self._find("move_base_simple/goal", _GOAL)
+            or self._find("plan", _PATH)
+        )
+        self.echoes: dict[str, Any] = {}
+        """Each laser's latest, as rows of x and y on the robot."""
+        self._goal = math.inf, math.inf
+        self._warned: set[str] = set()
+
+    def first_map(self) -> OccupancyMap:
+        """From here on, the map follows its topic."""
+        if not self.map:
+            raise self._bag.lacks("no map", "give one with --map")
+        self._grids[self.map] = "map"
+        return messages.read_grid(next(self._bag.read(self.map))[2])
+
+    def trail(self, spacing: float) -> Iterator[tuple[float, tuple[float, float]]]:
+        """Times and positions some metres apart, and the last, from a second pass over the bag."""
+        with Bag(self._bag.path, self._frames) as bag:
+            kept, last = (math.inf, math.inf), None
+            for time, (x, y, _) in bag.poses(self.poses):
+                if math.isfinite(x + y):
+                    last = time - bag.start, (x, y)
+                    if math.dist(kept, (x, y)) >= spacing:
+                        yield last
+                        kept, last = (x, y), None
+            yield from [last] if last else ()
+
+    def messages(self) -> Iterator[tuple[str, float, Any]]:
+        """Times count from the start of the bag."""
+        topics = {self.poses, self._tf, self.goals, *self.sensors, *self._grids} - {""}
+        for topic, time, message in self._bag.read(*topics):
+            yield topic, time - self._bag.start, message
+
+    def give(self, navigator: Navigator, topic: str, time: float, message: Any) -> Any:
+        """A message that cannot be used is left out, as in the node. Returns any stamped pose."""
+        start = self._bag.start
+        try:
+            if topic == self.poses:
+                if found := self._bag.pose_in(message, start + time, self._tree):
+                    stamp, pose = found[0] - start, self._on_map(self._pose_frame, found[1])
+                    navigator.set_pose(time, pose, stamp)
+                    return min(stamp, time), pose
+            elif topic == self._tf:
+                self._tree.add(message)
+            elif topic == self.goals:
+                self._give_goal(navigator, message)
+            elif topic in self._grids:
+                grid, name = messages.read_grid(message), self._grids[topic]
+                if name != "map":
+                    grid = replace(grid, origin=self._on_map(message.header.frame_id, grid.origin))
+                navigator.set_grid(time, name, replace(grid, data=grid.data.copy()))
+            else:
+                stamp = measured(start + time, message.header) - start
+                self._give_reading(navigator, topic, time, stamp, message)
+        except InputError as error:
+            self._warn(topic, f"a message at {time:.1f} s is left out: {error}")
+        return None
+
+    def _give_goal(self, navigator: Navigator, message: Any) -> None:
+        is_route = hasattr(message, "poses")
+        for end in message.poses[-1:] if is_route else [message]:
+            goal = self._on_map(message.header.frame_id, stamped_pose(end))
+            if not is_route or math.dist(goal[:2], self._goal) > _SAME_GOAL:
+                self._goal = goal[:2]
+                navigator.set_goal(goal)
+
+    def _give_reading(
+        self, navigator: Navigator, topic: str, time: float, stamp: float, message: Any
+    ) -> None:
+        frame = message.header.frame_id.lstrip("/") or self._frames.base
+        matrix = self._tree.matrix(self._frames.base, frame)
+        if matrix is None:
+            if self._tf:
+                raise PoseError(f"TF does not join {frame!r} to the base; record /tf_static")
+            self._warn(topic, "the bag has no TF, so the sensor is taken to be at the base")
+            matrix = np.eye(4)
+        rotation, (x, y, z) = matrix[:3, :3], matrix[:3, 3]
+        options: dict[str, Any] = {"source": f"{topic} (frame {frame})", "stamp": stamp}
+        if hasattr(message, "ranges"):
+            angles, *scan = reading = messages.read_scan(message)
+            points = messages.scan_points(*reading) @ rotation.T
+            self.echoes[topic] = points[:, :2] + (x, y)
+            if abs(rotation[2, 2]) >= messages.LEVEL:
+                mount = x, y, math.atan2(rotation[1, 0], rotation[0, 0])
+                angles = np.sign(rotation[2, 2]) * angles
+                navigator.observe(time, mount, angles, *scan, on_robot=True, **options)  # type: ignore[arg-type]
+                return
+        else:
+            points = messages.read_fields(message, "xyz")
+            points = points[points.any(axis=1)] @ rotation.T
+        if self._tree.pose("base_footprint", self._frames.base):
+            z += self._tree.matrix("base_footprint", self._frames.base)[2, 3]  # type: ignore[index]
+        points = messages.thinned(points + np.array((0.0, 0.0, z)))
+        yaw = math.atan2(rotation[1, 0], rotation[0, 0])
+        points[:, :2] = points[:, :2] @ [
+            [math.cos(yaw), -math.sin(yaw)],
+            [math.sin(yaw), math.cos(yaw)],
+        ]
+        navigator.observe_cloud(time, (x, y, yaw), points, height=z, on_robot=True, **options)
+
+    def _on_map(self, frame: str, pose: Pose) -> Pose:
+        found = self._tree.pose(self._frames.map, frame.lstrip("/") or self._frames.map)
+        if found is None:
+            raise PoseError(f"TF does not lead from {frame!r} to the map; set map_frame")
+        return compose(found[0], pose)
+
+    def _find(self, name: str, *kinds: str) -> str:
+        topics = self._bag.of_type(kinds)
+        for exact in (f"{self._namespace}/{name}", "/" + name.lstrip("/")):
+            if exact in topics:
+                return exact
+        found = [topic for topic in topics if topic.endswith(f"/{name}")]
+        found = [topic for topic in found if topic.startswith(self._namespace)] or found
+        if len(found) > 1:
+            raise BagError(
+                f"{name} may be {' or '.join(found)}; name one robot's poses with --poses"
+            )
+        return found[0] if found else ""
+
+    def _need(self, name: str, kind: str) -> str:
+        return self._find(name, kind) or self._bag.named(name, (kind,))
+
+    def _warn(self, topic: str, text: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            _log.warning("%s: %s", topic, text)
