@@ -1,6 +1,6 @@
 """Vectors for kernels: `WIDTH` floats, 32-bit words or flags.
 
-Floats have `+ - * /`, `abs` and comparisons, words `& >> !=`, and flags `& |`. A number beside a
+Floats have `+ - * /`, `abs` and comparisons, words `& | << >> !=`, and flags `& |`. A number beside a
 vector stands for a vector of its copies. Each function's body is its meaning in numpy, which runs
 when the JIT is off; its decorator gives the instructions that a kernel gets instead.
 """
@@ -78,6 +78,7 @@ def _operators() -> None:
         operator.truediv: ir.IRBuilder.fdiv,
         operator.and_: ir.IRBuilder.and_,
         operator.or_: ir.IRBuilder.or_,
+        operator.lshift: ir.IRBuilder.shl,
         operator.rshift: ir.IRBuilder.lshr,
     }
     for function, emit in arithmetic.items():

@@ -44,13 +44,17 @@ class Oracle:
             self.costs.append(np.where(self.opens[k], cost, np.inf))
         self.live = np.flatnonzero(alive & (self.own != self.goal))
 
-    def optimum(self):
-        """The optimal cost of every cell."""
+    def nearer(self):
+        """A policy that intends the fewest steps."""
         nearer = [
             np.where(np.isfinite(cost), self.hops[self._target(k, self.opens[k])], np.inf)
             for k, cost in zip(self.directions, self.costs, strict=True)
         ]
-        policy = np.argmin(nearer, axis=0)
+        return np.argmin(nearer, axis=0)
+
+    def optimum(self):
+        """The optimal cost of every cell."""
+        policy = self.nearer()
         while True:
             values = self.evaluate(policy).ravel()
             finite = np.nan_to_num(values, posinf=0.0)

@@ -22,6 +22,7 @@ from grid_oracle import (
 from rtdp_planner import OccupancyMap, Planner, Settings
 from rtdp_planner.mdp.bellman import backup, by_actions
 from rtdp_planner.models.grid import wave
+from rtdp_planner.models.route import greedy_actions
 from rtdp_planner.policy import make_motion
 from rtdp_planner.settings.planning import SOLVERS
 from rtdp_planner.sim.experiment import Truth
@@ -95,6 +96,58 @@ def edit_at_random(rng, planner):
     else:
         data[box] = rng.choice([10, 40, 60] if kind == "slip" else [10, 30, 50, 70])
         planner.set_mask(kind, replace(grid, data=data))
+
+
+def paint_lanes(rng, planner):
+    data = np.zeros_like(planner.grid.data)
+    for _ in range(rng.integers(1, 8)):
+        rows, columns = random_box(rng, data.shape)
+        data[rows.start : rows.stop + rng.integers(12), columns] = 10 * rng.integers(1, 9)
+    planner.set_mask("lane", replace(planner.grid, data=data))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_with_lanes_a_part_of_the_map_proves_the_cost_of_its_own_policy(seed, monkeypatch):
+    monkeypatch.setattr(wave, "_LINES_PER_CALL", 300)
+    rng, planner, goal = drawn(50_000 + seed, largest=150, motion="grid8")
+    paint_lanes(rng, planner)
+    for _ in range(2):
+        oracle = Oracle(planner.terrain, goal)
+        exact = oracle.optimum()
+        for start in sorted((random_cell(rng, planner) for _ in range(6)), key=exact.item):
+            check(planner, start, goal, exact, cancel=after(rng.integers(12)))
+            plan = check(planner, start, goal, exact)
+            assert plan.status in ("solved", "unreachable")
+            if plan.status == "solved":
+                assert cost_of_policy(planner, oracle)[start] <= plan.upper * (1 + 1e-9)
+        edit_at_random(rng, planner)
+        if planner.terrain.kind[goal]:
+            return
+
+
+def cost_of_policy(planner, oracle):
+    """Where the planner has no action, one that leads nearer to the goal stands in."""
+    trip, policy = planner.trip_policy(), oracle.nearer()
+    states = trip.motion.cell_states(*np.indices(oracle.shape).reshape(2, -1)).ravel()
+    known = np.array([trip.motion.heuristic.upper(state) for state in states.tolist()]) < math.inf
+    actions = greedy_actions(trip.model, trip.values(), states)
+    return oracle.evaluate(np.where(known & (actions >= 0), actions, policy))
+
+
+@pytest.mark.parametrize(("slip", "lane"), [(0.2, 10), (0.6, 0)])
+def test_lanes_and_high_slips_cost_what_they_touch(slip, lane):
+    data, lanes = np.zeros((2, 640, 640), np.int8)
+    lanes[300:330, 280:360] = lanes[20:50, 20:600] = lane
+    planner = Planner(OccupancyMap(data, 0.05), Settings(slip=slip))
+    planner.set_mask("lane", OccupancyMap(lanes, 0.05) if lane else None)
+    plan = planner.plan((16.0, 13.5), (16.5, 18.0))
+    assert plan.status == "solved"
+    assert plan.touched < data.size / 8
+    plan = planner.plan((2.0, 30.0), (30.0, 4.0))
+    planner.set_obstacles([(3.5, 28.5)])
+    repaired = planner.plan((2.0, 30.0), (30.0, 4.0))
+    assert repaired.status == "solved"
+    assert repaired.backups.heuristic < plan.backups.heuristic / 2
 
 
 @pytest.mark.parametrize("seed", SEEDS)

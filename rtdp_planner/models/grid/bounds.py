@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, kernel
 from rtdp_planner.jit.simd import least, most
-from rtdp_planner.models.grid.model import DIAGONAL, GridModel
+from rtdp_planner.models.grid.model import DIAGONAL, DROPPED, GridModel
 
 
 class Distance(NamedTuple):
@@ -47,6 +47,8 @@ class GridBounds(NamedTuple):
     """The wave's values are in one of these two; one type spares compiling each solver twice."""
     lower_scale: float = 1.0
     upper_scale: float = 1.0
+    upper_offset: int = 0
+    """Where the values of the upper bound begin, if it has its own."""
 
     @classmethod
     def around(cls, goal: Distance, goals: NDArray[np.int64]) -> "GridBounds":
@@ -64,7 +66,8 @@ class GridBounds(NamedTuple):
         return max(cutoff * self.lower_scale, length(self.goal, row, column) - self.reach, 0.0)
 
     def upper(self, state: int) -> float:
-        return wave_value(self, state) * self.upper_scale
+        value = wave_value(self, state + self.upper_offset)
+        return value * self.upper_scale if value < DROPPED else math.inf
 
 
 @inline

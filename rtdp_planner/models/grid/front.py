@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.jit.decorators import inline, subroutine
 from rtdp_planner.jit.simd import (
     Vector,
     converted,
@@ -45,6 +45,9 @@ TILE = np.dtype(
         ("low", "f8"),
         ("high", "f8"),
         ("count", "i4"),
+        # For the harder problem: whether it was written since it was copied, and its highest value.
+        ("changed", "?"),
+        ("ceiling", "f8"),
     ],
     align=True,
 )
@@ -64,7 +67,7 @@ class Front(NamedTuple):
     def of(cls, height: int, width: int) -> "Front":
         size = height * width
         keys, opened, tiles = np.full(size, math.inf), np.zeros(size, bool), np.zeros(size, TILE)
-        tiles["low"] = math.inf
+        tiles["low"] = tiles["ceiling"] = math.inf
         return cls(keys, opened, tiles, np.array([size, 0], np.int64), width)
 
     def lowest_pending(self) -> float:
@@ -78,7 +81,7 @@ class Front(NamedTuple):
         self.tiles["rows"][tiles] = self.tiles["columns"][tiles] = ALL_LINES
 
 
-@kernel
+@subroutine
 def advance(
     grid: ValueGrid,
     front: Front,
@@ -108,7 +111,9 @@ def advance(
         corner = corner_of(grid, front, tile)
         if not front.opened[tile]:
             fetch(grid, corner)
-        rows, columns, settled, made = settle(grid, corner, record["rows"], record["columns"])
+        rows, columns, settled, made = settle(
+            grid, corner, record["rows"], record["columns"], record["ceiling"]
+        )
         backups += made
         front.opened[tile], front.keys[tile] = True, math.inf
         record["rows"] = record["columns"] = 0
@@ -121,7 +126,7 @@ def advance(
     return converged, backups
 
 
-@kernel
+@inline
 def rekey(grid: ValueGrid, front: Front, robot: Distance) -> None:
     """Key the pending tiles anew from their borders, and drop unopened ones that have none."""
     for tile in scheduled(front):
@@ -151,7 +156,7 @@ def measure(grid: ValueGrid, corner: int, record: Any) -> None:
         low, high = least(low, line), most(high, where(line < math.inf, line, 0.0))
         total += count(line < math.inf)
     record["low"], record["high"] = smallest(low), largest(high)
-    record["count"] = total
+    record["count"], record["changed"] = total, True
 
 
 @inline
@@ -197,6 +202,16 @@ def schedule(front: Front, tile: int, rows: int, columns: int, key: float, entry
     record["entry"] = min(record["entry"], entry) if front.keys[tile] < math.inf else entry
     front.keys[tile] = min(front.keys[tile], key)
     front.span[0], front.span[1] = min(front.span[0], tile), max(front.span[1], tile + 1)
+
+
+@inline
+def schedule_around(front: Front, tile: int, key: float) -> None:
+    """Schedule a tile, and the edges of its opened neighbours that face it."""
+    schedule(front, tile, ALL_LINES, ALL_LINES, key, key)
+    for up, right in STEPS:
+        other = neighbour(front, tile, up, right)
+        if other >= 0 and front.opened[other]:
+            schedule(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key, key)
 
 
 @inline

@@ -15,7 +15,7 @@ from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.models.endpoints import Endpoint, GoalRegion, goal_region, no_way_out, start_cell
 from rtdp_planner.models.escape import Moves, find_escape
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
-from rtdp_planner.models.grid.reach import block_dead_ends
+from rtdp_planner.models.grid.dead_ends import DeadEnds, block
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import NOWHERE, Wave
 from rtdp_planner.models.motion import Entry, Outcome, States
@@ -52,7 +52,9 @@ class GridMotion:
     def warm_up(self, thorough: bool) -> None:
         self._space.at_most(0)
         if thorough or not self._space.reversible:
-            block_dead_ends(self.model, np.empty(0))
+            ends = DeadEnds.of(0, 0)
+            block(ends, self.model, np.empty((0, 0), np.uint8), Box(0, 0, 0, 0))
+            ends.search(self.model, np.empty(0, np.int64))
         if self._wave:
             self._wave.warm_up(thorough)
 
@@ -111,7 +113,7 @@ class GridMotion:
         margin: float = 0.0,
     ) -> bool:
         wave, watch = self._wave, NOWHERE if state is None else state
-        if not wave:
+        if not wave or (state is not None and self._space.is_cut_off(state)):
             return True
         if not wave.covers(watch, margin):
             self._forget()
@@ -188,9 +190,6 @@ class GridMotion:
 
     def _forget(self) -> None:
         self.heuristic, self._reached = self._blank, None
-        # A wave finds the dead ends as it grows. Without one, the model must be right at once.
-        if not (self._wave or self._space.reversible):
-            self._space.block_dead_ends(self._reach())
 
     def _reach(self) -> NDArray[np.float64]:
         """Values that are finite in just the connected states."""

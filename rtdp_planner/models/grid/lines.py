@@ -24,7 +24,7 @@ from rtdp_planner.jit.simd import (
     store,
     where,
 )
-from rtdp_planner.models.grid.model import OPEN, WEIGHT_SHIFT
+from rtdp_planner.models.grid.model import DROPPED, OPEN, WEIGHT_SHIFT
 from rtdp_planner.models.runs import Real, Run, at
 
 # Rounds in which a line's cells take in each other's changes. Each leaves about `slip` of the
@@ -95,11 +95,14 @@ def words_of(lines: Lines, index: int) -> Vector:
 
 
 @inline
-def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain: bool) -> int:
+def back_up_line(
+    terms: Terms, lines: Lines, index: int, ceiling: Real, diagonals: bool, plain: bool
+) -> int:
     """Back up a line, and return a bit for each cell whose value moved.
 
-    `plain` promises that every move is open and slips by `terms.slip`. Sums are taken relative
-    to the cell's own value, so their rounding does not grow with the values.
+    A value that rises above `ceiling` is dropped. `plain` promises that every move is open and
+    slips by `terms.slip`. Sums are taken relative to the cell's own value, so their rounding does
+    not grow with the values.
     """
     first = lines.first + index * lines.pitch
     own, words = load(lines.values, first), words_of(lines, index)
@@ -119,8 +122,8 @@ def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain:
     choices = _choices(terms, moves, ways, own, diagonals)
     change = least(*choices)
 
-    # Neither the goal's cells, which alone hold 0, nor those that still have no value.
-    live = own - own < own
+    # Neither the goal's cells, which alone hold 0, nor those that have no value.
+    live = (own > 0.0) & (own < DROPPED)
     fall, rise = where(live, weight * -terms.fall, -inf), where(live, weight * terms.rise, inf)
     moving = live & unknown | (change < fall) | (change > rise)
     if not bits(moving):
@@ -135,7 +138,8 @@ def back_up_line(terms: Terms, lines: Lines, index: int, diagonals: bool, plain:
         change = _revised(moves, choices, east, west, diagonals)
         if to_come > 1:
             moving = moving | (change < fall) | (change > rise)
-    store(lines.values, first, where(moving, own + change, own))
+    risen = own + change
+    store(lines.values, first, where(moving, where(risen > ceiling, DROPPED, risen), own))
     return bits(moving)
 
 

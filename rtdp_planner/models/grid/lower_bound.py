@@ -1,4 +1,4 @@
-"""The kernels of the wave's lower bound, which is the answer to an easier problem.
+"""The wave's lower bound, which is the answer to an easier problem.
 
 In it the robot may stop in any cell and pay the cell's cutoff: the frontier's key, less the cell's
 distance to the robot. Tiles near the frontier are copied, capped at their cutoffs, settled again,
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.jit.decorators import inline, kernel
+from rtdp_planner.jit.decorators import inline, subroutine
 from rtdp_planner.jit.simd import (
     bits,
     converted,
@@ -52,13 +52,13 @@ class Undo(NamedTuple):
         return cls(np.ones(count + 1, np.int64), np.zeros(count, bool), values)
 
 
-@kernel
+@inline
 def schedule_frontier(
-    grid: ValueGrid, front: Front, scratch: Front, robot: Distance, frontier: float
+    grid: ValueGrid, front: Front, scratch: Front, robot: Distance, frontier: float, depth: float
 ) -> None:
     """Reset `scratch` to hold the tiles in which a value under its cutoff may meet one over it."""
     # How far a key in the tile, or a step from it, may be from the highest value at its corner.
-    reach = (LINE + 1) * (robot.step + robot.corner) + grid.terms.detour
+    reach = (LINE + 1) * (robot.step + robot.corner) + depth
     clear(scratch)
     for tile in scheduled(front):
         if front.opened[tile]:
@@ -74,18 +74,16 @@ def _straddles(grid: ValueGrid, robot: Distance, frontier: float, top: int, left
     under = over = 0
     for row in range(top - 1, top + LINE + 1):
         for column in (left - 1, left + 1):
-            line = load(grid.values, row * grid.model.stride + column)
-            keys = keys_along(line, robot, row, column + counting())
-            under, over = (
-                under | bits(keys < frontier),
-                over | bits((keys >= frontier) & (keys < math.inf)),
-            )
+            first = row * grid.model.stride + column
+            keys = keys_along(load(grid.values, first), robot, row, column + counting())
+            under |= bits(keys < frontier)
+            over |= bits((keys >= frontier) & (load(grid.model.cells, first) != 0))
         if under and over:
             return True
     return False
 
 
-@kernel
+@inline
 def cap_pending(
     grid: ValueGrid, scratch: Front, undo: Undo, robot: Distance, frontier: float
 ) -> bool:
@@ -123,7 +121,7 @@ def _cap(
         store(grid.values, first, where(load(grid.model.cells, first) != 0, capped, line))
 
 
-@kernel
+@subroutine
 def exchange(grid: ValueGrid, scratch: Front, undo: Undo) -> None:
     """Swap the capped tiles with their copies, to set an unfinished proof aside or to resume it."""
     for slot in range(1, undo.tiles[0]):
@@ -135,7 +133,7 @@ def exchange(grid: ValueGrid, scratch: Front, undo: Undo) -> None:
             store(undo.values, saved, line)
 
 
-@kernel
+@inline
 def restore(grid: ValueGrid, scratch: Front, undo: Undo, robot: Distance, frontier: float) -> float:
     """Put the tiles back. Returns the least key at which a value changed, or `frontier`."""
     lowest = filled(frontier, counting())

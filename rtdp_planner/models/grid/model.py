@@ -22,6 +22,9 @@ EVEN = 0x0400
 WEIGHT_SHIFT = 16
 WEIGHT_ONE = 256
 
+DROPPED = 2.0**100
+"""A value that stands for infinity, but that no backup replaces."""
+
 _ROWS, _COLUMNS = zip(*STEPS, strict=True)
 DIAGONAL = math.sqrt(2.0)
 

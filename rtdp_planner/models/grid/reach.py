@@ -1,15 +1,9 @@
-"""Which states have a way to the goal, and keeping the robot among them."""
-
-import math
-from typing import Any
+"""Listing the states that have a way to the goal."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import kernel
-from rtdp_planner.jit.simd import bits, load, store, where
 from rtdp_planner.models.grid.model import SEEN, GridModel, offset
-from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.base import States
 
 
@@ -35,24 +29,3 @@ def flood(model: GridModel, goals: States, queue: States, turn: int) -> int:
     for state in queue[:count]:
         cells[state] &= ~SEEN
     return count
-
-
-@kernel
-def block_dead_ends(model: GridModel, values: NDArray[Any]) -> tuple[int, int]:
-    """Block each outcome from a state with a finite value into one without.
-
-    Returns the first row of the map that changed, and one past the last.
-    """
-    stride, height = model.stride, len(values) // model.stride - 2
-    lowest, beyond = height, 0
-    for row in range(height):
-        for first in range((row + 1) * stride + 1, (row + 2) * stride - LINE, LINE):
-            words, known = load(model.cells, first), load(values, first) < math.inf
-            kept = words
-            for direction in range(0, 8, model.turn):
-                trapped = known & (load(values, first + offset(model, direction)) >= math.inf)
-                kept = where(trapped, kept & ~(1 << direction), kept)
-            if bits(kept != words):
-                store(model.cells, first, kept)
-                lowest, beyond = min(lowest, row), row + 1
-    return lowest, beyond

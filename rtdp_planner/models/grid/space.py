@@ -10,6 +10,7 @@ from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.jit.simd import aligned, bits, load
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.models.grid.dead_ends import DeadEnds, block
 from rtdp_planner.models.grid.model import (
     EVEN,
     GOAL,
@@ -17,7 +18,7 @@ from rtdp_planner.models.grid.model import (
     WEIGHT_SHIFT,
     GridModel,
 )
-from rtdp_planner.models.grid.reach import block_dead_ends, flood
+from rtdp_planner.models.grid.reach import flood
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.settings import Settings
 from rtdp_planner.solvers.base import States
@@ -56,12 +57,12 @@ class GridSpace:
         """These two are at least each state's weight and slip."""
         self.goals = _NO_STATES
         self._connected: States | None = None
-        self._dead_end_box: Box | None = None
+        self._dead_ends = None if self.reversible else DeadEnds.of(*self.tile_shape)
         self.refresh(terrain.grid.box)
 
-    def by_state(self, dtype: Any) -> NDArray[Any]:
-        """A zero for each state. Each row of a tile starts a cache line."""
-        return aligned(self._size, dtype, first=1)
+    def by_state(self, dtype: Any, times: int = 1) -> NDArray[Any]:
+        """A zero for each state, so many times over. Each row of a tile starts a cache line."""
+        return aligned(self._size * times, dtype, first=1)
 
     def state(self, row: Any, column: Any) -> Any:
         """The state of a cell, or the states of arrays of them."""
@@ -85,30 +86,27 @@ class GridSpace:
         return np.add.outer(rows * self.tile_shape[1], columns)
 
     def refresh(self, changed: Box) -> Box:
-        """Take in a change to the terrain, and unblock dead ends. Returns the box affected."""
-        box = self._around(changed)
-        self._unmark_goals()
+        """Take in a change to the terrain. Returns the box in which the model changed."""
+        box, goals = self._around(changed), self.goals
+        self.set_goal(_NO_STATES)
         self._pack(box)
-        self._mark_goals()
-        return box
+        return box.union(self.set_goal(goals))
 
-    def set_goal(self, goals: States) -> None:
-        """Make these states, and no others, end the trip, and unblock dead ends."""
-        self._unmark_goals()
-        self.goals = goals
-        self._mark_goals()
+    def set_goal(self, goals: States) -> Box | None:
+        """Make these states, and no others, end the trip. Returns where dead ends came or went."""
+        self.model.cells[self.goals] &= ~np.uint32(GOAL)
+        changed = None
+        if self._dead_ends and len(goals):
+            changed = self._dead_ends.search(self.model, goals)
+        if changed := changed and changed.overlap(self._terrain.grid.box):
+            self._pack(changed)
+        self.model.cells[goals] |= GOAL
+        self.goals, self._connected = goals, None
+        return changed
 
-    def block_dead_ends(self, values: NDArray[np.float64]) -> None:
-        """Block the outcomes into dead ends. `values` are finite in just the connected states.
-
-        Only lanes can make a dead end: a state that the robot can enter, with no way to the goal.
-        """
-        first, beyond = block_dead_ends(self.model, values)
-        if beyond:
-            self._dead_end_box = Box(first, beyond, 0, self._terrain.grid.width).union(
-                self._dead_end_box
-            )
-            self._mark_even(self._dead_end_box)
+    def is_cut_off(self, state: int) -> bool:
+        """True only for a state with no way to the goal. Without lanes that is not known."""
+        return self._dead_ends is not None and not self._dead_ends.is_alive(*self.cell(state))
 
     def connected(self) -> States:
         """The states with a way to the goal, nearest first."""
@@ -128,19 +126,13 @@ class GridSpace:
         turn = 2 if self.reversible else self.model.turn
         return queue[: flood(self.model, self.goals, queue, turn)]
 
-    def _unmark_goals(self) -> None:
-        self.model.cells[self.goals] &= ~np.uint32(GOAL)
-        if self._dead_end_box:
-            self._pack(self._dead_end_box)
-
-    def _mark_goals(self) -> None:
-        self.model.cells[self.goals] |= GOAL
-        self._connected, self._dead_end_box = None, None
-
     def _around(self, box: Box) -> Box:
         return box.grown(1).overlap(self._terrain.grid.box) or box
 
     def _pack(self, box: Box) -> None:
+        if self._dead_ends:
+            right = min(-(-box.column1 // LINE) * LINE, self._terrain.grid.width)
+            box = box._replace(column0=box.column0 // LINE * LINE, column1=right)
         for strip in box.strips(_STRIP_CELLS, 8):
             self._pack_strip(strip)
         self._mark_even(box)
@@ -156,9 +148,9 @@ class GridSpace:
         first, limit = self.state(box.row0, box.column0), 1.0 if self._bare else _HEAVIEST
         heaviest = _pack(self.model, weights, first, limit)
         self.heaviest = max(self.heaviest, math.ceil(heaviest / WEIGHT_ONE))
-        if self._lanes is not None:
+        if self._dead_ends and self._lanes is not None:
             # Slips against a lane are blocked too, or a policy would wait for one to carry it.
-            self.image(self.model.cells)[box.slices] &= ~self._lanes[box.slices].astype(np.uint32)
+            block(self._dead_ends, self.model, self._lanes, Box(*map(int, box)))
         if self._slip is not None:
             self.image(self.model.slips)[box.slices] = self._slip[box.slices]
             self.slipperiest = max(self.slipperiest, float(self._slip[box.slices].max()))

@@ -13,25 +13,24 @@ from rtdp_planner.jit.simd import (
     store,
     where,
 )
-from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.models.grid.bounds import Distance
 from rtdp_planner.models.grid.front import (
     Front,
     clear,
     corner_of,
-    facing,
     first_cell,
     keys_along,
     measure,
-    neighbour,
+    rekey,
     schedule,
+    schedule_around,
     scheduled,
 )
 from rtdp_planner.models.grid.tiles import ValueGrid
 from rtdp_planner.models.runs import ALL_LINES, LINE
 
 
-@kernel
+@inline
 def summary(front: Front) -> tuple[float, int, float]:
     """The largest value, how many values there are, and the least key of an unopened tile."""
     highest, total, frontier = 0.0, 0, math.inf
@@ -57,10 +56,11 @@ def forget_from(grid: ValueGrid, front: Front, level: float, goals: NDArray[np.i
             _erase(grid, corner, level)
             front.opened[tile] = record["low"] < level
             record["low"], record["high"], record["count"] = math.inf, 0.0, 0
+            record["changed"] = True
             if front.opened[tile]:
                 measure(grid, corner, record)
             if level:
-                _schedule_around(front, tile, level)
+                schedule_around(front, tile, level)
     if not level:
         clear(front)
     for goal in goals:
@@ -84,27 +84,19 @@ def _erase(grid: ValueGrid, corner: int, level: float) -> None:
         store(grid.values, first, where(line < level, line, math.inf))
 
 
-@inline
-def _schedule_around(front: Front, tile: int, key: float) -> None:
-    """Schedule a tile, and the edges of its opened neighbours that face it."""
-    schedule(front, tile, ALL_LINES, ALL_LINES, key, key)
-    for up, right in STEPS:
-        other = neighbour(front, tile, up, right)
-        if other >= 0 and front.opened[other]:
-            schedule(front, other, facing(up, ALL_LINES), facing(right, ALL_LINES), key, key)
-
-
 @kernel
 def draw(
     grid: ValueGrid,
     front: Front,
     robot: Distance,
-    frontier: float,
+    keyed: bool,
     tiles: NDArray[np.int64],
     image: NDArray[np.float32],
 ) -> None:
     """Copy the values within the frontier, for rows of tiles. The others may still fall."""
-    height, width = tiles.shape
+    if not keyed:
+        rekey(grid, front, robot)
+    (height, width), frontier = tiles.shape, summary(front)[2]
     for index in range(height * width):
         up, right = divmod(index, width)
         top, left = first_cell(front, tiles[up, right])

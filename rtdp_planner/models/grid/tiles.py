@@ -36,7 +36,9 @@ def spread(lines: int) -> int:
 
 
 @subroutine
-def settle(grid: ValueGrid, corner: int, rows: int, columns: int) -> tuple[int, int, bool, int]:
+def settle(
+    grid: ValueGrid, corner: int, rows: int, columns: int, ceiling: float
+) -> tuple[int, int, bool, int]:
     """Back up a tile, starting where the dirty rows cross the dirty columns.
 
     Returns the rows and the columns in which values moved, whether the tile has converged, and
@@ -48,7 +50,9 @@ def settle(grid: ValueGrid, corner: int, rows: int, columns: int) -> tuple[int, 
         spared = count(flags_of(rows)) - count(flags_of(columns))
         across = spared > 0 if spared else across
         dirty, step = (columns, east) if across else (rows, north)
-        left, lines, places, copied, made = _sweep(grid, corner, across, step, dirty, copied)
+        left, lines, places, copied, made = _sweep(
+            grid, corner, across, step, dirty, copied, ceiling
+        )
         backups += made
         rows, columns = (spread(places), left) if across else (left, spread(places))
         moved_rows |= places if across else lines
@@ -82,7 +86,7 @@ def _edge(edge: Run, step: int) -> tuple[float, float]:
 
 @inline
 def _sweep(
-    grid: ValueGrid, corner: int, across: bool, step: int, dirty: int, copied: int
+    grid: ValueGrid, corner: int, across: bool, step: int, dirty: int, copied: int, ceiling: float
 ) -> tuple[int, int, int, int, int]:
     """Back up the dirty lines in turn. `copied` says which strips of columns are at hand.
 
@@ -99,7 +103,7 @@ def _sweep(
             copy_out(grid.columns, model, values, corner, strips_around(index) & ~copied)
             copied |= strips_around(index)
         backups += 1
-        moved = _back_up(grid, lines, index)
+        moved = _back_up(grid, lines, index, ceiling)
         if moved:
             places |= moved
             moved_lines |= 1 << index
@@ -113,16 +117,16 @@ def _sweep(
 
 
 @inline
-def _back_up(grid: ValueGrid, lines: Lines, index: int) -> int:
+def _back_up(grid: ValueGrid, lines: Lines, index: int, ceiling: float) -> int:
     plain = not bits(words_of(lines, index) & OPEN != OPEN) and not len(lines.slips)
     # Constant flags let the compiler drop what each case does not need.
     if grid.model.turn == 1:
         if plain:
-            return back_up_line(grid.terms, lines, index, True, True)
-        return back_up_line(grid.terms, lines, index, True, False)
+            return back_up_line(grid.terms, lines, index, ceiling, True, True)
+        return back_up_line(grid.terms, lines, index, ceiling, True, False)
     if plain:
-        return back_up_line(grid.terms, lines, index, False, True)
-    return back_up_line(grid.terms, lines, index, False, False)
+        return back_up_line(grid.terms, lines, index, ceiling, False, True)
+    return back_up_line(grid.terms, lines, index, ceiling, False, False)
 
 
 @inline

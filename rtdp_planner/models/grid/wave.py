@@ -2,8 +2,8 @@
 
 docs/model.md has the argument. In short: every cell of an opened tile keeps its Bellman residual
 within a fraction of its cheapest move, so the values, scaled, bound the optimum on both sides.
-At the frontier, the upper bound pays for walking back from an unsolved cell, and the lower bound
-lets the robot stop anywhere for a price that the frontier sets.
+At the frontier, the lower bound lets the robot stop anywhere for a price that the frontier sets.
+The upper bound pays for walking back from an unsolved cell, or else never risks slipping into one.
 """
 
 import math
@@ -17,19 +17,15 @@ from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap
 from rtdp_planner.models.grid.bounds import Distance, GridBounds, length
 from rtdp_planner.models.grid.columns import Columns
-from rtdp_planner.models.grid.front import Front, advance, rekey
+from rtdp_planner.models.grid.front import Front
 from rtdp_planner.models.grid.lines import Terms
-from rtdp_planner.models.grid.lower_bound import (
-    Undo,
-    cap_pending,
-    exchange,
-    restore,
-    schedule_frontier,
-)
-from rtdp_planner.models.grid.model import DIAGONAL, WEIGHT_ONE
+from rtdp_planner.models.grid.lower_bound import Undo
+from rtdp_planner.models.grid.model import DIAGONAL, DROPPED, WEIGHT_ONE
+from rtdp_planner.models.grid.rounds import Proof, run_round
 from rtdp_planner.models.grid.space import GridSpace
-from rtdp_planner.models.grid.tile_values import draw, forget_from, summary
+from rtdp_planner.models.grid.tile_values import draw, forget_from
 from rtdp_planner.models.grid.tiles import ValueGrid
+from rtdp_planner.models.grid.upper_bound import copy_changed
 from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
@@ -41,11 +37,13 @@ _LINES_PER_CALL = 32_768
 _WATCHED_LINES_PER_CALL = 4_096
 _MARGIN_STEPS = 16
 _WALK_BACK_SLIP = 0.47
-"""Walking back takes 1 / (1 - 2 slip) moves, so from about here on the whole map is solved."""
-_HUGE = 1e30
+"""Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
+_AVOIDANCE = 3.0
+"""Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
 _NO_GOALS = np.empty(0, np.int64)
-# Shares of the tolerance: for values that are too low, and for rounding on either side.
-_RISE, _ROUNDING = 0.2, 0.02
+# Shares of the tolerance: for values that are too low, for rounding on either side, and for what
+# the harder problem adds.
+_RISE, _ROUNDING, _HARDER = 0.2, 0.02, 0.2
 
 
 class Wave:
@@ -58,15 +56,16 @@ class Wave:
         self._heap = Heap.of(len(self._front.keys))
         self.values: NDArray[Any] = np.empty(0, np.int8)
         """Indexed by state; infinite where the wave has not been."""
-        self._grid: ValueGrid
-        self._detour = self._walk_back()
-        self._use(np.float32 if self._can_round(np.float32, 0.0) else np.float64)
+        self._both = self.values
+        """The values, and then the harder problem's if there is one."""
         self._robot, self._keyed = Distance(space.model.stride), True
         self._lower_threshold, self._converged = 0.0, True
         self._lead = 0.0
         """How far beyond the robot's value tiles are opened. It doubles until the proof holds."""
-        self._paused_frontier: float | None = None
-        """The frontier of a proof that the budget cut short."""
+        self._copied = self._checked = False
+        """Whether the harder problem has been begun from the values as they are, and solved."""
+        self._highest = 0.0
+        self._choose_upper_bound(np.float32)
         self.backups = 0
         """Made since the wave was built."""
         self.touched = 0
@@ -76,23 +75,19 @@ class Wave:
         front, robot = Front.of(0, 1), self._robot
         for real in (np.float32, np.float64) if thorough else (self.values.dtype.type,):
             grid = self._grid_of(np.empty(0, real))
-            undo = Undo.of(0, real)
-            advance(grid, front, self._heap, robot, NOWHERE, 0.0, 0)
-            rekey(grid, front, robot)
-            summary(front)
+            proof = Proof(grid.terms, 0.0, front, Undo.of(0, real))
+            run_round(grid, front, self._heap, proof, robot, True, NOWHERE, 0.0, 0.0, 0)
             forget_from(grid, front, 0.0, _NO_GOALS)
-            draw(grid, front, robot, 0.0, np.empty((0, 0), np.int64), np.empty(0, np.float32))
-            exchange(grid, front, undo)
-            schedule_frontier(grid, front, front, robot, 0.0)
-            cap_pending(grid, front, undo, robot, 0.0)
-            restore(grid, front, undo, robot, 0.0)
+            draw(grid, front, robot, True, np.empty((0, 0), np.int64), np.empty(0, np.float32))
+            if thorough or self._harder:
+                copy_changed(grid, front, grid, front)
 
     def image(self, box: Box) -> NDArray[np.float32]:
         """The settled values in a box of the map, and infinity in its other cells."""
-        self._key_by(self._robot)
         tiles = self._space.tiles_in(box)
         image = np.full(np.multiply(tiles.shape, LINE), math.inf, np.float32)
-        draw(self._grid, self._front, self._robot, summary(self._front)[2], tiles, image.ravel())
+        draw(self._grid, self._front, self._robot, self._keyed, tiles, image.ravel())
+        self._keyed = True
         return image[box.moved(-(box.row0 // LINE) * LINE, -(box.column0 // LINE) * LINE).slices]
 
     def restart(self) -> None:
@@ -110,7 +105,7 @@ class Wave:
             # Only a converged value is sure to have a lower neighbour. Another might outlive its
             # way to the goal, and then rise for ever.
             level = min(level, self._front.lowest_pending())
-        if level == 0.0 or self._walk_back() != self._detour:
+        if level == 0.0 or self._limits != (self._space.heaviest, self._space.slipperiest):
             self.restart()
         else:
             # Even if no value is forgotten, the proof read cells that may have changed.
@@ -119,12 +114,16 @@ class Wave:
     def covers(self, state: int, margin: float = 0.0) -> bool:
         """Whether the bounds at a state are within the tolerance, or it is known to have no way.
 
-        With a `margin` the same holds wherever a detour of so many metres can lead.
+        With a `margin` the values are also settled wherever a detour of so many metres can lead.
         """
-        away = length(self._robot, *divmod(state, self._robot.stride))
+        if not self._is_bounded_below(state, margin):
+            return False
+        if self._harder is None or self._whole:
+            return True
+        lower_scale, upper_scale = self._scales()
+        allowed = (1.0 + 0.999 * self._tolerance) * lower_scale * float(self.values[state])
         return (
-            self._lower_threshold > 0.0
-            and float(self.values[state]) + margin <= self._lower_threshold - away
+            self._checked and upper_scale * float(self._harder.values[state]) <= allowed < DROPPED
         )
 
     def grow(
@@ -135,156 +134,194 @@ class Wave:
         margin: float = 0.0,
     ) -> None:
         """Work until `state` is covered or the budget is spent. It can be resumed."""
-        model, backup_budget = (
-            self._space.model,
-            _WATCHED_LINES_PER_CALL if on_round else _LINES_PER_CALL,
-        )
-        watch = state if self._may_stop_early() else NOWHERE
-        steered = self._steered and watch != NOWHERE
+        lines = _WATCHED_LINES_PER_CALL if on_round else _LINES_PER_CALL
         while not self.covers(state, margin):
             if budget.spent():
                 return
-            if self._paused_frontier is not None:
-                self._prove_lower_bound(self._paused_frontier, budget)
-                continue
-            self._lower_threshold, self._lead = 0.0, self._lead or _MARGIN_STEPS * model.resolution
-            self._key_by(Distance.to(model, watch) if steered else Distance(model.stride))
-            lead = self._lead + margin
-            self._converged = self._advance(
-                self._grid, self._front, watch, lead, backup_budget, budget
-            )
-            highest, self.touched, frontier = summary(self._front)
-            if not self._can_round(self.values.dtype.type, highest):
-                self._raise_precision(highest)
-            elif not self._converged:
-                if on_round:
+            if self._harder is None or not self._is_bounded_below(state, margin):
+                self._grow(state, margin, lines, budget)
+                if on_round and not self._converged:
                     on_round()
-            elif not self._may_stop_early() and self._grid.terms.detour < _HUGE:
-                # No walk back is proved, so the finished values are checked without it.
-                if not self._space.reversible:
-                    self._space.block_dead_ends(self.values)
-                terms = self._grid.terms._replace(detour=self.values.dtype.type(_HUGE))
-                self._grid = self._grid._replace(terms=terms)
-                self._front.schedule_opened()
+            elif not self._checked and self.values[state] < math.inf:
+                self._prove_upper_bound(self._harder, lines, budget)
+            elif self._lower_threshold < math.inf:
+                self._lead = max(self._lead, 2.0 * self._headroom(state))
+                self._lower_threshold = 0.0
             else:
-                self._lead *= 2.0
-                self._prove_lower_bound(frontier, budget)
+                self._whole, self._lower_threshold = True, 0.0
+                self._raise_precision()
         self._lead = 0.0
 
     def bounds(self, blank: GridBounds) -> GridBounds:
         """What is proved now. It shares the wave's values, so it holds until they next change."""
-        if not self._lower_threshold:
+        harder = self._harder is not None and not self._whole
+        if not self._lower_threshold or (harder and not self._checked):
             return blank
         single = self.values.dtype == np.float32
-        return blank._replace(
-            robot=self._robot,
-            lower_threshold=self._lower_threshold,
-            single=self.values if single else blank.single,
-            double=blank.double if single else self.values,
-            lower_scale=1.0 / (1.0 + (1.0 - _RISE - _ROUNDING) * self._tolerance),
-            upper_scale=1.0 / (1.0 - self._rise),
+        return GridBounds(
+            blank.goal,
+            blank.reach,
+            self._robot,
+            self._lower_threshold,
+            self._both if single else blank.single,
+            blank.double if single else self._both,
+            *self._scales(),
+            harder * len(self.values),
         )
 
-    def _key_by(self, robot: Distance) -> None:
-        if robot != self._robot or not self._keyed:
-            rekey(self._grid, self._front, robot)
-        self._robot, self._keyed = robot, True
+    def _is_bounded_below(self, state: int, margin: float) -> bool:
+        if self._lower_threshold in (0.0, math.inf):
+            return self._lower_threshold > 0.0
+        return self._headroom(state) >= margin
 
-    def _advance(
+    def _headroom(self, state: int) -> float:
+        """How far a state's key is under the lower threshold."""
+        away = length(self._robot, *divmod(state, self._robot.stride))
+        return self._lower_threshold - away - float(self.values[state])
+
+    def _grow(self, state: int, margin: float, lines: int, budget: Budget) -> None:
+        model, watch = self._space.model, NOWHERE if self._whole else state
+        if self._proof.undo.tiles[0] == 1:
+            steered = self._steered and watch != NOWHERE
+            robot = Distance.to(model, watch) if steered else Distance(model.stride)
+            self._robot, self._keyed = robot, self._keyed and robot == self._robot
+        self._lead = self._lead or _MARGIN_STEPS * model.resolution
+        capped = self._whole and self._grid.terms.detour < DROPPED
+        provable = -1.0 if capped else self._provable
+        self._converged, self._highest, self.touched, self._lower_threshold = self._round(
+            self._grid,
+            self._front,
+            self._keyed,
+            watch,
+            self._lead + margin,
+            provable,
+            lines,
+            budget,
+        )
+        self._keyed, self._copied, self._checked = True, False, False
+        if self._highest > self._provable:
+            self._raise_precision()
+        elif self._converged and capped:
+            # No walk back is proved, so the finished values are checked without it.
+            self._grid = self._grid_of(self.values, detour=DROPPED)
+            self._front.schedule_opened()
+        elif self._lower_threshold:
+            self._lead *= 2.0
+
+    def _prove_upper_bound(self, harder: ValueGrid, lines: int, budget: Budget) -> None:
+        if not self._copied:
+            copy_changed(self._grid, self._front, harder, self._copies)
+        done = self._round(harder, self._copies, True, NOWHERE, -math.inf, -1.0, lines, budget)[0]
+        self._copied, self._checked = True, done
+
+    def _round(
         self,
         grid: ValueGrid,
         front: Front,
+        keyed: bool,
         watch: int,
         lead: float,
-        backup_budget: int,
+        provable: float,
+        lines: int,
         budget: Budget,
-    ) -> bool:
-        backup_budget = max(int(min(backup_budget * LINE, budget.backups)) // LINE, 1)
-        converged, lines = advance(grid, front, self._heap, self._robot, watch, lead, backup_budget)
-        self.backups += lines * LINE
-        budget.backups -= lines * LINE
-        return converged
-
-    def _prove_lower_bound(self, frontier: float, budget: Budget) -> None:
-        """Find the least key at which the easier problem's values differ, or pause on the way."""
-        if frontier == math.inf:
-            self._lower_threshold = math.inf
-            return
-        scratch, undo, robot = self._scratch, self._undo, self._robot
-        terms = self._grid.terms._replace(rise=self.values.dtype.type(_HUGE))
-        grid = self._grid._replace(terms=terms)
-        if self._paused_frontier is None:
-            schedule_frontier(grid, self._front, scratch, robot, frontier)
-        else:
-            exchange(grid, scratch, undo)
-        while (pending := cap_pending(grid, scratch, undo, robot, frontier)) and not budget.spent():
-            # With this lead it opens no tile, so it reads none that is not capped.
-            self._advance(
-                grid, scratch, int(self._space.goals[0]), -math.inf, _LINES_PER_CALL, budget
-            )
-        self._paused_frontier = frontier if pending else None
-        if pending:
-            exchange(grid, scratch, undo)
-        else:
-            self._lower_threshold = restore(grid, scratch, undo, robot, frontier)
+    ) -> tuple[bool, float, int, float]:
+        lines = max(int(min(lines * LINE, budget.backups)) // LINE, 1)
+        converged, made, highest, total, threshold = run_round(
+            grid, front, self._heap, self._proof, self._robot, keyed, watch, lead, provable, lines
+        )
+        self.backups += made * LINE
+        budget.backups -= made * LINE
+        return converged, highest, total, threshold
 
     def _forget_from(self, level: float, goals: NDArray[np.int64]) -> None:
         forget_from(self._grid, self._front, level, goals)
-        if self._paused_frontier is not None:
-            self._undo.saved[:], self._undo.tiles[0] = False, 1
-        self._paused_frontier, self._lead = None, 0.0
-        self._lower_threshold, self.touched, self._keyed = 0.0, 0, False
+        if self._proof.undo.tiles[0] > 1:
+            self._proof.undo.saved[:], self._proof.undo.tiles[0] = False, 1
+        self._lower_threshold, self._lead, self._highest = 0.0, 0.0, 0.0
+        self.touched, self._keyed = 0, False
         self._converged |= level < math.inf
-        detour = self._walk_back()
-        if detour != self._detour or self._grid.terms.detour >= _HUGE:
-            self._detour, real = detour, self.values.dtype.type
-            self._use(real if self._can_round(real, 0.0) else np.float64)
+        if self._whole or self._limits != (self._space.heaviest, self._space.slipperiest):
+            self._choose_upper_bound(self.values.dtype.type)
 
-    def _may_stop_early(self) -> bool:
-        return self._space.reversible and self._space.slipperiest < _WALK_BACK_SLIP
-
-    def _walk_back(self) -> float:
-        """What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K."""
+    def _choose_upper_bound(self, real: Any) -> None:
+        """Walk back if that is possible. Else eight moves can keep off the frontier; four not."""
         space, model = self._space, self._space.model
-        slip = min(space.slipperiest, _WALK_BACK_SLIP)
+        self._limits, slip = (space.heaviest, space.slipperiest), space.slipperiest
         costliest = space.heaviest * model.resolution * DIAGONAL + slip * model.bump_cost
-        return costliest / (1.0 - 2.0 * slip)
+        walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
+        self._whole = not walks_back and model.turn != 1
+        """Whether the whole map is solved, and then checked with no cap on slips."""
+        self._spare = 0.0 if walks_back or self._whole else _HARDER
+        # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
+        self._detour = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
+        if self._spare:
+            self._detour = costliest * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
+        # No value is more than `drop` over a neighbour's, which a slip could lead to.
+        drop = (costliest + slip * self._detour) / (1.0 - slip) * (1.0 + self._tolerance)
+        self._depth = self._detour * (1.0 + self._tolerance)
+        if not walks_back:
+            self._depth = max(self._depth, (costliest + slip * drop) / (1.0 - slip))
+        self._use(real if self._largest(real) > 0.0 else np.float64)
 
     @property
     def _rise(self) -> float:
         return _RISE * self._tolerance / (1.0 + self._tolerance)
 
-    def _can_round(self, real: Any, highest: float) -> bool:
-        """Whether a type's rounding fits in its share of the tolerance."""
-        model, unit = self._space.model, float(np.finfo(real).eps) / 2.0
-        if not self._may_stop_early() and real is np.float32:
-            return False
-        relative = 2.0 * self._detour + model.bump_cost if self._may_stop_early() else highest
-        allowed = self._rise * model.resolution
-        stored = math.ldexp(unit, math.frexp(highest)[1] - 1)  # half the spacing of such values
-        return 8.0 * unit * relative < allowed * _ROUNDING / _RISE and stored < 0.8 * allowed
+    def _scales(self) -> tuple[float, float]:
+        """What turns values into lower bounds, and into upper ones."""
+        fall, rise = (1.0 - _RISE - _ROUNDING - self._spare) * self._tolerance, self._rise
+        if self._spare and not self._whole:
+            rise += self._uncapped_rounding(self._unit) * (self._highest + self._depth)
+        return 1.0 / (1.0 + fall), 1.0 / (1.0 - rise)
 
-    def _raise_precision(self, highest: float) -> None:
+    def _uncapped_rounding(self, unit: float) -> float:
+        """The harder problem's error, as a share of a move, for each metre of its top value."""
+        return 16.0 * unit * self._space.slipperiest / self._space.model.resolution
+
+    def _largest(self, real: Any) -> float:
+        """The largest value for which a type's rounding fits in its shares of the tolerance."""
+        model, unit = self._space.model, float(np.finfo(real).eps) / 2.0
+        allowed = self._rise * model.resolution
+        sums = allowed * _ROUNDING / _RISE / (8.0 * unit)
+        if self._whole:
+            return 0.0 if real is np.float32 else sums
+        if 2.0 * self._detour + model.bump_cost >= sums:
+            return 0.0
+        # Under this power of two, half the spacing of values is within what is allowed.
+        largest = math.ldexp(1.0 - unit, math.frexp(0.8 * allowed / unit)[1])
+        if self._spare:
+            share = 0.75 * self._rise * self._spare / _RISE
+            return min(largest, share / self._uncapped_rounding(unit) - self._depth)
+        return largest
+
+    def _raise_precision(self) -> None:
         """Go on in double precision, and if even that is too coarse, prove what it allows."""
-        while not self._can_round(np.float64, highest):
+        while self._largest(np.float64) <= self._highest:
             self._tolerance *= 2.0
         self._use(np.float64)
         self._front.schedule_opened()
 
     def _use(self, real: Any) -> None:
         """Set the values' type, and the terms of a backup."""
-        if self.values.dtype != real:
-            old, self.values = self.values, self._space.by_state(real)
-            self.values[:] = old if len(old) else math.inf
+        size, times = len(self._space.model.cells), 2 if self._spare else 1
+        if self.values.dtype != real or len(self._both) != times * size:
+            old, self._both = self.values, self._space.by_state(real, times)
+            self._both.fill(math.inf)
+            self.values = self._both[:size]
+            self.values[: len(old)] = old
             self._undo = Undo.of(len(self._front.keys), real)
+            self._copies = Front.of(*self._space.tile_shape) if self._spare else self._scratch
+            self._front.tiles["changed"] = self._front.opened
+        self._unit, self._provable = float(np.finfo(real).eps) / 2.0, self._largest(real)
         self._grid = self._grid_of(self.values)
+        easier = self._grid.terms._replace(rise=real(DROPPED))
+        self._proof = Proof(easier, self._depth, self._scratch, self._undo)
+        self._harder: ValueGrid | None = None
+        if self._spare:
+            self._harder = self._grid_of(self._both[size:], detour=DROPPED, fall=DROPPED)
 
-    def _grid_of(self, values: NDArray[Any]) -> ValueGrid:
+    def _grid_of(self, values: NDArray[Any], **changes: float) -> ValueGrid:
         model, real = self._space.model, values.dtype.type
-        return ValueGrid(model, values, self._terms(real), Columns.of(model, real))
-
-    def _terms(self, real: Any) -> Terms:
-        model = self._space.model
         step = model.resolution / WEIGHT_ONE
         terms = Terms(
             straight=step,
@@ -292,7 +329,7 @@ class Wave:
             slip=model.slip,
             bump_cost=model.bump_cost,
             detour=self._detour * (1.0 + self._tolerance),
-            fall=(1.0 - _RISE - 2.0 * _ROUNDING) * self._tolerance * step,
+            fall=(1.0 - _RISE - 2.0 * _ROUNDING - self._spare) * self._tolerance * step,
             rise=self._rise * (1.0 - _ROUNDING / _RISE) * step,
-        )
-        return Terms(*map(real, terms))
+        )._replace(**changes)
+        return ValueGrid(model, values, Terms(*map(real, terms)), Columns.of(model, real))
