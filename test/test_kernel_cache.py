@@ -120,3 +120,19 @@ def test_an_install_that_cannot_be_written_caches_in_the_users_folder(package):
     (package / "__pycache__").touch()
     assert [run(package), run(package)] == [["6", "0"], ["6", "1"]]
     assert list((package.parent / "home").rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("writable", ["home", "nowhere"])
+def test_a_read_only_install_uses_the_kernels_that_were_compiled_in_it(package, writable):
+    assert run(package) == ["6", "0"]
+    # Permissions do not stop root, so the system's refusal is played.
+    setup = f"""import sys
+def refuse(event, arguments):
+    writes = event == "os.mkdir" or event == "open" and arguments[2] & 3
+    if writes and "/{writable}/" not in str(arguments[0]) + "/":
+        raise PermissionError(30, "Read-only file system")
+sys.addaudithook(refuse)"""
+    assert [run(package, number, setup) for number in ("(3,)", "(0.5,)")] == [
+        ["6", "1"],
+        ["1.0", "0"],
+    ]

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -16,6 +17,20 @@ _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rf"^ *from ({_PACKAGE}[\w.]*) import \(?\s*(\w+)", re.MULTILINE)
 
 
+_InTree: Any = getattr(caching, "InTreeCacheLocator", None) or caching._InTreeCacheLocator
+
+
+class _ReadOnly(_InTree):
+    """The last resort, where no folder can be written. Without one, numba refuses the import."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Entries(caching.CompileResultCacheImpl):
+    _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnly)
+
+
 class SourceCache(caching.FunctionCache):
     """A disk cache with one entry for each digest of argument types and sources.
 
@@ -24,22 +39,29 @@ class SourceCache(caching.FunctionCache):
     processes that compile different signatures at once can swap each other's entries.
     """
 
+    _impl_class = _Entries
+
     def _index_key(self, sig: Any, codegen: Any) -> str:
         return self._digest
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if self._select(sig, target_context.codegen()):
-            # The base class first loads the whole compiler, 0.3 s that a cached kernel can spare.
-            rtsys.initialize(target_context)
-            with self._guard_against_spurious_io_errors():
-                return self._load_overload(sig, target_context)
+        """Numba looks only where it can write, and so would miss what an installer compiled."""
+        installed = Path(self._py_func.__code__.co_filename).with_name("__pycache__")
+        for folder in (self._cache_path, *([] if config.CACHE_DIR else [str(installed)])):
+            if self._select(sig, target_context.codegen(), folder):
+                # The base class first loads the whole compiler, 0.3 s that a cached kernel spares.
+                rtsys.initialize(target_context)
+                with suppress(OSError):
+                    if found := self._load_overload(sig, target_context):
+                        return found
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if self._select(sig, data.library.codegen):
-            super().save_overload(sig, data)
+        if self._select(sig, data.library.codegen, self._cache_path):
+            with suppress(OSError):  # a full or read-only disk costs only the next start's time
+                super().save_overload(sig, data)
 
-    def _select(self, signature: Any, codegen: Any) -> bool:
+    def _select(self, signature: Any, codegen: Any, folder: str) -> bool:
         """Point at the signature's entry. Code from outside the package is never cached."""
         modules = {self._py_func.__module__, *_class_modules(signature)}
         if any(module.partition(".")[0] != _PACKAGE for module in modules):
@@ -47,7 +69,7 @@ class SourceCache(caching.FunctionCache):
         facts = (str(signature), codegen.magic_tuple(), config.BOUNDSCHECK, _sources(modules))
         self._digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:20]
         self._cache_file = caching.IndexDataCacheFile(
-            self._cache_path, f"{self._impl.filename_base}.{self._digest}", self._digest
+            folder, f"{self._impl.filename_base}.{self._digest}", self._digest
         )
         return True
 
@@ -55,7 +77,7 @@ class SourceCache(caching.FunctionCache):
 def _check_internals() -> None:
     """The import fails if an attribute that is overridden or used above has moved."""
     attrgetter("_index_key", "load_overload", "save_overload")(caching.FunctionCache)
-    used = "_load_overload", "_guard_against_spurious_io_errors", "_py_func", "_cache_file"
+    used = "_load_overload", "_py_func", "_cache_file"
     probe = SourceCache(_check_internals)
     attrgetter(*used)(probe)
     attrgetter("initialize")(rtsys)

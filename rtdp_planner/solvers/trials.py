@@ -2,6 +2,7 @@
 
 import math
 import random
+import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -55,7 +56,8 @@ class TrialSolver(Solver):
         return rows
 
     def _open(self, start: int | None, relative: float, absolute: float, budget: Budget) -> None:
-        self._budget = budget
+        # A strong reference would keep the caller alive through `cancel`, in a cycle with its map.
+        self._budget = weakref.proxy(budget)
         cursor, task = self._cursor, (start, relative, absolute)
         # A check that was cut short holds only for the same question and the same values.
         if task != self._task or self.heuristic is not self._task_heuristic or cursor["converged"]:
