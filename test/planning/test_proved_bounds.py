@@ -128,9 +128,9 @@ def test_with_lanes_a_part_of_the_map_proves_the_cost_of_its_own_policy(seed, mo
 def cost_of_policy(planner, oracle):
     """Where the planner has no action, one that leads nearer to the goal stands in."""
     trip, policy = planner.trip_policy(), oracle.nearer()
-    states = trip.motion.cell_states(*np.indices(oracle.shape).reshape(2, -1)).ravel()
-    known = np.array([trip.motion.heuristic.upper(state) for state in states.tolist()]) < math.inf
-    actions = greedy_actions(trip.model, trip.values(), states)
+    states = trip.world.cell_states(*np.indices(oracle.shape).reshape(2, -1)).ravel()
+    known = np.array([trip.world.heuristic.upper(state) for state in states.tolist()]) < math.inf
+    actions = greedy_actions(trip.planned, trip.values(), states)
     return oracle.evaluate(np.where(known & (actions >= 0), actions, policy))
 
 

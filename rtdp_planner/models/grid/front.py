@@ -103,7 +103,7 @@ def advance(
     while heap.items[0]:
         tile = pop(heap)
         key, record = front.keys[tile], front.tiles[tile]
-        if not front.opened[tile] and key >= grid.values[watch] + margin:
+        if not (front.opened[tile] or key < grid.values[watch] + margin):
             continue
         if backups >= backup_budget:
             converged = False
