@@ -35,10 +35,10 @@ NOWHERE = 0
 _LINES_PER_CALL = 32_768
 """Lines backed up in one call of a kernel: about 2 ms."""
 _WATCHED_LINES_PER_CALL = 4_096
-_MARGIN_STEPS = 16
+_MARGIN_STEPS = 8
 _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
-_AVOIDANCE = 3.0
+_AVOIDANCE = 1.5
 """Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
 _NO_GOALS = np.empty(0, np.int64)
 # Shares of the tolerance: for values that are too low, for rounding on either side, and for what
@@ -247,7 +247,8 @@ class Wave:
         """Walk back if that is possible. Else eight moves can keep off the frontier; four not."""
         space, model = self._space, self._space.model
         self._limits, slip = (space.heaviest, space.slipperiest), space.slipperiest
-        costliest = space.heaviest * model.resolution * DIAGONAL + slip * model.bump_cost
+        step = space.heaviest * model.resolution * DIAGONAL
+        costliest = step + slip * model.bump_cost
         walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
         self._whole = not walks_back and model.turn != 1
         """Whether the whole map is solved, and then checked with no cap on slips."""
@@ -255,7 +256,7 @@ class Wave:
         # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
         self._detour = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
         if self._spare:
-            self._detour = costliest * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
+            self._detour = costliest + step * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
         # No value is more than `drop` over a neighbour's, which a slip could lead to.
         drop = (costliest + slip * self._detour) / (1.0 - slip) * (1.0 + self._tolerance)
         self._depth = self._detour * (1.0 + self._tolerance)
