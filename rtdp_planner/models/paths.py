@@ -97,6 +97,7 @@ class PathMaker:
                 grid.resolution,
                 settings.clearance_weight if settings.clearance_distance else 0.0,
                 0.5 * settings.slip * settings.bump_cost / grid.resolution,
+                settings.clearance_distance,
             )
             points = (u - column - 0.5) + 1j * (v - row - 0.5)
 

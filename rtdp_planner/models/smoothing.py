@@ -23,6 +23,8 @@ _STEPS = (0.3, 0.15, 0.07, 0.03)
 """In metres: how far corners move in each round of the search."""
 _CORNER, _CORNER_COST = 0.5, 0.03
 """In metres: the most of each leg that a rounded corner takes, and what it may add to the cost."""
+_SAMPLES = 3.0
+"""How many samples the search takes across the clearance distance, away from blocked cells."""
 _CLOSED_EDGE_WEIGHT = 10.0
 _EDGE = 1e-6
 
@@ -40,41 +42,56 @@ class Field(NamedTuple):
     clearance_weight: float
     bump_weight: float
     """What slips add to the weight beside blocked cells."""
+    clearance_distance: float = 0.0
 
 
 def smoothed(field: Field, cells: Points, unchecked: int = 0) -> tuple[Points, float]:
     """The route in steps of about a cell, and its cost in metres.
 
-    The cost is infinite if one of the first `unchecked` steps breaks a rule.
+    The cost is infinite if one of the first `unchecked` steps breaks a rule. The first step and
+    the last may have any length, and the others at most two cells.
     """
-    room = 4 * len(cells) + 2 * int(np.abs(np.diff(cells)).sum()) + 8
-    points, spare = np.empty((2, room), np.complex128)
-    points[: len(cells)] = cells
-    count, cost = _smooth(field, points, spare, np.empty(room), len(cells), unchecked)
+    room = 8 * len(cells) + 2 * int(abs(cells[1] - cells[0]) + abs(cells[-1] - cells[-2])) + 8
+    points, spare, sums = (
+        np.empty(room, np.complex128),
+        np.empty(room, np.complex128),
+        np.empty(room),
+    )
+    count, cost = _smooth(field, cells, points, spare, sums, unchecked)
     return spare[:count], cost * field.resolution
 
 
 @kernel
 def _smooth(
     field: Field,
+    cells: Points,
     points: Points,
     spare: Points,
     sums: NDArray[np.float64],
-    count: int,
     unchecked: int,
 ) -> tuple[int, float]:
     """Leaves the route in `spare`. An edge of the cells that is closed here stays as it is."""
     for index in range(1, unchecked + 1):
-        if _cost(field, points[index - 1], points[index], math.inf) == math.inf:
-            return count, math.inf
-    count, most = _shortcut(field, points, sums, count), len(points) // 4
-    for metres in _STEPS:
-        step = max(metres / field.resolution, 0.25)
-        count = _move_corners(field, spare, points, _split(field, points, spare, count, most), step)
-    cost = 0.0
-    for index in range(1, count):
-        cost += _edge_cost(field, points[index - 1], points[index])
-    return _round_corners(field, points, spare, count), cost
+        if _cost(field, cells[index - 1], cells[index], math.inf, 1.0) == math.inf:
+            return len(cells), math.inf
+    fade = field.clearance_distance / field.resolution if field.clearance_weight else 0.0
+    spacing = fade / _SAMPLES if fade >= 2.0 * _SAMPLES else 1.0
+    while True:
+        count, most = _shortcut(field, cells, points, sums, spacing), len(points) // 8
+        for metres in _STEPS:
+            step = max(metres / field.resolution, 0.25)
+            count = _split(field, points, spare, count, most, spacing)
+            count = _move_corners(field, spare, points, count, step, spacing)
+        cost, missed = 0.0, False
+        for index in range(1, count):
+            a, b = points[index - 1], points[index]
+            exact = _cost(field, a, b, math.inf, 1.0)
+            missed |= spacing > 1.0 and not exact < 1.03 * _cost(field, a, b, math.inf, spacing) + 1
+            cost += exact if exact < math.inf else _CLOSED_EDGE_WEIGHT * _length(b - a)
+        if not missed:
+            return _round_corners(field, points, spare, count), cost
+        # Something lay between the samples, such as the corner of a zone.
+        spacing = 1.0
 
 
 @inline
@@ -94,89 +111,136 @@ def _against(step: complex) -> int:
     return 1 << (int(eighths + _EDGE) & 7) | 1 << (int(eighths + 1.0 - _EDGE) & 7)
 
 
-@subroutine
-def _integrate(field: Field, a: complex, b: complex, limit: float) -> tuple[float, complex]:
-    """A segment's cost in cells, infinite if closed or over `limit`, and its heaviest point."""
-    weights, low, high = field.weights, field.low, field.high
-    for end in (a, b):
-        if not (low.real <= end.real <= high.real and low.imag <= end.imag <= high.imag):
-            return math.inf, a
-    length = _length(b - a)
-    count = max(math.ceil(length - _EDGE), 1)
-    step, share = (b - a) * (1.0 / count), length / count
-    closed = _against(step) if field.lanes.size else 0
-    # Where four weights of 1 show that no obstacle is near and no mask applies, nothing is added.
-    open_sum = np.float32(4.0 if field.clearance_weight and not (closed or field.slips.size) else 0)
-    total, heaviest, peak = length, 0.0, a  # Each sample adds what its weight exceeds 1 by.
-    for index in range(count + 1):
-        x, y = a.real + index * step.real, a.imag + index * step.imag
-        left, right = int(x + _EDGE), int(x + 1.0 - _EDGE)
-        bottom, top = int(y + _EDGE), int(y + 1.0 - _EDGE)
-        x0, x1, y0, y1 = np.uint64(left), np.uint64(right), np.uint64(bottom), np.uint64(top)
-        corners = weights[y0, x0], weights[y0, x1], weights[y1, x0], weights[y1, x1]
-        if (corners[0] + corners[1]) + (corners[2] + corners[3]) == open_sum:
-            continue
+@inline
+def _inside(field: Field, point: complex) -> bool:
+    low, high = field.low, field.high
+    return low.real <= point.real <= high.real and low.imag <= point.imag <= high.imag
+
+
+@inline
+def _weight(field: Field, x: float, y: float, near: float) -> float:
+    """What a cell's length costs at a point. Only from `near` up can blocked cells be beside it."""
+    weights = field.weights
+    left, right = int(x + _EDGE), int(x + 1.0 - _EDGE)
+    bottom, top = int(y + _EDGE), int(y + 1.0 - _EDGE)
+    x0, x1, y0, y1 = np.uint64(left), np.uint64(right), np.uint64(bottom), np.uint64(top)
+    corners = weights[y0, x0], weights[y0, x1], weights[y1, x0], weights[y1, x1]
+    weight = 1.0
+    if (corners[0] + corners[1]) + (corners[2] + corners[3]) != np.float32(4.0):
         south = corners[0] + (x - left) * (corners[1] - corners[0])
         north = corners[2] + (x - left) * (corners[3] - corners[2])
         weight = south + (y - bottom) * (north - south)
         weight += (_CLEARANCE_GAIN - 1.0) * min(weight - 1.0, field.clearance_weight)
+    if weight > near:
         x2, x3 = np.uint64(max(left - 1, 0)), np.uint64(min(right + 1, weights.shape[1] - 1))
         y2, y3 = np.uint64(max(bottom - 1, 0)), np.uint64(min(top + 1, weights.shape[0] - 1))
         if weights[y2, x2] + weights[y2, x3] + weights[y3, x2] + weights[y3, x3] == math.inf:
             weight += field.bump_weight
-        if field.slips.size:
-            weight *= 1.0 + field.slips[np.uint64(y + 0.5), np.uint64(x + 0.5)]
-        if closed:
-            lanes = field.lanes
-            if (lanes[y0, x0] | lanes[y0, x1] | lanes[y1, x0] | lanes[y1, x1]) & closed:
+    if field.slips.size:
+        slips = field.slips
+        weight *= 1.0 + max(max(slips[y0, x0], slips[y0, x1]), max(slips[y1, x0], slips[y1, x1]))
+    return weight
+
+
+@inline
+def _near(field: Field, spacing: float) -> float:
+    """The weight over which a blocked cell may lie beside a sample, or between two."""
+    if spacing == 1.0:
+        return 1.0 if field.clearance_weight else 0.0
+    nearness = 1.0 - (0.5 * spacing + 1.0) / (spacing * _SAMPLES)
+    return 1.0 + _CLEARANCE_GAIN * field.clearance_weight * nearness * nearness
+
+
+@inline
+def _lanes_at(lanes: NDArray[np.uint8], x: float, y: float) -> int:
+    x0, x1 = np.uint64(x + _EDGE), np.uint64(x + 1.0 - _EDGE)
+    y0, y1 = np.uint64(y + _EDGE), np.uint64(y + 1.0 - _EDGE)
+    return int(lanes[y0, x0] | lanes[y0, x1] | lanes[y1, x0] | lanes[y1, x1])
+
+
+@subroutine
+def _integrate(
+    field: Field, a: complex, b: complex, limit: float, spacing: float
+) -> tuple[float, complex]:
+    """A segment's cost in cells, infinite if closed or over `limit`, and its heaviest point.
+
+    Samples are `spacing` cells apart, but one cell if any of those comes near blocked cells.
+    """
+    if not (_inside(field, a) and _inside(field, b)):
+        return math.inf, a
+    length, closed = _length(b - a), _against(b - a) if field.lanes.size else 0
+    while True:
+        count, near = max(math.ceil(length / spacing - _EDGE), 1), _near(field, spacing)
+        step, share = (b - a) * (1.0 / count), length * (1.0 / count)
+        total, heaviest, peak = length, 1.0, a  # Each sample adds what its weight exceeds 1 by.
+        for index in range(count + 1):
+            x, y = a.real + index * step.real, a.imag + index * step.imag
+            weight = _weight(field, x, y, near)
+            if closed and _lanes_at(field.lanes, x, y) & closed:
                 return math.inf, a
-        total += (weight - 1.0) * (share if 0 < index < count else 0.5 * share)
-        if not -math.inf < total < limit:
-            return math.inf, a
-        if weight > heaviest:
-            heaviest, peak = weight, complex(x, y)
-    return total if total < limit else math.inf, peak
+            if weight == 1.0:
+                continue
+            total += (weight - 1.0) * (share if 0 < index < count else 0.5 * share)
+            if not -math.inf < total < limit:
+                return math.inf, a
+            if weight > heaviest:
+                heaviest, peak = weight, complex(x, y)
+                if heaviest > near and spacing > 1.0:
+                    break
+        if spacing == 1.0 or heaviest <= near:
+            return total if total < limit else math.inf, peak
+        spacing = 1.0
 
 
 @inline
-def _cost(field: Field, a: complex, b: complex, limit: float) -> float:
-    return _integrate(field, a, b, limit)[0]
+def _cost(field: Field, a: complex, b: complex, limit: float, spacing: float) -> float:
+    return _integrate(field, a, b, limit, spacing)[0]
 
 
 @inline
-def _edge_cost(field: Field, a: complex, b: complex) -> float:
-    cost = _cost(field, a, b, math.inf)
+def _edge_cost(field: Field, a: complex, b: complex, spacing: float) -> float:
+    cost = _cost(field, a, b, math.inf, spacing)
     return cost if cost < math.inf else _CLOSED_EDGE_WEIGHT * _length(b - a)
 
 
 @inline
-def _shortcut(field: Field, points: Points, sums: Any, count: int) -> int:
+def _shortcut(field: Field, cells: Points, points: Points, sums: Any, spacing: float) -> int:
     """From each corner, skip about as far ahead as a straight line is no costlier."""
-    sums[0] = 0.0
+    count, near = len(cells), _near(field, 1.0)
+    sums[0], sums[1], before = 0.0, _edge_cost(field, cells[0], cells[1], 1.0), 0.0
     for index in range(1, count):
-        sums[index] = sums[index - 1] + _edge_cost(field, points[index - 1], points[index])
-    first, kept = 0, 1
+        point = cells[index]
+        weight = _weight(field, point.real, point.imag, near) if _inside(field, point) else math.inf
+        weight = weight if -math.inf < weight < math.inf else _CLOSED_EDGE_WEIGHT
+        if index > 1:
+            sums[index] = sums[index - 1] + 0.5 * (before + weight) * _length(
+                point - cells[index - 1]
+            )
+        before = weight
+    points[0], first, kept = cells[0], 0, 1
     while first < count - 1:
         last, stride, growing = first + 1, 4, True
         while stride > (last - first) // 8 and last < count - 1:
             ahead = min(last + stride, count - 1)
             limit = sums[ahead] - sums[first] + 1e-3
-            if _cost(field, points[first], points[ahead], limit) < limit:
+            if _cost(field, cells[first], cells[ahead], limit, spacing) < limit:
                 last, stride = ahead, stride * 3 if growing else stride // 2
             else:
                 stride, growing = stride // 2, False
-        first, points[kept] = last, points[last]
+        first, points[kept] = last, cells[last]
         kept += 1
     return kept
 
 
 @inline
-def _split(field: Field, points: Points, split: Points, count: int, most: int) -> int:
+def _split(
+    field: Field, points: Points, split: Points, count: int, most: int, spacing: float
+) -> int:
     """Add a corner at each segment's heaviest point, for the search to push away."""
     split[0], kept = points[0], 1
     for index in range(1, count):
         a, b = points[index - 1], points[index]
-        peak = _integrate(field, a, b, math.inf)[1]
+        peak = _integrate(field, a, b, math.inf, spacing)[1]
         if min(_length(peak - a), _length(b - peak)) > 2.0 and kept + count - index < most:
             split[kept] = peak
             kept += 1
@@ -185,7 +249,7 @@ def _split(field: Field, points: Points, split: Points, count: int, most: int) -
     return kept
 
 
-@subroutine
+@inline
 def _turning(field: Field, before: complex, into: complex, out: complex, after: complex) -> float:
     """The price of three turns between four directions. A direction of 0 has no turn."""
     into, out = _unit(into), _unit(out)
@@ -194,32 +258,37 @@ def _turning(field: Field, before: complex, into: complex, out: complex, after: 
 
 
 @inline
-def _move_corners(field: Field, points: Points, moved: Points, count: int, step: float) -> int:
+def _move_corners(
+    field: Field, points: Points, moved: Points, count: int, step: float, spacing: float
+) -> int:
     """Move each corner in steps while that pays, and drop it if it then gains nothing."""
     moved[0], kept = points[0], 1
     for index in range(1, count - 1):
         a, corner, b = moved[kept - 1], points[index], points[index + 1]
         before = _unit(a - moved[kept - 2]) if kept > 1 else 0j
         after = _unit(points[index + 2] - b) if index + 2 < count else 0j
-        best = _edge_cost(field, a, corner) + _edge_cost(field, corner, b)
+        best = _edge_cost(field, a, corner, spacing) + _edge_cost(field, corner, b, spacing)
         best += _turning(field, before, corner - a, b - corner, after)
         direction = _unit(b - a) * 1j * step
-        for _ in range(4):
-            for _ in range(8):
+        for _ in range(2):
+            # Forward as far as that pays, or else backward.
+            for attempt in range(9):
                 other = corner + direction
                 turning = _turning(field, before, other - a, b - other, after)
-                lengths = _length(other - a), _length(b - other)
-                if min(lengths) < 1.0 or lengths[0] + lengths[1] + turning >= best:
-                    break
-                cost = turning + _cost(field, a, other, best - turning - lengths[1])
+                lengths, cost = (_length(other - a), _length(b - other)), math.inf
+                if min(lengths) >= 1.0 and lengths[0] + lengths[1] + turning < best:
+                    cost = turning + _cost(field, a, other, best - turning - lengths[1], spacing)
                 if cost < best:
-                    cost += _cost(field, other, b, best - cost)
-                if not cost < best - 1e-3:
+                    cost += _cost(field, other, b, best - cost, spacing)
+                if cost < best - 1e-3:
+                    corner, best = other, cost
+                elif attempt:
                     break
-                corner, best = other, cost
+                else:
+                    direction = -direction
             direction *= 1j
         limit = best + 0.05 - _turning(field, before, b - a, b - a, after)
-        if _cost(field, a, b, limit) == math.inf:
+        if _cost(field, a, b, limit, spacing) == math.inf:
             moved[kept] = corner
             kept += 1
     moved[kept] = points[count - 1]
@@ -245,11 +314,13 @@ def _round_corners(field: Field, points: Points, route: Points, count: int) -> i
                 route[kept + k - 1] = start + (first - start) * (k / straight)
             spare = _CORNER_COST / field.resolution
             if leg:
-                spare += _edge_cost(field, first, corner) + _edge_cost(field, corner, last)
+                spare += _edge_cost(field, first, corner, 1.0) + _edge_cost(
+                    field, corner, last, 1.0
+                )
             for k in range(1, curved + 1):
                 t, at = k / curved, kept + straight + k - 1
                 route[at] = corner + (first - corner) * (1.0 - t) ** 2 + (last - corner) * t * t
-                spare -= _cost(field, route[at - 1], route[at], math.inf)
+                spare -= _cost(field, route[at - 1], route[at], math.inf, 1.0)
             if spare >= 0.0:
                 break
             leg *= 0.5
