@@ -176,8 +176,10 @@ class Wave:
 
     def _headroom(self, state: int) -> float:
         """How far a state's key is under the lower threshold."""
-        away = length(self._robot, *divmod(state, self._robot.stride))
-        return self._lower_threshold - away - float(self.values[state])
+        robot = self._robot
+        cell = divmod(state, robot.stride)
+        away = 0.0 if cell == (robot.row, robot.column) else length(robot, *cell)
+        return self._lower_threshold - away - self.values.item(state)
 
     def _grow(self, state: int, margin: float, lines: int, budget: Budget) -> None:
         model, watch = self._space.model, NOWHERE if self._whole else state
