@@ -5,6 +5,7 @@ A pallet that is not on the map stands on the route, for the robot's laser to fi
 examples:
   rtdp-planner demo
   rtdp-planner demo -p kinematics:=omnidirectional -p max_speed:=1.2 --png fast.png
+  rtdp-planner demo --robots 6
 """
 
 import argparse
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from rtdp_planner.render.trip_film import Snapshot
     from rtdp_planner.sim.trip import Trip
 
+_MOST_ROBOTS = 20
 _PALLET = (1.2, 1.0)
 _WALKING_SPEEDS = (1.0, 0.8, 1.2, 0.9)
 _TIME_LIMIT = 5  # times the plan's cost at top speed, after which the trip is given up
@@ -43,9 +45,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--people",
         type=int,
         choices=range(len(DEMO_WALKS) + 1),
-        default=len(DEMO_WALKS),
         metavar="N",
-        help="how many people walk about (default, and the most: %(default)s)",
+        help=f"how many people walk about (default: {len(DEMO_WALKS)}, the most; with a fleet, 0)",
+    )
+    parser.add_argument(
+        "--robots",
+        type=int,
+        choices=range(1, _MOST_ROBOTS + 1),
+        default=1,
+        metavar="N",
+        help=f"film a fleet of 2 to {_MOST_ROBOTS} instead, on trips between stations",
     )
 
 
@@ -64,6 +73,10 @@ def run(arguments: argparse.Namespace) -> int:
     arguments.animate = arguments.animate or Path(arguments.png).with_suffix(".gif")
     options.check_pictures(arguments)
     picture, film = (Path(path).expanduser() for path in (arguments.png, arguments.animate))
+    if arguments.robots > 1:
+        from rtdp_planner.cli import fleet_demo
+
+        return fleet_demo.run(arguments, picture, film)
     given = options.simulated_parameters(arguments)
     settings, grid = pick(Settings, given), load_map(bundled_map())
     with compiling():
@@ -74,7 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
         boxes = [(*first.path[len(first.path) // 4, :2], *_PALLET)] if len(first.path) else []
         robot = SimulatedRobot(grid, settings, DEMO_START, seed=settings.seed)
         robot.set_boxes(boxes)
-        if count := arguments.people:
+        if count := len(DEMO_WALKS[: arguments.people]):
             robot.world.add(Walkers(DEMO_WALKS[:count], np.resize(_WALKING_SPEEDS, count)))
         trip = Trip(planner, robot, DEMO_GOAL, **given)
         trip.step()

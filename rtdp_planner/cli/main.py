@@ -78,6 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     handler.setFormatter(_Warnings())
+    # A navigator logs why its robot stands, which the commands that run one report themselves.
+    handler.addFilter(lambda record: record.name != "rtdp_planner.navigator")
     logging.basicConfig(handlers=[handler])
     try:
         check_pictures(arguments)

@@ -6,7 +6,6 @@ examples:
 """
 
 import argparse
-import logging
 import math
 from collections import Counter
 from pathlib import Path
@@ -48,7 +47,6 @@ def run(arguments: argparse.Namespace) -> int:
     from rtdp_planner.replay.player import Player
     from rtdp_planner.replay.timeline import Timeline
 
-    logging.getLogger("rtdp_planner.navigator").setLevel(logging.ERROR)  # The timeline says it.
     node = pick(NodeSettings, options.parameters(arguments))
     arguments.map = arguments.map or node.map
     grid = options.read_map(arguments) if arguments.map else None

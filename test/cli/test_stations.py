@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from rtdp_planner.mapping.bundled import bundled_site
 from rtdp_planner.mapping.site import load_site
@@ -124,3 +124,16 @@ def test_the_site_file_is_never_replaced(run, hall):
     write_site({"a": (2, 2)})
     status, _, errors = run(f"world {hall} --start a -o site.json")
     assert status == 2 and "replace the input" in errors
+
+
+def test_a_fleet_demo_shows_who_waits_for_whom(run):
+    write_site({"a": (39, 18.4), "b": (41, 18.4), "c": (43, 18.4), "d": (45, 18.4)})
+    status, report, _ = run(
+        "demo --robots 2 --site site.json -p resolution:=0.1 -p rate:=10.0 --json"
+    )
+    assert (status, report["trips"], report["contacts"]) == (0, 4, 0)
+    assert max(report["waited"].values()) > 0
+    frames = ImageSequence.Iterator(Image.open("demo.gif"))
+    floors = (np.asarray(frame.convert("RGB"))[30:-30] for frame in frames)
+    assert any((floor == (215, 25, 28)).all(axis=2).any() for floor in floors)
+    assert "need 5 stations" in run("demo --robots 3 --site site.json")[2]
