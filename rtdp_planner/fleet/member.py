@@ -112,7 +112,7 @@ class Member:
         if not self._around:
             return tracks
         own = np.array([self._pose]) if poses is None else poses
-        return with_forecasts(tracks, self.around, self._time, own, self.radius)
+        return with_forecasts(tracks, self.around, self._time, self._sent or self.describe(), own)
 
     def other_marks(self, points: Floats, seen: Floats) -> tuple[Floats, Floats]:
         """Leave out the marks of robots that are heard, also where they have since driven off."""

@@ -17,6 +17,7 @@ from rtdp_planner.drive.path_tracker import PathTracker, turning_room
 from rtdp_planner.drive.straightening import straightened
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.fleet.member import Member
+from rtdp_planner.fleet.passing import shifted
 from rtdp_planner.geometry import Pose
 from rtdp_planner.navigation.blockage import BlockageMonitor
 from rtdp_planner.navigation.command import Command
@@ -80,21 +81,20 @@ class Driver:
             route = straightened(local, follower.body, follower.limits, route, follower.radius)
         self._way = None if route is None else (route, values)
 
-    def aim(self) -> None:
+    def aim(self, local: LocalMap | None) -> None:
         """Make the cost that control follows, as far as the other robots let this one drive."""
         follower, turns, self._cost = self._follower, self._turns, None
         if self._way is None:
             return
         (route, values), stops = self._way, self._is_last or self._blockages.approach is not None
         self._is_held = turns.metres < follower.radius + 1.0
-        if values is not NO_VALUES and (self._is_held or turns.keeps_to_route):
+        if values is not NO_VALUES and (self._is_held or turns.keeps_to_route or turns.side_step):
             route, values = _centred(route, values[0]), NO_VALUES
+        if turns.side_step and route.shape[1] == 2 and local:
+            route = shifted(route, turns.side_step, local, follower.body.radius)
         if self._is_held:
-            room = (
-                turning_room(follower.limits)
-                if follower.tracker and not turns.ends_at_refuge
-                else 0.0
-            )
+            steers_round = follower.tracker and not turns.ends_at_refuge
+            room = turning_room(follower.limits) if steers_round else 0.0
             route, stops = _cut(route, max(turns.metres - room, 0.0)), True
         lookahead, radius = follower.drive.lookahead, follower.radius
         self._cost = make_cost_to_go(route, follower.settings, lookahead, radius, values, stops)
@@ -174,11 +174,7 @@ class Driver:
             follower.face(pose, around, turns.ahead, dt)
         else:
             follower.brake(pose, around, dt)
-        if (
-            not (cost or follower.velocity.speed)
-            or follower.velocity == REST
-            or (cost and follower.reason)
-        ):
+        if (follower.velocity == REST or follower.reason) if cost else not follower.velocity.speed:
             command = Command("waiting", turns.reason, plan=answer.plan, velocity=follower.velocity)
         else:
             reason = turns.reason if turns.waiting_for else answer.reason

@@ -52,7 +52,8 @@ class ProgressChecker:
     def is_jammed(self) -> bool:
         return self._still.is_jam(True) or self._straight.is_jam(False)
 
-    def observe(self, time: float, pose: Pose, command: Velocity, dt: float) -> None:
+    def observe(self, time: float, pose: Pose, command: Velocity, dt: float, counts: bool) -> None:
+        """Unless a move `counts`, it is no progress."""
         self._still.observe(pose, command, dt)
         self._straight.observe(pose, command, dt)
         stride = self._stride = self._stride or pose
@@ -60,5 +61,5 @@ class ProgressChecker:
             square = math.floor(pose[0]), math.floor(pose[1])
             self._stride = pose
             self._visits[square] += 1
-            if self._visits[square] <= _VISITS:
+            if counts and self._visits[square] <= _VISITS:
                 self.progressed_at = time

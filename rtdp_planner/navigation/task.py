@@ -183,7 +183,7 @@ class Task:
         timeout, progress = options.wait_timeout, self._progress or ProgressChecker(time)
         self._progress = progress
         if pose:
-            progress.observe(time, pose, command.velocity, dt)
+            progress.observe(time, pose, command.velocity, dt, not self._giving_way)
         if self._blockages.chose_to_wait or self.turns.queue_moves or command.step:
             progress.progressed_at, self._waiting_since = time, None
         elif command.state == "following":
@@ -300,7 +300,7 @@ class Task:
             is_fresh = result.command.plan and result.command.plan.cells is path
             route = result.route if is_fresh and result.route is not None else resampled(path)
             self.turns.review(time, pose, route, not self.goal.via, bool(blockages.blockage))
-        self._driver.aim()
+        self._driver.aim(self._parts.keeper.local)
 
     def _has_passed_via(self) -> bool:
         result = self._result

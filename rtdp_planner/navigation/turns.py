@@ -11,6 +11,7 @@ from rtdp_planner.drive.body import PLANNED_BRAKING, Floats
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.fleet.intent import MAX_ROUTE, MAX_WAITING_FOR, SPACING, Intent
 from rtdp_planner.fleet.member import Member
+from rtdp_planner.fleet.passing import side_step
 from rtdp_planner.fleet.refuge import REACHED, Refuge, find_refuge, kept_clear
 from rtdp_planner.fleet.right_of_way import PATIENCE, Ruling, Stop, rule
 from rtdp_planner.fleet.route_costs import RouteCosts
@@ -22,6 +23,7 @@ from rtdp_planner.navigation.planning import Planning
 _NOTICE = 1.5  # seconds of driving that are claimed beyond the braking distance
 _SETTLING = 1.0  # seconds for which intents may cross, and routes change, before a robot gives way
 _JAM = 4.0, 0.4, 12  # seconds in which a jammed robot gains under so many metres; rows made narrow
+_ATTEMPTS = 2  # to give way in vain, after which the pause between them doubles
 _LEAST_ROWS = 32  # that are told, however wide the way is
 _NEXT = 1 / 64  # between the ranks of a robot and of one that gives way to it
 _SILENT_WAIT = 8.0  # seconds that a silent robot counts as having stood
@@ -45,6 +47,8 @@ class Turns:
         """Of the route, that may be driven."""
         self.ahead: tuple[float, float] | None = None
         """What a robot that waits should face."""
+        self.side_step = 0.0
+        """Metres to the right of the route, to pass an oncoming robot."""
         self.keeps_to_route = False
         """Whether control must follow the route itself, as the others expect."""
         self.fields: dict[str, Any] = {}
@@ -64,6 +68,8 @@ class Turns:
         self._jam_place, self._is_jammed = (math.inf, math.inf), False
         self._waiting_place: tuple[float, float] | None = None
         self._search: tuple[Future[Refuge | None], list[Intent], bool] | None = None
+        self._attempts = 0
+        """To give way, since the robot last got further."""
         self._failed: list[tuple[float, float]] = []
 
     def withdraw(self) -> None:
@@ -106,6 +112,7 @@ class Turns:
         self.ahead = (route[4, 0], route[4, 1]) if len(route) > 4 else None
         narrow = me.route[:horizon, 2].min() < passing_width(me.radius, me.radius)
         self.keeps_to_route = bool(ruling.meetings) or (narrow and bool(others))
+        self.side_step = 0.0 if narrow else side_step(me, others)
         is_urgent = is_held and me.waited > PATIENCE and all(len(each.route) for each in chain)
         self.fields |= {"cleared": ruling.cleared, "claimed": ruling.claimed}
         self.fields |= {"urgent": is_urgent, "waiting_for": self.waiting_for}
@@ -128,7 +135,7 @@ class Turns:
         member, square = self._member, (math.floor(pose[0]), math.floor(pose[1]))
         if not self._squares or not (self.giving_way or square in self._squares):
             self._squares.add(square)
-            self._advanced_at = time
+            self._advanced_at, self._attempts = time, 0
         narrow = np.flatnonzero(route[:, 2] < passing_width(member.radius, member.largest_radius))
         told = route[: max(_LEAST_ROWS, 2 * horizon, *(narrow[-1:] + horizon))].copy()
         told[: _JAM[2] * self._is_jammed, 2] = 0.0
@@ -191,7 +198,8 @@ class Turns:
         if self.giving_way and self._has_given_way(me, others, self.giving_way):
             self._waiting_place, self.giving_way = me.position, None
             return
-        if not self._search and time - self._searched_at >= _SETTLING:
+        pause = _SETTLING * 2 ** max(self._attempts - _ATTEMPTS, 0)
+        if not self._search and time - self._searched_at >= pause:
             toward = None
             is_held = time - self._held_since >= _SETTLING
             if is_held and not (first or self.giving_way or self._waiting_place):
@@ -229,7 +237,7 @@ class Turns:
     def _take_refuge(
         self, time: float, me: Intent, refuge: Refuge | None, first: list[Intent], must: bool
     ) -> None:
-        rank = min(other.rank for other in first)
+        rank, self._attempts = min(other.rank for other in first), self._attempts + must
         if refuge and refuge.past:
             rank = min(other.rank for other in refuge.past) - _NEXT
             self.giving_way = GivingWay(refuge.point, first, rank, False)
