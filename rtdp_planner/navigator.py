@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -27,6 +28,7 @@ from rtdp_planner.navigation.arrival import ArrivalEstimator
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import NO_GOAL, Command, Goal, State, failure
 from rtdp_planner.navigation.driver import SurroundingsKeeper
+from rtdp_planner.navigation.loop_delay import LoopDelay
 from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
 from rtdp_planner.navigation.planning import Planning
 from rtdp_planner.navigation.pose_history import PoseHistory
@@ -86,6 +88,7 @@ class Navigator:
         self._member = Member()
         self._arrival = ArrivalEstimator(world, self._planning, self.follower)
         self._planning.routes.set_drive(drive)
+        self._delay = LoopDelay()
         self.command = NO_GOAL
         """The last one."""
         self.goal_count = 0
@@ -177,12 +180,24 @@ class Navigator:
             self._task.leg.is_over, self._task = True, Task(self._task.goal, self._parts())
         self._planning.update_world()
 
-    def set_grid(self, time: float, name: str, grid: OccupancyMap | None) -> None:
-        """Replace or remove the `map`, the `costmap`, or a mask."""
+    def set_grid(
+        self,
+        time: float,
+        name: str,
+        grid: OccupancyMap | None,
+        lock: AbstractContextManager[Any] | None = None,
+    ) -> None:
+        """Replace or remove the `map`, the `costmap`, or a mask.
+
+        Given the `lock` that guards the navigator, it takes that only once the grid is checked
+        and copied. One thread must then make every change to grids and parameters.
+        """
         if not (grid is None or isinstance(grid, OccupancyMap)):
             raise MapError(f"the {name} is a {type(grid).__name__}; give an OccupancyMap")
-        self._world.set_grid(time, name, grid)
-        self._planning.update_world()
+        store = self._world.prepare_grid(time, name, grid)
+        with lock or nullcontext():
+            store()
+            self._planning.update_world()
 
     def patch_grid(self, time: float, name: str, row: int, column: int, data: ArrayLike) -> None:
         """Overwrite a rectangle of the `map` or the `costmap`."""
@@ -321,8 +336,11 @@ class Navigator:
                 self.follower.stop()
                 raise
         self._check_clock(time)
-        period = 1 / self.options.rate
-        dt = min(max(time - self._time, 0.0), 2 * period, 1.0) if self._time > -math.inf else period
+        delay, follower = self._delay, self.follower
+        gap = max(time - self._time, 0.0)
+        dt = delay.measure(gap, 1 / self.options.rate, follower.velocity != REST)
+        follower.hold = delay.seconds
+        follower.speed_share = min(delay.speed_limit / follower.limits.speed, 1.0)
         self._time = time
         self._take_in()
         task, command = self._task, self._rules.check(time, self._task is not None)
@@ -397,6 +415,7 @@ class Navigator:
         if task and self.options.drive:
             figures["contact_probability"] = self.command.contact_probability
             figures["movers"] = len(set(self.tracks(self._time)[:, 7]))
+            figures |= {"loop_delay": self._delay.seconds, "speed_share": self.follower.speed_share}
             figures["control_backups"] = self.follower.local_planner.backups
         return figures
 

@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -30,7 +31,10 @@ _COSTMAP_SILENCE = 2.5  # seconds for which a costmap that is not yet regular co
 
 
 class World:
-    """The planner's jobs are given copies."""
+    """The planner's jobs copy the grids when they run.
+
+    A copy may catch part of a later patch. That patch's own job follows, and writes all of it.
+    """
 
     def __init__(self, settings: Settings, options: NodeSettings) -> None:
         self.settings, self.options = settings, options
@@ -57,7 +61,10 @@ class World:
             if path and path != getattr(self.settings, f"{name}_mask"):
                 load_mask(name, path, settings, self.grids.get("map"))
         if settings.site_file != self.settings.site_file:
-            self.site = site_of(settings)
+            site = site_of(settings)
+            if grid := self.grids.get("map"):
+                site.check_on(grid)
+            self.site = site
         old, self.options = self.options, options
         if old.adapt and (not options.adapt or settings.slip != self.settings.slip):
             self._touch("everything")  # to be rid of the mask that was learnt
@@ -66,23 +73,22 @@ class World:
             self._touch("settings")
         for name in MASKS:
             if getattr(old, f"{name}_topic") != getattr(options, f"{name}_topic"):
-                self.set_grid(0.0, name, None)
+                self._remove(name)
 
-    def set_grid(self, time: float, name: str, grid: OccupancyMap | None) -> None:
+    def prepare_grid(self, time: float, name: str, grid: OccupancyMap | None) -> Callable[[], None]:
+        """Check and copy a grid, which takes long and changes nothing. The result stores it."""
         if name not in ("map", "costmap"):
             check_mask(name, grid, self.settings, self.grids.get("map"))
         if grid is None:
-            self._heard.pop(name, None)
-            if self.grids.pop(name, None):
-                self._touch("everything")
-            return
-        self._hear(name, time)
-        self._store(name, grid)
-        if name == "map":
-            size = grid.width, *(round(1000 * each) for each in (grid.resolution, *grid.origin))
-            self.map_id = zlib.crc32(
-                np.packbits(grid.data >= OCCUPIED_FROM), zlib.crc32(b"%a" % (size,))
-            )
+            return partial(self._remove, name)
+        own, map_id = self._own(name, grid), _checksum(grid) if name == "map" else None
+
+        def store() -> None:
+            self.map_id = self.map_id if map_id is None else map_id
+            self._hear(name, time)
+            self._store(name, own)
+
+        return store
 
     def patch(self, time: float, name: str, row: int, column: int, cells: ArrayLike) -> None:
         """Overwrite a rectangle of the map or the costmap."""
@@ -105,7 +111,7 @@ class World:
 
     def adopt(self, grid: OccupancyMap) -> None:
         """The planner exists already, on this map."""
-        self.set_grid(0.0, "map", grid)
+        self.prepare_grid(0.0, "map", grid)()
         self._untold.clear()
 
     def start_over(self) -> None:
@@ -142,20 +148,20 @@ class World:
         box, self._patched, settings = self._patched, None, self.settings
         edits: list[Edit] = []
         if "everything" in untold:
-            edits.append((self._copy("map"), settings))
+            edits.append((self.grids["map"], settings))
             untold = self.grids.keys() - {"map"}
         if "settings" in untold:
             edits += [lambda planner: planner.configure(settings), Planner.warm_up]
         if "map" in untold:
-            grid = self._copy("map")
-            edits.append(lambda planner: planner.update_map(grid))
+            grid = self.grids["map"]
+            edits.append(lambda planner: planner.update_map(_copy(grid)))
         elif "patch" in untold and box:
             patch = box.row0, box.column0, self.grids["map"].data[box.slices].copy()
             edits.append(lambda planner: planner.patch_map(*patch))
         edits += [self._mask_edit(name) for name in MASKS if name in untold]
         if "costmap" in untold:
-            costmap = self._copy("costmap")
-            edits.append(lambda planner: planner.set_costmap(costmap))
+            costmap = self.grids["costmap"]
+            edits.append(lambda planner: planner.set_costmap(_copy(costmap)))
         return edits
 
     def _timeout(self, name: str) -> float:
@@ -173,10 +179,20 @@ class World:
         else:
             times.append(time)
 
-    def _store(self, name: str, grid: OccupancyMap) -> None:
+    def _remove(self, name: str) -> None:
+        self._heard.pop(name, None)
+        if self.grids.pop(name, None):
+            self._touch("everything")
+
+    def _own(self, name: str, grid: OccupancyMap) -> OccupancyMap:
+        """A copy, or the grid that is stored if that is the same."""
         old = self.grids.get(name)
-        if not (old and old.geometry == grid.geometry and np.array_equal(old.data, grid.data)):
-            self.grids[name] = replace(grid, data=grid.data.copy())
+        same = old and old.geometry == grid.geometry and np.array_equal(old.data, grid.data)
+        return old if old and same else _copy(grid)
+
+    def _store(self, name: str, grid: OccupancyMap) -> None:
+        if grid is not self.grids.get(name):
+            self.grids[name] = grid
             self._touch(name)
             if name == "costmap":
                 self._stand_in()
@@ -185,16 +201,22 @@ class World:
         """Until a map comes, a costmap gives the extent of the world and what is unknown."""
         costmap = self.grids.get("costmap")
         if costmap and "map" not in self._heard and not self.options.map:
-            self._store("map", replace(costmap, data=np.minimum(costmap.data, 0)))
+            self._store("map", self._own("map", replace(costmap, data=np.minimum(costmap.data, 0))))
 
     def _mask_edit(self, name: str) -> Edit:
         mask = self.grids[name]
         return lambda planner: planner.set_mask(name, mask)
 
-    def _copy(self, name: str) -> OccupancyMap:
-        return replace(self.grids[name], data=self.grids[name].data.copy())
-
     def _touch(self, name: str) -> None:
         self._untold.add(name)
         self.version += 1
         self.map_version += name in ("map", "patch")
+
+
+def _copy(grid: OccupancyMap) -> OccupancyMap:
+    return replace(grid, data=grid.data.copy())
+
+
+def _checksum(grid: OccupancyMap) -> int:
+    size = grid.width, *(round(1000 * each) for each in (grid.resolution, *grid.origin))
+    return zlib.crc32(np.packbits(grid.data >= OCCUPIED_FROM), zlib.crc32(b"%a" % (size,)))
