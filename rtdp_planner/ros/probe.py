@@ -82,16 +82,13 @@ class Probe:
         return self.statuses[-1] if self.statuses else {"state": "", "reason": "", "goals": "0"}
 
     def start(
-        self, program: Sequence[str], *ros_args: str, **parameters: object
+        self, program: Sequence[str], *ros_args: str, robot: str = "", **parameters: object
     ) -> "subprocess.Popen[bytes]":
-        """Run a node in this namespace until the probe closes."""
+        """Run a node in this namespace, or in a robot's beneath it, until the probe closes."""
         command = [sys.executable, *program, "--ros-args", "--log-level", "warn", *ros_args]
-        for rule in (
-            f"__ns:={self.namespace}",
-            "/tf:=tf",
-            "/tf_static:=tf_static",
-            "/clock:=clock",
-        ):
+        namespace = f"{self.namespace}/{robot}".rstrip("/")
+        private = "/tf:=tf", "/tf_static:=tf_static", f"/clock:={self.namespace}/clock"
+        for rule in (f"__ns:={namespace}", *private):
             command += ["-r", rule]
         for name, value in parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]
