@@ -18,7 +18,8 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
 from benchmarks.timing import table
-from rtdp_planner.ros.convert import read_status, seconds
+from rtdp_planner.mapping.messages import seconds
+from rtdp_planner.ros.convert import read_status
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 from rtdp_planner.ros.topics import LATCHED, NEWEST
 

@@ -20,7 +20,8 @@ from geometry_msgs.msg import TwistStamped
 
 from benchmarks.timing import table
 from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
-from rtdp_planner.ros.convert import read_status, seconds
+from rtdp_planner.mapping.messages import seconds
+from rtdp_planner.ros.convert import read_status
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 from rtdp_planner.ros.topics import EVERY, LATCHED
 

@@ -21,8 +21,9 @@ from std_srvs.srv import Trigger
 from tqdm import trange
 
 from rtdp_planner import OccupancyMap, Settings
+from rtdp_planner.mapping.messages import seconds
 from rtdp_planner.ros.clock import header, now
-from rtdp_planner.ros.convert import grid_message, seconds
+from rtdp_planner.ros.convert import grid_message
 from rtdp_planner.ros.probe import PLANNER, Probe
 from rtdp_planner.ros.topics import EVERY, LATCHED
 

@@ -1,11 +1,10 @@
-"""Messages to plain values and back. A malformed message raises an `InputError`."""
+"""Messages from plain values. `mapping/messages.py` reads those that a bag may hold too."""
 
 import array
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, PoseStamped, Quaternion, Vector3
 from geometry_msgs.msg import Pose as PoseMessage
@@ -14,13 +13,7 @@ from numpy.typing import NDArray
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
-from rtdp_planner.errors import MapError
-from rtdp_planner.geometry import Pose, quaternion_yaw
-from rtdp_planner.mapping.occupancy import OccupancyMap, check_size, checked_cells
-
-
-def seconds(stamp: Any) -> float:
-    return float(stamp.sec + stamp.nanosec * 1e-9)
+from rtdp_planner.mapping.occupancy import OccupancyMap
 
 
 def sendable(text: str) -> str:
@@ -30,27 +23,6 @@ def sendable(text: str) -> str:
 
 def read_status(message: DiagnosticStatus) -> dict[str, str]:
     return {"state": message.message, **{pair.key: pair.value for pair in message.values}}
-
-
-def read_pose(position: Any, orientation: Quaternion) -> Pose:
-    return position.x, position.y, quaternion_yaw(orientation)
-
-
-def read_cells(width: int, height: int, data: Any) -> NDArray[np.int8]:
-    check_size(width, height)
-    if len(data) != width * height:
-        raise MapError(
-            f"the data has {len(data)} cells for a grid of {width} x {height}; "
-            "send width x height of them"
-        )
-    return checked_cells(np.frombuffer(data, np.int8).reshape(height, width))
-
-
-def read_grid(message: OccupancyGrid) -> OccupancyMap:
-    """The grid, with its origin in the message's own frame."""
-    info = message.info
-    origin = read_pose(info.origin.position, info.origin.orientation)
-    return OccupancyMap(read_cells(info.width, info.height, message.data), info.resolution, origin)
 
 
 def pose_message(pose: Sequence[float]) -> PoseMessage:

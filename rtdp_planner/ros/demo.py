@@ -18,9 +18,10 @@ from visualization_msgs.msg import MarkerArray
 
 from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, DEMO_WALKS, bundled_map
 from rtdp_planner.mapping.files import load_map
+from rtdp_planner.mapping.messages import read_grid
 from rtdp_planner.render.picture import save_picture
 from rtdp_planner.render.scene import Scene
-from rtdp_planner.ros.convert import read_grid, read_status
+from rtdp_planner.ros.convert import read_status
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 from rtdp_planner.ros.topics import LATCHED
 

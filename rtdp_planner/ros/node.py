@@ -18,6 +18,7 @@ from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.masks import MASKS
+from rtdp_planner.mapping.site import site_of
 from rtdp_planner.navigation.command import NO_GOAL, Command, Goal
 from rtdp_planner.navigation.worker import PlanningThread
 from rtdp_planner.navigator import Navigator
@@ -280,15 +281,18 @@ class PlannerNode(LifecycleNode):
         """An `InputError` refuses the change, and leaves all as it was."""
         if not self._configured:
             return
-        options = self.parameters[NodeSettings]
-        sources = self.grids.read_files(options, self.parameters[Settings])
+        options, settings = self.parameters[NodeSettings], self.parameters[Settings]
+        sources = self.grids.read_files(options, settings)
+        may_refuse = not (starting or self._file_fault)
+        if may_refuse and settings.site_file != self.navigator.settings.site_file:
+            site_of(settings)  # so that the navigator finds it parsed, and holds the lock briefly
         with self.lock:
             navigator, old = self.navigator, self.navigator.options
             try:
                 navigator.configure(**self._values() | Grids.mask_files(sources))
                 self._file_fault = ""
             except InputError as error:
-                if not (starting or self._file_fault):
+                if may_refuse:
                     raise
                 self._file_fault = str(error)
             self.frames.options = options

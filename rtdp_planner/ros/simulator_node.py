@@ -12,9 +12,9 @@ from visualization_msgs.msg import MarkerArray
 from rtdp_planner.errors import InputError, SettingsError
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.files import load_map
+from rtdp_planner.mapping.messages import read_pose
 from rtdp_planner.mapping.site import site_of
 from rtdp_planner.ros import topics
-from rtdp_planner.ros.convert import read_pose
 from rtdp_planner.ros.parameters import Parameters
 from rtdp_planner.ros.simulator.clock import Lockstep
 from rtdp_planner.ros.simulator.dispatcher import Dispatcher

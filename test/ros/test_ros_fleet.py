@@ -11,14 +11,15 @@ from geometry_msgs.msg import Point, PoseStamped, Twist
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rclpy.serialization import serialize_message
-from rig import START, save_map, save_site
+from rig import START, depot_cells, save_map, save_site
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header, String
 from visualization_msgs.msg import Marker
 
+from rtdp_planner import Navigator, OccupancyMap
 from rtdp_planner.errors import InputError
 from rtdp_planner.fleet.intent import MAX_ROUTE, MAX_TRAJECTORY, MAX_WAITING_FOR, NUMBERS, Intent
-from rtdp_planner.ros.convert import seconds
+from rtdp_planner.mapping.messages import seconds
 from rtdp_planner.ros.fleet import MAX_BYTES, MAX_RATE, QOS, intent_message, read_intent
 from rtdp_planner.ros.probe import SIMULATOR
 from rtdp_planner.ros.topics import LATCHED
@@ -120,6 +121,34 @@ def test_bad_intents_are_dropped_and_counted_while_the_robot_drives_on(member):
     member.send_goal((1.05, 5.05))
     member.expect("following")
     member.cycles(5)
+
+
+def test_a_robot_names_whom_it_waits_for_and_goes_on_when_that_one_falls_silent(member):
+    cells = depot_cells(np.s_[35:, 30:70], np.s_[:6, 30:70], np.s_[15:20, 30:70])  # one 0.9 m aisle
+    member.send_grid("map", cells)
+    other = Navigator(OccupancyMap(cells, 0.1), robot_name="other", require_scan=False)
+    other.set_goal((1.05, 5.05))
+    times = iter(np.arange(0.0, 1e4, 0.05))
+
+    def intent():
+        other.step(next(times), (6.0, 1.05, math.pi))
+        return intent_message(MAP, other.intent())
+
+    held = [intent() for _ in range(20)][-1]  # of a robot that is on its way through the aisle
+    timer = member.stream("fleet", lambda: renumbered(held), period=0.2)
+    member.until(lambda: member.status["robots_heard"] == "1")
+    member.pose = (2.0, 1.05, 0.0)
+    member.send_goal()
+    member.until(lambda: member.status["waiting_for"] == "other")
+    timer.cancel()
+    member.until(lambda: member.status["robots_heard"] == "0")
+    member.expect("following")
+
+
+def renumbered(message):
+    fields = json.loads(message.text)
+    message.text = json.dumps(fields | {"sequence": fields["sequence"] + 1})
+    return message
 
 
 def test_simulated_robots_see_each_other_keep_in_step_and_are_sent_to_free_stations(

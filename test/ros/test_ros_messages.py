@@ -16,8 +16,8 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from rtdp_planner.errors import MapError
+from rtdp_planner.mapping.messages import read_fields, thinned
 from rtdp_planner.ros.convert import sendable, stamped_pose
-from rtdp_planner.ros.inputs.clouds import read_fields, thinned
 from rtdp_planner.ros.outputs import cdr
 
 # Every length up to the widest alignment, and letters of several bytes.

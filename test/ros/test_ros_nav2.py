@@ -11,7 +11,7 @@ from geometry_msgs.msg import Twist
 from rclpy.action import ActionClient
 from rig import GOAL, SEALED_ROOM, START, aisle, places
 
-from rtdp_planner.ros.convert import read_pose, seconds
+from rtdp_planner.mapping.messages import read_pose, seconds
 from rtdp_planner.ros.topics import EVERY
 
 nav2 = pytest.importorskip("nav2_msgs.action")

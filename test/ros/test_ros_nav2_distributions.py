@@ -16,7 +16,8 @@ from std_msgs.msg import Header
 
 from rtdp_planner import Navigator, OccupancyMap
 from rtdp_planner.errors import InputError
-from rtdp_planner.ros.convert import read_pose, stamped_pose
+from rtdp_planner.mapping.messages import read_pose
+from rtdp_planner.ros.convert import stamped_pose
 from rtdp_planner.ros.inputs.frames import Frames
 from rtdp_planner.ros.nav2 import messages, servers
 from rtdp_planner.ros.nav2.navigate_actions import NavigateActions

@@ -7,7 +7,7 @@ from nav_msgs.msg import OccupancyGrid
 from rig import GOAL, NORTH_AISLE, START, depot_cells
 
 from rtdp_planner import OccupancyMap, Planner, Settings, load_map
-from rtdp_planner.ros.convert import read_grid
+from rtdp_planner.mapping.messages import read_grid
 from rtdp_planner.ros.topics import LATCHED
 
 

@@ -7,7 +7,8 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from rig import GOAL, START, TOLERANT, aisle, depot_cells, save_map
 
-from rtdp_planner.ros.convert import read_pose, read_status
+from rtdp_planner.mapping.messages import read_pose
+from rtdp_planner.ros.convert import read_status
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR
 from rtdp_planner.ros.topics import LATCHED
 

@@ -6,7 +6,7 @@ import pytest
 from builtin_interfaces.msg import Time
 from rig import START, wall_points
 
-from rtdp_planner.ros.convert import seconds
+from rtdp_planner.mapping.messages import seconds
 
 
 def stands_still(site, words):

@@ -17,7 +17,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
-from rtdp_planner.ros.convert import seconds
+from rtdp_planner.mapping.messages import seconds
 from rtdp_planner.ros.probe import PLANNER
 from rtdp_planner.ros.topics import EVERY, LATCHED
 

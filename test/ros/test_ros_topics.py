@@ -14,7 +14,7 @@ from visualization_msgs.msg import MarkerArray
 
 from rtdp_planner import OccupancyMap, Planner, Settings
 from rtdp_planner.mapping.directions import NAMES, STEPS
-from rtdp_planner.ros.convert import read_grid, read_pose
+from rtdp_planner.mapping.messages import read_grid, read_pose
 from rtdp_planner.ros.probe import PLANNER
 from rtdp_planner.ros.topics import LATCHED, NEWEST, NEWEST_LOSSY
 

@@ -10,8 +10,8 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid
 from rig import NORTH_AISLE, SOUTH_AISLE, START, depot_cells, save_map
 
+from rtdp_planner.mapping.messages import read_grid, seconds
 from rtdp_planner.ros.clock import now
-from rtdp_planner.ros.convert import read_grid, seconds
 from rtdp_planner.ros.topics import EVERY, LATCHED
 
 WALL = np.full((20, 4), 100, np.int8)

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from rtdp_planner.errors import GoalOutsideMapError, StartOutsideMapError
 from rtdp_planner.geometry import Pose, compose
+from rtdp_planner.mapping.messages import read_pose, seconds
 from rtdp_planner.navigation.command import FrameError
-from rtdp_planner.ros.convert import read_pose, seconds
 from rtdp_planner.settings.node import NodeSettings
 
 try:

@@ -11,10 +11,10 @@ from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.mapping.mask_files import load_mask
 from rtdp_planner.mapping.masks import MASKS
+from rtdp_planner.mapping.messages import read_cells, read_grid
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.ros import topics
 from rtdp_planner.ros.clock import now
-from rtdp_planner.ros.convert import read_cells, read_grid
 from rtdp_planner.ros.topics import Feed
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings

@@ -8,9 +8,9 @@ from nav_msgs.msg import Odometry
 
 from rtdp_planner.errors import PoseError
 from rtdp_planner.geometry import Pose
+from rtdp_planner.mapping.messages import read_pose, seconds
 from rtdp_planner.navigation.command import FrameError
 from rtdp_planner.ros.clock import now
-from rtdp_planner.ros.convert import read_pose, seconds
 from rtdp_planner.ros.inputs.frames import MOVING, STATIC, TFMessage
 from rtdp_planner.ros.topics import NEWEST_LOSSY, Feed
 from rtdp_planner.settings.node import NodeSettings

@@ -12,11 +12,16 @@ from sensor_msgs.msg import LaserScan, PointCloud2
 
 from rtdp_planner.errors import MapError
 from rtdp_planner.geometry import Pose
-from rtdp_planner.mapping.scans import check_scan
+from rtdp_planner.mapping.messages import (
+    LEVEL,
+    read_fields,
+    read_scan,
+    scan_points,
+    seconds,
+    thinned,
+)
 from rtdp_planner.navigation.command import FrameError
 from rtdp_planner.ros.clock import now
-from rtdp_planner.ros.convert import seconds
-from rtdp_planner.ros.inputs.clouds import read_fields, thinned
 from rtdp_planner.ros.topics import Feed
 from rtdp_planner.settings.node import NodeSettings
 
@@ -27,7 +32,6 @@ MAX_SOURCES = 16
 """On one topic."""
 
 _QUEUE = QoSProfile(depth=8, reliability=ReliabilityPolicy.BEST_EFFORT)
-_LEVEL = math.cos(math.radians(3.0))  # a laser that is tilted further is read as a cloud
 _FLOOR_FRAME = "base_footprint"  # REP 120
 _PERSON_RADIUS = 0.3  # metres, for a tracker that gives none
 
@@ -81,22 +85,14 @@ class Sensors:
         return feeds
 
     def _on_scan(self, topic: str, scan: LaserScan) -> None:
-        if not scan.ranges:
-            raise MapError("the scan has no ranges; check the laser's driver")
-        ranges = np.frombuffer(scan.ranges, np.float32)
-        angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges), dtype=np.float64)
-        limits = scan.range_min, scan.range_max
-        check_scan(angles, ranges, *limits)
+        angles, ranges, *limits = read_scan(scan)
         mount = self._mount(scan.header.frame_id)
         upright = mount.rotation[2, 2]
-        if abs(upright) >= _LEVEL:
+        if abs(upright) >= LEVEL:
             reading = math.copysign(1, upright) * angles, ranges, *limits
             self._observe(self._navigator.observe, topic, scan, mount, *reading)
         else:
-            echo = (scan.range_min <= ranges) & (ranges < scan.range_max) & (ranges > 0)
-            rays = np.column_stack((np.cos(angles), np.sin(angles), 0 * angles))
-            points = rays[echo] * ranges[echo, None]
-            self._observe_points(topic, scan, mount, points)
+            self._observe_points(topic, scan, mount, scan_points(angles, ranges, *limits))
 
     def _on_cloud(self, topic: str, cloud: PointCloud2) -> None:
         points, mount = read_fields(cloud, "xyz"), self._mount(cloud.header.frame_id, True)

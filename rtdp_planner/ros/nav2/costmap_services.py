@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from rtdp_planner.errors import InputError, PlannerError
+from rtdp_planner.mapping.messages import read_pose
 from rtdp_planner.mapping.terrain import Terrain
-from rtdp_planner.ros.convert import read_pose
 from rtdp_planner.ros.nav2.costmap_topics import fill_costmap, snapshot
 from rtdp_planner.ros.nav2.costs import INSCRIBED, LETHAL, UNKNOWN, outline_of, pose_costs
 from rtdp_planner.ros.nav2.messages import fill
