@@ -208,7 +208,7 @@ class HeadingMotion:
         return bool(self.model.words[state] & ALIVE)
 
     def at_most(self, count: int) -> bool:
-        return self._space.at_most(count)
+        return self.touched <= count and self._space.at_most(count)
 
     def connected(self) -> States:
         return self._space.connected()

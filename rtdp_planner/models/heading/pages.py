@@ -12,7 +12,8 @@ from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.models.heading.model import HeadingModel
 from rtdp_planner.models.runs import LINE
 
-PAGE = LINE * LINE
+PAGE = LINE * (LINE + 1)
+"""The spare line puts the same row of different pages in different parts of the cache."""
 BLANK = PAGE
 """The page that is all unknown. The one before it is only a margin for loads."""
 UNKNOWN = np.float32(1e37)
@@ -22,7 +23,10 @@ LARGEST = np.float32(1e15)
 
 
 class Tiling(NamedTuple):
-    """Tiles of `LINE` rows and columns of the lattice, inside a border that no move can cross."""
+    """Tiles of `LINE` rows and columns of the lattice, inside a border that no move can cross.
+
+    They are numbered column by column, so the lines of a column of tiles are numbered in order.
+    """
 
     height: int
     width: int
@@ -41,12 +45,12 @@ class Tiling(NamedTuple):
         """The rows of tiles that overlap a box of the lattice."""
         rows = np.arange(box.row0 // LINE, -(-box.row1 // LINE)) + self.border
         columns = np.arange(box.column0 // LINE, -(-box.column1 // LINE)) + self.border
-        return np.add.outer(rows * self.width, columns)
+        return np.add.outer(rows, columns * self.height)
 
     def around(self, tiles: NDArray[np.int64]) -> NDArray[np.int64]:
         """The tiles that a move can join to these, with repeats."""
         near = np.arange(-self.border, self.border + 1)
-        return np.add.outer(tiles, np.add.outer(near * self.width, near)).ravel()
+        return np.add.outer(tiles, np.add.outer(near * self.height, near)).ravel()
 
 
 class Pages(NamedTuple):
@@ -65,14 +69,14 @@ def locate(tiling: Tiling, state: Any) -> tuple[Any, Any]:
     """A state's entry in a directory and its place in the page, or those of an array of states."""
     line, column = divmod(state, tiling.stride)
     row, heading = divmod(line, tiling.headings)
-    tile = (row // LINE + tiling.border) * tiling.width + column // LINE + tiling.border
+    tile = (column // LINE + tiling.border) * tiling.height + row // LINE + tiling.border
     return tile * tiling.headings + heading, row % LINE * LINE + column % LINE
 
 
 @inline
 def corner(tiling: Tiling, tile: int) -> tuple[int, int]:
     """A tile's first row and column."""
-    row, column = divmod(tile, tiling.width)
+    column, row = divmod(tile, tiling.height)
     return (row - tiling.border) * LINE, (column - tiling.border) * LINE
 
 
@@ -89,7 +93,7 @@ def reserved(pages: Pages, table: NDArray[np.int64], entry: int) -> int:
 def writable(pages: Pages, entry: int) -> int:
     """An entry's own page, with the values that it has now."""
     page, shared = reserved(pages, pages.owned, entry), pages.directory[entry]
-    for first in range(0, PAGE if page != shared else 0, LINE):
+    for first in range(0, LINE * LINE if page != shared else 0, LINE):
         store(pages.pool, page + first, load(pages.pool, shared + first))
     pages.directory[entry] = page
     return page

@@ -33,7 +33,7 @@ from rtdp_planner.models.heading.pages import BLANK, LARGEST, PAGE, UNKNOWN, Pag
 from rtdp_planner.models.heading.settle import CAP, GROW, RISE, Stencil
 from rtdp_planner.models.heading.space import HeadingSpace
 from rtdp_planner.models.motion import States
-from rtdp_planner.models.runs import ALL_LINES, LINE
+from rtdp_planner.models.runs import LINE
 from rtdp_planner.solvers.budget import Budget
 
 _LINES_PER_CALL = 65_536
@@ -42,8 +42,10 @@ _TIGHTEST = 1e-6
 _FALL, _ROUNDING = 0.55, 0.18
 # The first level is the 2-D bound, this much more, and a quarter turn. Its excess then grows,
 # faster each time, so that a goal with no way to it is soon told.
-_FIRST_EXCESS = 0.04
-_GROWTH, _GROWTH_FACTOR = 1.2, 1.04
+_FIRST_EXCESS = 0.08
+_GROWTH, _GROWTH_FACTOR = 1.5, 1.04
+_TURN = 1.3
+_MARGIN = 0.15
 _STRAYED = 3.0
 """Metres from where the cutoffs were measured, beyond which more work measures them again."""
 _RAISES = ((3.0, 1.0), (4.5, 3.0))
@@ -65,14 +67,17 @@ class HeadingWave:
         self._tolerance = max(terrain.settings.tolerance, _TIGHTEST)
         self._reverses, lattice = terrain.settings.allow_reverse, space.model.lattice
         self._cheapest = float(min(lattice.slow.min(), lattice.fast[:, :CREEP].min()))
+        self._turning = lattice.radius * terrain.grid.resolution * math.pi or float(
+            lattice.slow[:4, TURN_LEFT].sum()
+        )
         self._plane = GridSpace(terrain, bare=True)
         self._plane_wave = Wave(self._plane, 0.01, steered=False)
         self._plane_from: States | None = None
         self._unseen: Box | None = None
         """What the 2-D wave has yet to be told of. The cutoffs read its values as they were."""
         self._tiles = Tiles.of(self._tiling, space.box.row1)
-        shape = self._tiles.seen.shape
-        self._front, self._proof, self._withdrawal = (Front.of(*shape) for _ in range(3))
+        count = len(self._tiles.rows)
+        self._front, self._proof, self._withdrawal = (Front.of(count) for _ in range(3))
         self._blank = self.bounds = blank
         self._step = space.pitch * terrain.grid.resolution
         last = space.box.row1 - 1, space.box.column1 - 1
@@ -82,7 +87,10 @@ class HeadingWave:
         self._goal_bound = self._margin = self._growth = 0.0
         self._raises: int | None = None
         """How many have been tried since the last proof that held; None before the first."""
+        self._dearest = 0.0
+        """No value is above this."""
         self._lines = self.touched = 0
+        self._all = np.uint32((1 << space.headings) - 1)
         self._use(np.float32)
 
     @property
@@ -92,11 +100,11 @@ class HeadingWave:
     def warm_up(self, thorough: bool) -> None:
         """Compile the kernels; with `thorough`, also for the precision that long trips need."""
         self._plane_wave.warm_up(thorough)
-        model, tiles, front = self._model, self._tiles, Front.of(0, 1)
+        model, tiles, front = self._model, self._tiles, Front.of(0)
         for real in (np.float32, np.float64) if thorough else (np.float32,):
             pages = self._uppers._replace(pool=np.empty(0, real))
             stencil = Stencil.of(real, model, 0.0, False)
-            seed(model, stencil, pages, tiles, front, np.empty(0, np.int64), np.empty(0))
+            seed(stencil, pages, tiles, front, np.empty(0, np.int64), np.empty(0))
             advance(model, stencil, pages, pages, self._cutoff, tiles, front, 0, 0)
 
     def restart(self, blank: HeadingBounds) -> None:
@@ -112,7 +120,8 @@ class HeadingWave:
         goals, finishes = self._space.goals, self._space.finishes
         states = np.concatenate([goals, finishes])
         values = np.concatenate([np.zeros(len(goals)), self._model.finish_costs[finishes]])
-        seed(self._model, self._stencil, self._uppers, self._tiles, self._front, states, values)
+        seed(self._stencil, self._uppers, self._tiles, self._front, states, values)
+        self._dearest = float(values.max(initial=0.0))
         self.touched, self.bounds = len(states), self._bounds(blank.lowers, blank.cutoff)
 
     def repair(self, changed: Box, box: Box) -> None:
@@ -133,7 +142,7 @@ class HeadingWave:
 
     def _mark_edited(self, edited: NDArray[np.int64]) -> None:
         tiles = self._tiles
-        self._front.schedule(tiles, edited, ALL_LINES)
+        self._front.schedule(tiles, edited, self._all)
         tiles.measured[edited] &= tiles.edited[edited]
         tiles.edited[edited], tiles.capped[edited] = True, False
 
@@ -196,8 +205,11 @@ class HeadingWave:
 
     def image(self, box: Box) -> NDArray[np.float32]:
         """The least value over all headings in a box of the lattice; infinite where it has none."""
-        tiles, pages = self._tiling.tiles_in(box), self._uppers.pool.reshape(-1, LINE, LINE)
-        by_heading = self._uppers.directory.reshape(self._tiles.seen.shape)[tiles] // PAGE
+        tiles, pages = (
+            self._tiling.tiles_in(box),
+            self._uppers.pool.reshape(-1, LINE + 1, LINE)[:, :LINE],
+        )
+        by_heading = self._uppers.directory.reshape(-1, self._tiling.headings)[tiles] // PAGE
         rows, columns = np.nonzero((by_heading != BLANK // PAGE).any(axis=2))
         least = pages[by_heading[rows, columns, 0]]
         for heading in range(1, self._tiling.headings):
@@ -239,11 +251,11 @@ class HeadingWave:
         bounds = wave.bounds(GridBounds(Distance(plane.model.stride)))
         cutoff = self._no_cutoff._replace(robot=robot, plane=bounds)
         self._goal_bound = from_robot(cutoff, *place(self._model, int(ends[nearest]))[::2], False)
-        self._margin, self._growth = self._cheapest, _GROWTH
+        self._margin, self._growth = self._cheapest + _MARGIN * self._turning, _GROWTH
         level = self.best(starts)[1] - float(starts.costs.min()) + 1.5 * self._margin
         if level == math.inf:
             level = self._goal_bound * (1.0 + _FIRST_EXCESS)
-            level += float(self._model.lattice.slow[:4, TURN_LEFT].sum())
+            level += self._turning * _TURN
         self._set_cutoff(cutoff, level)
         return True
 
@@ -261,6 +273,7 @@ class HeadingWave:
             self._cutoff = cutoff
             self._mark_edited(edited)
         self._cutoff = self._cutoff._replace(level=min(level, self._highest()))
+        self._dearest = max(self._dearest, self._cutoff.level + _RAISES[-1][1])
         self._proof.clear()
         self._tiles.capped.fill(False)
         self._lowers.directory.fill(BLANK)
@@ -273,7 +286,7 @@ class HeadingWave:
         near = near[tiles.raised[near] < self._cutoff.level + more]
         tiles.raised[near], tiles.capped[near] = self._cutoff.level + more, False
         self._front.schedule(tiles, near, tiles.pruned[near])
-        tiles.pruned[near], tiles.seen[near] = 0, tiles.rows[near, None]
+        tiles.pruned[near], tiles.seen[near] = 0, self._all
 
     def _schedule_pruned(self, which: NDArray[np.int64]) -> None:
         pruned = self._tiles.pruned
@@ -312,14 +325,15 @@ class HeadingWave:
 
     def _bounds(self, lowers: NDArray[np.int64], cutoff: Cutoff) -> HeadingBounds:
         pool, tolerance = self._uppers.pool, self._tolerance
+        rounding = _ROUNDING * min(self._dearest / self._highest(), 1.0)
         return self._blank._replace(
             cutoff=cutoff,
             uppers=self._uppers.directory,
             lowers=lowers,
             single=pool if pool.dtype == np.float32 else self._blank.single,
             double=pool if pool.dtype == np.float64 else self._blank.double,
-            lower_scale=1.0 / (1.0 + (_FALL + _ROUNDING) * tolerance),
-            upper_scale=1.0 / (1.0 - _ROUNDING * tolerance / (1.0 + tolerance)),
+            lower_scale=1.0 / (1.0 + (_FALL + rounding) * tolerance),
+            upper_scale=1.0 / (1.0 - rounding * tolerance / (1.0 + tolerance)),
         )
 
     def _highest(self, real: Any = None) -> float:
@@ -330,7 +344,7 @@ class HeadingWave:
 
     def _use(self, real: Any) -> None:
         # Room for both bounds of every state, but only the pages that are filled take up memory.
-        entries, used = self._tiles.seen.size, np.array([BLANK + PAGE])
+        entries, used = len(self._tiles.rows) * self._tiling.headings, np.array([BLANK + PAGE])
         on_map = np.count_nonzero(self._tiles.rows)
         pool = aligned((2 * on_map * (self._tiling.headings + 1) + 3) * PAGE, real)
         pool[: BLANK + PAGE] = UNKNOWN
