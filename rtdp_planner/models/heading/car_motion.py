@@ -12,7 +12,7 @@ from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
-from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, goal_region
+from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, Goals, goal_region
 from rtdp_planner.models.footprint import DEEPEST
 from rtdp_planner.models.heading.car_paths import (
     cost_of,
@@ -22,7 +22,7 @@ from rtdp_planner.models.heading.car_paths import (
     still_free,
 )
 from rtdp_planner.models.heading.collision import COST, GEAR, Leeway, Scene
-from rtdp_planner.models.heading.connections import Connections, connect
+from rtdp_planner.models.heading.connections import Connections, connect, longest_curve
 from rtdp_planner.models.heading.curves import (
     BACKWARD,
     EITHER,
@@ -44,6 +44,8 @@ _JOIN = len(_FORWARD) - 1
 
 _SWITCH_COST, _SWITCH_SHARE = 0.3, 0.01
 """Another way must be cheaper than the last by so many metres, and this share of its cost."""
+_LOCK_COST = 0.3
+"""For a robot that is being driven, the extra cost of a radian near full lock, in radii."""
 _OTHER_PLACES = 8
 """How many of the nearest free places may stand in for a goal that is not free."""
 
@@ -78,15 +80,12 @@ class CarMotion(HeadingMotion):
         self._end = self.model.stride - 1
         self._near = 2.0 * self._scene.car.radius + 1.0
         """Metres within which one curve may lead from the start to the goal."""
-        self._poses: tuple[Endpoint, ...] = ()
         self._goals: list[_Goal] = []
         self._finishes = Connections(np.empty(0, np.int64), np.empty(0), np.empty(0))
         self._targets = np.empty((0, 3))
         """Where each of the finishes ends."""
-        self._surroundings: Box | None = None
-        """An edit outside this box leaves the finishes as they are."""
         self._departure: _Departure | None = None
-        self._undecided = self._edited = False
+        self._undecided = self._edited = self._driven = False
         self._path: Floats | None = None
 
     def warm_up(self, thorough: bool) -> None:
@@ -102,17 +101,13 @@ class CarMotion(HeadingMotion):
         super().edit(box)
         self._scene.refresh(self._terrain, box)
         self._departure, self._edited = None, True
-        if self._surroundings and self._surroundings.overlap(box):
-            self._surroundings = None
 
-    def set_goal(self, *poses: Endpoint) -> bool:
-        if poses == self._poses and self._surroundings:
-            return False
-        regions, settings = [self.region(pose) for pose in poses], self._settings
+    def _set_goal(self, poses: Goals) -> tuple[bool, float]:
+        regions = [self.region(pose) for pose in poses]
         goals = [self._goal(*each) for each in zip(poses, regions, strict=True)]
         if goals != self._goals:
             self._path = None
-        self._poses, self.regions, self._goals, self._departure = poses, regions, goals, None
+        self.regions, self._goals, self._departure = regions, goals, None
         targets = [target for goal in goals for target in goal.targets]
         parts = [
             connect(self.model, self._scene, target, False, self._leeway(target, 0.0), 0.0)
@@ -123,19 +118,14 @@ class CarMotion(HeadingMotion):
         ends = np.array(targets).reshape(-1, 3)
         self._targets = self._own_poses(finishes.states)
         self._targets[owners < len(ends)] = ends[owners[owners < len(ends)]]
-        rows, columns = np.concatenate([region[:2] for region in regions], axis=1)
-        metres = 6.0 * self._near + settings.goal_tolerance + settings.clearance_distance
-        if len(finishes.states):
-            metres = float(finishes.costs[owners < len(ends)].max(initial=0.0)) + self._near
-        cells = math.ceil(metres / self._scene.resolution) + self._space.sweeps.reach
-        self._surroundings = Box.around(rows, columns).grown(cells)
+        metres = longest_curve(self.model, self._scene)
         same = all(map(np.array_equal, finishes, self._finishes))
         if same and len(self._space.goals):
-            return False
+            return False, metres
         self._finishes, self.model.finish_costs[finishes.states] = finishes, finishes.costs + 1e-3
         self._space.set_goal(np.array([self._end]), finishes.states)
         self._restart(finishes.states)
-        return True
+        return True, metres
 
     def region(self, goal: Endpoint) -> GoalRegion:
         cell = self._terrain.grid.cell_at(*goal[:2])
@@ -172,19 +162,16 @@ class CarMotion(HeadingMotion):
             curve = self._direct(pose, leeway, arrived)
         state, cost = self._end, math.inf if curve is None else self._cost(curve)
         if not arrived and (curve is None or curve is not rest):
-            starts = self._starts(pose, leeway, rest)
-            if len(starts.states):
-                index, total = self._choose(Starts(starts.states, starts.costs), budget)
-                if total < cost or (curve is None and rest is None):
-                    state, cost = int(starts.states[index]), float(starts.costs[index])
-                    curve = self._curves(
-                        pose, starts.states[index : index + 1], starts.radii[index]
-                    )
-            elif escaping and curve is None and rest is None:
-                raise self._no_way_out(start)
-            if curve is None and rest is not None:
+            index, total, starts = self._choose(pose, leeway, rest, budget)
+            if total < cost:
+                state, cost = int(starts.states[index]), float(starts.costs[index])
+                curve = self._curves(pose, starts.states[index : index + 1], starts.radii[index])
+            elif curve is None and budget.spent():
+                self._undecided = True
+            elif curve is None and rest is not None:
                 curve, cost = rest, self._cost(rest)
-        self._undecided &= state != self._end
+            elif curve is None and escaping and not len(starts.states):
+                raise self._no_way_out(start)
         if state == self._end:
             self._unreachable = state if curve is None else None
         curve = np.array([[*pose, 0.0, 0.0, 0.0]]) if curve is None else curve
@@ -201,9 +188,10 @@ class CarMotion(HeadingMotion):
         on_round: Callable[[], None] | None,
         margin: float = 0.0,
     ) -> bool:
-        if state == self._end and self._wave:
-            return True
-        return not self._undecided and super().prepare(state, budget, on_round, margin)
+        self._driven = margin > 0.0
+        if self._undecided or (state == self._end and self._wave):
+            return not self._undecided
+        return super().prepare(state, budget, on_round, margin)
 
     def route(self, states: States, action: int) -> tuple[Floats, Floats, str]:
         """For the last start: the curves through some states, the smooth path, the first action."""
@@ -217,6 +205,7 @@ class CarMotion(HeadingMotion):
             rows = np.concatenate([rows, curves_through(scene, poses, gears, radii)[1:]])
         path = rest if rest is not None and not self._edited else rows
         if path is not rest:
+            scene = scene._replace(lock_cost=_LOCK_COST * scene.car.radius * self._driven)
             cost = cost_of(scene, rows)
             if rest is not None and self._cost(rest) <= cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST:
                 path = rest
@@ -335,32 +324,38 @@ class CarMotion(HeadingMotion):
                         best, found = cost, rows
         return found
 
-    def _starts(self, pose: Pose, leeway: Leeway, rest: Floats | None) -> Connections:
-        """A pose that is a state starts there, unless that is known to have no way."""
-        own = self._states_at(pose)
-        if len(own) and not (self._unreachable in own or self._space.trapped(own)):
-            return Connections(own, np.zeros(len(own)), np.ones(len(own)))
-        starts = connect(
-            self.model, self._scene, pose, True, leeway, self._settings.escape_distance
-        )
-        if rest is not None and len(rest) > 1:
-            starts.costs[self._gears(starts.states) != rest[1, GEAR]] += self._settings.cusp_cost
-        return starts
+    def _choose(
+        self, pose: Pose, leeway: Leeway, rest: Floats | None, budget: Budget
+    ) -> tuple[int, float, Connections]:
+        """The index of the connection with the cheapest trip, its cost, and the connections."""
+        own, index, cost = self._states_at(pose), 0, math.inf
+        starts = Connections(own, np.zeros(len(own)), np.ones(len(own)))
+        # A pose that is a state starts there. Longer curves are tried only if there is no way.
+        for effort in range(3):
+            if effort:
+                farthest = self._settings.escape_distance * (effort > 1)
+                starts = connect(self.model, self._scene, pose, True, leeway, farthest)
+            if effort and rest is not None and len(rest) > 1:
+                starts.costs[self._gears(starts.states) != rest[1, GEAR]] += (
+                    self._settings.cusp_cost
+                )
+            if len(starts.states):
+                index, cost = self._best(Starts(starts.states, starts.costs), budget)
+                if cost < math.inf or budget.spent():
+                    break
+        return index, cost, starts
 
-    def _choose(self, starts: Starts, budget: Budget) -> tuple[int, float]:
-        """The start with the cheapest trip, and what that is thought to cost."""
+    def _best(self, starts: Starts, budget: Budget) -> tuple[int, float]:
         if self._wave:
-            index, cost = self._wave.best(starts)
-            if not self._wave.covers(int(starts.states[index])):
-                self._grow(starts, budget, None)
-                index, cost = self._wave.best(starts)
-            self._undecided = cost == math.inf and budget.spent() is not None
-            if cost == math.inf and not self._undecided:
-                self._unreachable = int(starts.states[index])
-            return index, cost
-        self._undecided = not self._space.connect(budget)
-        curve = partial(shortest_curve, goal=self._goals[0].targets[0], car=self._scene.car)
-        totals = starts.costs + [curve_length(curve(p)) for p in self._own_poses(starts.states)]
+            if not self._wave.covers(int(starts.states[self._wave.best(starts)[0]])):
+                self._wave.grow(starts, budget, None)
+            return self._wave.best(starts)
+        self._space.connect(budget)
+        ends = self._targets[:1].repeat(len(starts.states), axis=0)
+        curves = map(
+            partial(shortest_curve, car=self._scene.car), self._own_poses(starts.states), ends
+        )
+        totals = starts.costs + (list(map(curve_length, curves)) or 0.0)
         totals[self.model.words[starts.states] & ALIVE == 0] = math.inf
         return int(totals.argmin()), float(totals.min())
 

@@ -13,6 +13,7 @@ from rtdp_planner.models.heading.collision import (
     GAP,
     GEAR,
     SOLID,
+    STEERABLE,
     YAW,
     Leeway,
     Scene,
@@ -192,7 +193,11 @@ def _smooth(
 ) -> tuple[int, int]:
     """Each pass reads one of `both` and writes the other. Returns the last one, and its end."""
     which, radius, leeway = 0, scene.car.radius, Leeway(scene.padding, False, SOLID)
-    radii = _GENTLE * radius, radius + _MARGIN * min(radius, 1.0)
+    radii = (
+        _GENTLE * radius,
+        STEERABLE * radius * (scene.lock_cost > 0.0),
+        radius + _MARGIN * min(radius, 1.0),
+    )
     for gain in _GAINS:
         span = last
         while span > 1 and (span == last or span * scene.step > 0.7 * radius):
@@ -201,6 +206,8 @@ def _smooth(
             while first < last:
                 ends, end, best, least = (first, min(first + span, last), own), -1, 0.0, gain
                 for each in radii:
+                    if not each:
+                        continue
                     choice = each, reverses, least
                     end, saving = _replace(scene, old, new, ends, choice, leeway, curves[0])
                     if end >= 0:

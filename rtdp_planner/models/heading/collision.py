@@ -25,6 +25,9 @@ YAW, GEAR, COST, GAP, COLUMNS = range(2, 7)
 SOLID = Kind.KEEPOUT.value
 """The least kind that a body keeps clear of."""
 
+STEERABLE = 1.2
+"""In least radii. On a tighter arc a controller cannot mend an error to the outside."""
+
 _ROOM = 0.15
 """Metres beyond the padding within which an obstacle adds to the cost."""
 _STEERING = 0.1
@@ -65,6 +68,8 @@ class Scene(NamedTuple):
     car: Car
     step: float
     """The most metres between a path's rows."""
+    lock_cost: float = 0.0
+    """What a radian costs more if its arc is tighter than `STEERABLE`."""
 
     @classmethod
     def of(cls, terrain: Terrain, box: Box, parts: int, live: bool = True) -> "Scene":
@@ -199,6 +204,9 @@ def price(scene: Scene, rows: Floats, first: int, last: int, leeway: Leeway, mos
         weight *= scene.car.reverse_weight if rows[k, GEAR] < 0.0 else 1.0
         rows[k, COST] = length * weight + _STEERING * scene.car.radius * turn * turn / (
             length + 1e-9
+        )
+        rows[k, COST] += (
+            scene.lock_cost * turn * (0.99 * STEERABLE * scene.car.radius * turn > length)
         )
         total += rows[k, COST]
         if not total < most:

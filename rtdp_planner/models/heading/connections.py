@@ -18,6 +18,8 @@ _STATES = 32
 """About how many a pose in the open is joined to, in each gear."""
 _WIDER = (3.0, 9.0)
 """Beside a wall a tight arc swings the body into it, so wider ones are tried too."""
+_FURTHER = (1.6, 2.2)
+"""And tight ones that are so many times longer: at first, and when those lead nowhere."""
 _FEW = 12
 _MOST = 1024
 
@@ -44,14 +46,12 @@ def connect(
 ) -> Connections:
     """The states that a pose leads to, or that lead to it.
 
-    In a tight place the curves may be wider, and up to `farthest` metres long.
+    In a tight place, and if `farthest` asks for curves of so many metres, more are tried.
     """
-    spacing, parts = model.lattice.pitch * scene.resolution, []
+    parts = []
 
-    def attempt(radius: float, scale: float, least: float) -> int:
-        # The poses within a drive of s take up s ** 4 / (6 radius ** 2) square metre radians.
-        volume = _STATES * spacing**2 * math.tau / HEADINGS
-        longest = max(scale * (6.0 * volume * radius**2) ** 0.25, 3.0 * spacing, least)
+    def attempt(radius: float, scale: float, least: float) -> bool:
+        longest = max(scale * _reach(model, scene, radius), least)
         states, costs = np.empty(_MOST, np.int64), np.empty(_MOST)
         rows = np.zeros((int(longest / scene.step) + 3, COLUMNS))
         curves = radius, longest, 1.0 if leaving else -1.0
@@ -61,11 +61,26 @@ def connect(
         parts.append(Connections(states[:count], costs[:count], np.full(count, radius)))
         return refused > count or count < _FEW
 
-    if attempt(scene.car.radius, 1.0, 0.0):
+    if attempt(scene.car.radius, 1.0, 0.0) or farthest:
         for wider in _WIDER:
             attempt(scene.car.radius * wider, 1.0, 0.0)
-        attempt(scene.car.radius, 1.7, farthest * (sum(len(part.states) for part in parts) < _FEW))
+        attempt(scene.car.radius, _FURTHER[farthest > 0.0], farthest)
     return Connections.cheapest(parts)[0] if len(parts) > 1 else parts[0]
+
+
+def longest_curve(model: HeadingModel, scene: Scene) -> float:
+    """The most metres that `connect` goes without `farthest`."""
+    radius = scene.car.radius
+    return max(
+        _reach(model, scene, _WIDER[-1] * radius), _FURTHER[0] * _reach(model, scene, radius)
+    )
+
+
+def _reach(model: HeadingModel, scene: Scene, radius: float) -> float:
+    # The poses within a drive of s take up s ** 4 / (6 radius ** 2) square metre radians.
+    spacing = model.lattice.pitch * scene.resolution
+    volume = _STATES * spacing**2 * math.tau / HEADINGS
+    return max(float((6.0 * volume * radius**2) ** 0.25), 3.0 * spacing)
 
 
 @kernel

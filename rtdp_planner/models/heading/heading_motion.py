@@ -16,6 +16,7 @@ from rtdp_planner.models.endpoints import (
     Endpoint,
     Fits,
     GoalRegion,
+    Goals,
     goal_region,
     start_cell,
     window,
@@ -61,6 +62,9 @@ class HeadingMotion:
         uses_wave = self._settings.heuristic == "wave"
         self._wave = HeadingWave(self._space, terrain, self._blank) if uses_wave else None
         self._unreachable: int | None = None
+        self._poses: Goals = ()
+        self._surroundings: Box | None = None
+        """An edit outside this box leaves the ways to end at those poses as they are."""
 
     @property
     def heuristic(self) -> HeadingBounds:
@@ -83,17 +87,30 @@ class HeadingMotion:
 
     def edit(self, box: Box) -> None:
         changed, self._unreachable = self._space.refresh(box), None
+        if self._surroundings and self._surroundings.overlap(box):
+            self._surroundings = None
         if self._wave:
             self._wave.repair(box, changed)
 
     def set_goal(self, *poses: Endpoint) -> bool:
+        if poses == self._poses and self._surroundings:
+            return False
+        changed, metres = self._set_goal(poses)
+        rows, columns = np.concatenate([region[:2] for region in self.regions], axis=1)
+        metres += self._settings.goal_tolerance
+        cells = math.ceil(metres / self._terrain.grid.resolution) + self._space.sweeps.reach
+        self._poses, self._surroundings = poses, Box.around(rows, columns).grown(cells)
+        return changed
+
+    def _set_goal(self, poses: Goals) -> tuple[bool, float]:
+        """Whether the model changed, and within how many metres of a goal that was decided."""
         self.regions, parts = map(list, zip(*map(self._ends, poses), strict=True))
         goals = np.unique(np.concatenate(parts))
         if np.array_equal(goals, self._space.goals):
-            return False
+            return False, _DOCKING
         self._space.set_goal(goals)
         self._restart(goals)
-        return True
+        return True, _DOCKING
 
     def region(self, goal: Endpoint) -> GoalRegion:
         return self._ends(goal)[0]
@@ -184,22 +201,11 @@ class HeadingMotion:
         wave, hopeless = self._wave, state is not None and state == self._unreachable
         if wave and not (hopeless or wave.covers(state)):
             starts = None if state is None else Starts(np.array([state]), np.zeros(1))
-            if not self._grow(starts, budget, on_round):
+            if not wave.grow(starts, budget, on_round):
                 self._unreachable = state
             elif not wave.covers(state):
                 return False
         return not listed or self._space.connect(budget)
-
-    def _grow(
-        self, starts: Starts | None, budget: Budget, on_round: Callable[[], None] | None
-    ) -> bool:
-        """False if the starts are seen to have no way."""
-        assert self._wave
-        # A state that has a value has a way.
-        lost = (
-            starts and self._wave.best(starts)[1] == math.inf and self._space.trapped(starts.states)
-        )
-        return not lost and self._wave.grow(starts, budget, on_round)
 
     def reaches(self, state: int) -> bool:
         if self._wave or state == self._unreachable:

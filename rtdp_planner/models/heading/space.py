@@ -72,7 +72,8 @@ class HeadingSpace:
         self.goals = self.finishes = NO_STATES
         # The search from the goal: its queue, and how much of that is done and is filled.
         self._queue, self._head, self._count = self.goals, 0, 0
-        self.refresh(grid.box)
+        self._kinds = terrain.kind.copy()
+        self._build(self.box)
 
     def state(self, row: Any, heading: Any, column: Any) -> Any:
         """The state in a row and column of the lattice, or the states of arrays of them."""
@@ -98,8 +99,19 @@ class HeadingSpace:
 
     def refresh(self, changed: Box) -> Box:
         """Take in a change to the terrain. Returns the box of the lattice that may have changed."""
+        terrain, sweeps, box = self._terrain, self.sweeps, changed.grown(self.sweeps.reach)
+        old, new = self._kinds[changed.slices], terrain.kind[changed.slices]
+        if sweeps.parts == 1 and terrain.lanes is None:
+            # Most of an edit's box has only new weights, and those shut no move.
+            box, solid = changed, (old >= Kind.KEEPOUT.value) != (new >= Kind.KEEPOUT.value)
+            for flags, reach in ((old != new, sweeps.longest), (solid, sweeps.reach)):
+                if differs := Box.of(flags):
+                    box = box.union(differs.moved(changed.row0, changed.column0).grown(reach))
+        old[...] = new
+        return self._build(self.within(box.grown(self.pitch - 1)).overlap(self.box) or self.box)
+
+    def _build(self, box: Box) -> Box:
         terrain, model, reach = self._terrain, self.model, self.sweeps.reach // self.pitch
-        box = self.within(changed.grown(self.sweeps.reach)).overlap(self.box) or self.box
         for strip in box.strips(_STRIP_CELLS, 2 * reach):
             spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * reach), np.uint8)
             first = self.state(strip.row0, 0, strip.column0)

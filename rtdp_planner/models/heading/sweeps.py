@@ -45,8 +45,9 @@ class Sweeps:
             key: lattice.centre_line(*key)
             for key in product(range(len(lattice.steps)), self._moves)
         }
-        longest = max(np.abs(line).max() for line in self._lines.values()) + 1
-        self.reach = math.ceil((body + longest) / pitch) * pitch
+        self.longest = max(int(np.abs(line).max()) for line in self._lines.values()) + 1
+        """The centre goes fewer cells than this along either axis."""
+        self.reach = math.ceil((body + self.longest) / pitch) * pitch
         """No span goes more cells than this from the start's."""
         parts = math.ceil(resolution / terrain.given.resolution - 1e-6)
         self.parts = max(min(parts, int(_LARGEST_BODY / (body + 1)), _MOST_PARTS), 1)

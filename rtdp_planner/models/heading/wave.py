@@ -40,12 +40,15 @@ _LINES_PER_CALL = 65_536
 _TIGHTEST = 1e-6
 # Shares of the tolerance: for falls too small to be made, and for rounding on either side.
 _FALL, _ROUNDING = 0.55, 0.18
-# The first level is the 2-D bound, this much more, and a quarter turn. Its excess then grows,
-# faster each time, so that a goal with no way to it is soon told.
-_FIRST_EXCESS = 0.08
+# The first level is the 2-D bound, this much more, and what turning may add: a quarter turn on the
+# spot, or most of a car's circle. The excess then grows, faster each time, so that a goal with no
+# way to it is soon told.
+_FIRST_EXCESS, _CAR_TURN = 0.08, 4.0
 _GROWTH, _GROWTH_FACTOR = 1.5, 1.04
-_TURN = 1.3
-_MARGIN = 0.15
+_MARGIN = 0.12
+"""The share of that turning by which the level must pass the robot's cost before a proof."""
+_SPARE = 0.4
+"""Metres of a higher level that are kept, so that a small detour needs no more."""
 _STRAYED = 3.0
 """Metres from where the cutoffs were measured, beyond which more work measures them again."""
 _RAISES = ((3.0, 1.0), (4.5, 3.0))
@@ -67,7 +70,7 @@ class HeadingWave:
         self._tolerance = max(terrain.settings.tolerance, _TIGHTEST)
         self._reverses, lattice = terrain.settings.allow_reverse, space.model.lattice
         self._cheapest = float(min(lattice.slow.min(), lattice.fast[:, :CREEP].min()))
-        self._turning = lattice.radius * terrain.grid.resolution * math.pi or float(
+        self._turning = lattice.radius * terrain.grid.resolution * _CAR_TURN or float(
             lattice.slow[:4, TURN_LEFT].sum()
         )
         self._plane = GridSpace(terrain, bare=True)
@@ -166,7 +169,7 @@ class HeadingWave:
     ) -> bool:
         """Work until the best start, or every state, is covered, or the budget is spent.
 
-        False if not even a robot that goes any way has a route.
+        False if the starts are seen to have no way before that.
         """
         # The values are upper bounds at any time, so a robot need not wait for the proof.
         self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
@@ -174,6 +177,7 @@ class HeadingWave:
             self._set_cutoff(self._no_cutoff, self._highest())
         elif starts and self._strayed(starts) and not self._measure_from(starts, budget):
             return self._goal_bound < math.inf
+        failures = 0
         while self._run(self._front, GROW, budget, on_round):
             if not self._tiles.pruned.any() or self._cutoff.level >= self._highest(np.float64):
                 endless = self._cutoff._replace(level=math.inf)
@@ -185,6 +189,10 @@ class HeadingWave:
             (index, cost), level = self.best(starts), self._cutoff.level
             cost -= float(starts.costs.min())
             if cost + self._margin <= level or (self._raises is not None and cost < math.inf):
+                if self._raises is None and level > (enough := cost + 2.0 * self._margin + _SPARE):
+                    # A lower level makes for a smaller proof, and for smaller repairs.
+                    self._cutoff, level = self._cutoff._replace(level=enough), enough
+                    self._uncap()
                 if not self._prove(budget):
                     break
                 if self.covers(int(starts.states[index])):
@@ -192,6 +200,9 @@ class HeadingWave:
                     break
                 self.bounds = self._bounds(self._blank.lowers, self._blank.cutoff)
                 self._margin = max(self._margin, 2.0 * (level - cost))
+            failures += cost == math.inf
+            if failures == 2 and cost == math.inf and self._space.trapped(starts.states):
+                return False
             if self._raises is None:
                 excess = (level - self._goal_bound) * self._growth
                 self._growth *= _GROWTH_FACTOR
@@ -255,7 +266,7 @@ class HeadingWave:
         level = self.best(starts)[1] - float(starts.costs.min()) + 1.5 * self._margin
         if level == math.inf:
             level = self._goal_bound * (1.0 + _FIRST_EXCESS)
-            level += self._turning * _TURN
+            level += self._turning
         self._set_cutoff(cutoff, level)
         return True
 
@@ -274,10 +285,13 @@ class HeadingWave:
             self._mark_edited(edited)
         self._cutoff = self._cutoff._replace(level=min(level, self._highest()))
         self._dearest = max(self._dearest, self._cutoff.level + _RAISES[-1][1])
+        self._uncap()
+        self._schedule_pruned(np.flatnonzero(self._tiles.lows < math.inf))
+
+    def _uncap(self) -> None:
         self._proof.clear()
         self._tiles.capped.fill(False)
         self._lowers.directory.fill(BLANK)
-        self._schedule_pruned(np.flatnonzero(self._tiles.lows < math.inf))
 
     def _raise_near(self, starts: Starts, metres: float, more: float) -> None:
         tiles, (row, _, column) = self._tiles, place(self._model, int(starts.states[0]))
