@@ -78,19 +78,32 @@ def warehouse(
     network: Network | None = None,
     robots: int = 20,
     people: int = 0,
-    only: int | None = None,
     **given: Any,
 ) -> Fleet:
-    """Endless trips between the bundled stations. `only` leaves one robot the floor alone."""
+    """Endless trips between the bundled stations."""
     random, floor = np.random.default_rng(seed), floor_of(bundled_map(), 0.3)
     stations = list(load_site(bundled_site()).stations.values())
     fleet = Fleet(floor.grid, network, seed, **ROBOT | given)
     for number, start in enumerate(random.permutation(len(stations))[:robots]):
-        if only in (None, number):
-            goals = _endless(np.random.default_rng((seed, number)), stations, start)
-            fleet.add(f"r{number}", (*stations[start], 0.0)[:3], goals)
+        goals = _endless(np.random.default_rng((seed, number)), stations, start)
+        fleet.add(f"r{number}", (*stations[start], 0.0)[:3], goals)
     if people:
         fleet.world.add(Walkers([floor.route(random, (15.0, 50.0)) for _ in range(people)]))
+    return fleet
+
+
+def halls(seed: int, count: int, each: int, **given: Any) -> Fleet:
+    """So many robots cross each of up to ten halls, which are 40 m apart and have a door."""
+    cells = np.full((64, 1600), 100, np.int8)
+    cells[1:-1, np.arange(1600) % 160 < 64] = 0
+    cells[:30, 32::160] = cells[35:, 32::160] = 100
+    fleet = Fleet(OccupancyMap(cells, 0.25), None, seed, **ROBOT | given)
+    places = [(x, y) for x in (2, 4, 6, 10, 12, 14) for y in range(2, 16, 2)]
+    places = np.random.default_rng(seed).permutation(places)[:each].tolist()
+    for number in range(count):
+        for index, (x, y) in enumerate(places):
+            left = 40 * number
+            fleet.add(f"r{number}_{index:02}", (left + x, y, 0.0), [(left + 16 - x, 17 - y)])
     return fleet
 
 

@@ -40,8 +40,9 @@ def shifted(path: Floats, metres: float, local: LocalMap, radius: float) -> Floa
     points = rows[:, 0] + 1j * rows[:, 1]
     steps = -1j * metres * _headings(points) * np.minimum(lengths(rows[::-1])[::-1] / 2, 1.0)
     places = points[:, None] + steps[:, None] * _SHARES
-    columns, lines = (np.rint(at).astype(int) for at in to_cells(local.frame, places.real, places.imag))
-    gaps = local.distances.take(np.ravel_multi_index((lines, columns), local.distances.shape, "clip"))
+    columns, lines = np.rint(to_cells(local.frame, places.real, places.imag)).astype(int)
+    nodes = np.ravel_multi_index((lines, columns), local.distances.shape, "clip")
+    gaps = local.distances.take(nodes)
     is_free = gaps >= np.minimum(min(radius + _WALL_GAP, local.horizon), gaps[:, :1])
     shares = _SHARES[is_free.cumprod(axis=1).sum(axis=1) - 1]
     points += steps * minimum_filter1d(shares, 5, mode="nearest")

@@ -10,6 +10,7 @@ import numpy as np
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.fleet.intent import Intent
+from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.navigation.command import Command
 from rtdp_planner.navigator import Navigator
@@ -33,6 +34,8 @@ class Ending(NamedTuple):
     """Of one goal."""
 
     name: str
+    start: Pose
+    goal: tuple[float, ...]
     began: float
     ended: float
     command: Command
@@ -50,7 +53,8 @@ class Fleet:
         self.endings: list[Ending] = []
         self._seed, self._parameters = seed, parameters
         self._goals: dict[str, tuple[Any, float]] = {}
-        self._began: dict[str, float] = {}
+        self.under_way: dict[str, tuple[Pose, float]] = {}
+        """Where and when each robot that has a goal set off."""
         self._rests_until: dict[str, float] = {}
         self._sent: dict[str, Intent | None] = {}
         self._in_flight: list[tuple[float, int, str, Intent]] = []
@@ -80,13 +84,13 @@ class Fleet:
         """The robot stops dead, and says no more."""
         robot = self.trips.pop(name).robot
         robot.place(robot.pose)
-        self._began.pop(name, None)
+        self.under_way.pop(name, None)
         self._rests_until.pop(name, None)
 
     @property
     def done(self) -> bool:
         """Whether every goal has ended, either way."""
-        return not (self._began or self._rests_until)
+        return not (self.under_way or self._rests_until)
 
     @property
     def arrivals(self) -> int:
@@ -112,15 +116,17 @@ class Fleet:
             del self._rests_until[name]
             if (goal := next(self._goals[name][0], None)) is not None:
                 self.trips[name].goal = self.trips[name].navigator.set_goal(goal).pose
-                self._began[name] = time
+                self.under_way[name] = self.trips[name].robot.pose, time
         while self._in_flight and self._in_flight[0][0] <= time + 1e-9:
             _, _, hearer, intent = heapq.heappop(self._in_flight)
             if hearer in self.trips:
                 self.trips[hearer].navigator.hear(intent)
         step_together(list(self.trips.values()))
         for name, trip in self.trips.items():
-            if name in self._began and trip.done:
-                self.endings.append(Ending(name, self._began.pop(name), time, trip.command))
+            if name in self.under_way and trip.done:
+                start, began = self.under_way.pop(name)
+                ending = Ending(name, start, tuple(trip.goal), began, time, trip.command)
+                self.endings.append(ending)
                 self._rests_until[name] = time + self._goals[name][1]
             if self.network.loss < 1:
                 self._send(time, name, trip.navigator.intent())
