@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
             save_trip_film(*film, *body, bar.update, terrain.site)
     spans, inputs = list(map(_span, timeline)), player.inputs
     if arguments.json:
-        topics = {"poses": inputs.poses, "sensors": inputs.sensors, "goals": inputs.goals or None}
+        topics = {"poses": inputs.poses, "sensors": inputs.sensors, "goals": [*inputs.goals]}
         print_json({"start_time": bag.start, **topics, "seconds": seconds, "timeline": spans})
     else:
         layout = (

@@ -3,16 +3,18 @@
 A malformed message raises an `InputError`.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.errors import MapError
+from rtdp_planner.errors import InputError, MapError
 from rtdp_planner.geometry import Pose, quaternion_yaw
 from rtdp_planner.mapping.occupancy import OccupancyMap, check_size, checked_cells
 from rtdp_planner.mapping.scans import check_scan
+from rtdp_planner.settings.footprint import MAX_CORNERS
 
 LEVEL = float(np.cos(np.radians(3.0)))
 """A laser whose up axis has less of the vertical than this is read as a cloud."""
@@ -47,6 +49,21 @@ def read_grid(message: Any) -> OccupancyMap:
     info = message.info
     origin = read_pose(info.origin.position, info.origin.orientation)
     return OccupancyMap(read_cells(info.width, info.height, message.data), info.resolution, origin)
+
+
+def read_names(text: str, stations: Container[str], most: int) -> list[str]:
+    """Parted by line breaks, and by commas unless the whole line is a station's name."""
+    names: list[str] = []
+    for line in text.strip().split("\n", most):
+        names += [line] if line.strip() in stations else line.split(",", max(most - len(names), 0))
+    return [name.strip() for name in names]
+
+
+def read_footprint(polygon: Any) -> str:
+    """As the parameter has it."""
+    if not 3 <= (count := len(polygon.points)) <= MAX_CORNERS:
+        raise InputError(f"the footprint has {count} corners; give 3 to {MAX_CORNERS}")
+    return json.dumps([[round(point.x, 4), round(point.y, 4)] for point in polygon.points])
 
 
 def read_scan(scan: Any) -> tuple[NDArray[Any], NDArray[Any], float, float]:

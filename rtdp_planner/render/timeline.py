@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 CAUSE_COLOURS = {
     "free": "#9aa3b0",
     "mover": "#d1345b",
+    "robot": "#ff8fb1",
     "obstacle": "#a0622d",
     "zone": "#f0a800",
     "curve": "#1f78e0",

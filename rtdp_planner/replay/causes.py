@@ -72,7 +72,11 @@ def find_cause(navigator: Navigator, follower: WatchedFollower, command: Command
     Things are taken away in turn, and stay away. The cause is the one whose removal first lets
     the controller choose a higher speed.
     """
-    if follower.asked is None or command.state not in ("following", "waiting"):
+    if (
+        command.waiting_for
+        or follower.asked is None
+        or command.state not in ("following", "waiting")
+    ):
         return _stated(navigator, command)
     (before, call), speed = follower.asked, command.velocity.speed
     step = follower.drive.max_acceleration * call["dt"]
@@ -142,6 +146,8 @@ def _removals(
 
 def _stated(navigator: Navigator, command: Command) -> Cause:
     """The navigator's own reason, when the controller has no say."""
+    if command.waiting_for:
+        return Cause("robot", command.reason, command.waiting_for)
     kind = "goal" if command.state == "arrived" else "rule" if navigator.goal else "idle"
     kind = "rule" if command.state == "failed" else kind
     return Cause(kind, command.reason, re.sub(r"[-\d.]+", "", command.reason))

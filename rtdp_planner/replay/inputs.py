@@ -8,49 +8,48 @@ from typing import Any
 
 import numpy as np
 
-from rtdp_planner.calibration.bags import TF, Bag, BagError, measured, stamped_pose
+from rtdp_planner.calibration.bags import TF, Bag, BagError, measured
 from rtdp_planner.errors import InputError, PoseError
 from rtdp_planner.geometry import Pose, compose
 from rtdp_planner.mapping import messages
 from rtdp_planner.mapping.masks import MASKS
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.navigator import Navigator
+from rtdp_planner.replay import jobs
 from rtdp_planner.settings.node import NodeSettings
 
-_GRID, _PATH = "nav_msgs/msg/OccupancyGrid", "nav_msgs/msg/Path"
+_GRID = "nav_msgs/msg/OccupancyGrid"
 _SCAN, _CLOUD = "sensor_msgs/msg/LaserScan", "sensor_msgs/msg/PointCloud2"
-_GOAL = "geometry_msgs/msg/PoseStamped"
-_SAME_GOAL = 0.3  # metres between the ends of two routes
 _log = logging.getLogger(__name__)
 
 
 class Inputs:
-    """A topic's name is taken in the namespace of the poses, or else at the end of any topic."""
+    """A topic's name is looked for in the namespace of the poses, at the root, and then below."""
 
-    def __init__(self, bag: Bag, options: NodeSettings, poses: str = "") -> None:
+    def __init__(self, bag: Bag, options: NodeSettings, poses: str, has_goals: bool) -> None:
         self._bag, self._frames = bag, bag.frames
         self.poses, self._pose_frame = bag.pose_topic(poses)
-        self._namespace = self.poses.rpartition("/")[0]
+        self.namespace = self.poses.rpartition("/")[0]
         self._tf = self.poses if self.poses in bag.of_type(TF) else self._find("tf", *TF)
-        self._tree = bag.transforms(self._tf or f"{self._namespace}/tf")
+        self._tree = bag.transforms(self._tf or f"{self.namespace}/tf")
         self.sensors = [self._need(name, _SCAN) for name in options.scan_topics.split()]
         if not self.sensors:
-            scans = [name for name in bag.of_type((_SCAN,)) if name.startswith(self._namespace)]
+            scans = [
+                name for name in bag.of_type((_SCAN,)) if name.startswith(f"{self.namespace}/")
+            ]
             self.sensors = [found] if (found := self._find("scan", _SCAN)) else scans
         self.sensors += [self._need(name, _CLOUD) for name in options.cloud_topics.split()]
-        self.map, costmap = self._find("map", _GRID), f"{self._namespace}/costmap"
+        self.map, costmap = self._find("map", _GRID), f"{self.namespace}/costmap"
         self._grids = {costmap: "costmap"} if costmap in bag.of_type((_GRID,)) else {}
         for name in MASKS:
             if topic := getattr(options, f"{name}_topic"):
                 self._grids[self._need(topic, _GRID)] = name
-        self.goals = (
-            self._find("goal_pose", _GOAL)
-            or self._find("move_base_simple/goal", _GOAL)
-            or self._find("plan", _PATH)
-        )
+        self.goals = {} if has_goals else self._all(jobs.GOALS) or self._all(jobs.ROUTES)
+        self._jobs, self._asked = jobs.Jobs(self._on_map), self.goals | self._all(jobs.FOOTPRINTS)
+        if options.fleet_topic and (topic := self._find(options.fleet_topic, jobs.INTENT)):
+            self._asked[topic] = "intent"
         self.echoes: dict[str, Any] = {}
         """Each laser's latest, as rows of x and y on the robot."""
-        self._goal = math.inf, math.inf
         self._warned: set[str] = set()
 
     def first_map(self) -> OccupancyMap:
@@ -74,7 +73,7 @@ class Inputs:
 
     def messages(self) -> Iterator[tuple[str, float, Any]]:
         """Times count from the start of the bag."""
-        topics = {self.poses, self._tf, self.goals, *self.sensors, *self._grids} - {""}
+        topics = {self.poses, self._tf, *self._asked, *self.sensors, *self._grids} - {""}
         for topic, time, message in self._bag.read(*topics):
             yield topic, time - self._bag.start, message
 
@@ -89,8 +88,8 @@ class Inputs:
                     return min(stamp, time), pose
             elif topic == self._tf:
                 self._tree.add(message)
-            elif topic == self.goals:
-                self._give_goal(navigator, message)
+            elif topic in self._asked:
+                self._jobs.give(navigator, self._asked[topic], message)
             elif topic in self._grids:
                 grid, name = messages.read_grid(message), self._grids[topic]
                 if name != "map":
@@ -102,14 +101,6 @@ class Inputs:
         except InputError as error:
             self._warn(topic, f"a message at {time:.1f} s is left out: {error}")
         return None
-
-    def _give_goal(self, navigator: Navigator, message: Any) -> None:
-        is_route = hasattr(message, "poses")
-        for end in message.poses[-1:] if is_route else [message]:
-            goal = self._on_map(message.header.frame_id, stamped_pose(end))
-            if not is_route or math.dist(goal[:2], self._goal) > _SAME_GOAL:
-                self._goal = goal[:2]
-                navigator.set_goal(goal)
 
     def _give_reading(
         self, navigator: Navigator, topic: str, time: float, stamp: float, message: Any
@@ -153,16 +144,20 @@ class Inputs:
 
     def _find(self, name: str, *kinds: str) -> str:
         topics = self._bag.of_type(kinds)
-        for exact in (f"{self._namespace}/{name}", "/" + name.lstrip("/")):
+        for exact in (f"{self.namespace}/{name}", "/" + name.lstrip("/")):
             if exact in topics:
                 return exact
         found = [topic for topic in topics if topic.endswith(f"/{name}")]
-        found = [topic for topic in found if topic.startswith(self._namespace)] or found
+        found = [topic for topic in found if topic.startswith(f"{self.namespace}/")]
         if len(found) > 1:
             raise BagError(
                 f"{name} may be {' or '.join(found)}; name one robot's poses with --poses"
             )
         return found[0] if found else ""
+
+    def _all(self, kinds: dict[str, str]) -> dict[str, str]:
+        """The names that the bag has, by topic."""
+        return {topic: name for name, kind in kinds.items() if (topic := self._find(name, kind))}
 
     def _need(self, name: str, kind: str) -> str:
         return self._find(name, kind) or self._bag.named(name, (kind,))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rtdp_planner.calibration.bags import Bag
+from rtdp_planner.fleet.message import default_name
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.models.endpoints import Place
@@ -39,7 +40,8 @@ class Player:
         poses: str = "",
         **parameters: Any,
     ) -> None:
-        self.inputs = inputs = Inputs(bag, pick(NodeSettings, parameters), poses)
+        self.inputs = inputs = Inputs(bag, pick(NodeSettings, parameters), poses, bool(goals))
+        parameters["robot_name"] = parameters.get("robot_name") or default_name(inputs.namespace)
         if not inputs.sensors:
             _log.warning("the bag has no scans, so no mover or unmapped obstacle can be a cause")
             parameters["require_scan"] = False
@@ -52,8 +54,7 @@ class Player:
         self.navigator = navigator = Navigator(grid or inputs.first_map(), **parameters)
         navigator.follower = self._follower = WatchedFollower(navigator.drive, navigator.settings)
         if goals:
-            inputs.goals = ""
-            navigator.visit(goals)
+            navigator.visit(goals, navigator.options.dwell_time)
         self._cycles = max(round(_MOMENT * navigator.options.rate), 1)
         self.period = self._cycles / navigator.options.rate
         """Seconds between moments."""
@@ -92,7 +93,7 @@ class Player:
         if self._failed and math.dist(pose[:2], self._failed[1][:2]) > _MOVED_ON:
             goal, self._failed = self._failed[0], None
             if navigator.goal is None:
-                navigator.visit([goal.names.get(stop, stop) for stop in goal.ahead])
+                navigator.visit([goal.names.get(stop, stop) for stop in goal.ahead], goal.dwell)
         goal_before, follower.is_watched, follower.asked = navigator.goal, is_watched, None
         command = navigator.step(time)
         if goal_before:

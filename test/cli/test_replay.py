@@ -167,3 +167,31 @@ def test_memory_does_not_follow_the_bags_length(run):
 
     peak(1)
     assert peak(20) < peak(4) + 4e6  # The longer bag has 13 MB more.
+
+
+def test_stations_pauses_and_cancelling_are_replayed(run):
+    point = {"type": "Point", "coordinates": [9.5, 3.5]}
+    Path("site.json").write_text(
+        json.dumps({**ZONE, "properties": {"name": "a"}, "geometry": point})
+    )
+
+    def status(**values):
+        pairs = [bags.make("diagnostic_msgs/KeyValue", *pair) for pair in values.items()]
+        return "/rtdp_planner/status", bags.make(
+            "diagnostic_msgs/DiagnosticStatus", 0, "", "", "", pairs
+        )
+
+    events = {
+        5: ("/visit_stations", bags.make("std_msgs/String", "a, a")),
+        15: status(paused="true", goals="1", goal="9.500 3.500"),
+        30: status(paused="false", goals="1", reason="the goal was cancelled"),
+        40: status(goals="2", goal="50.000 3.500"),
+    }
+    rows = [
+        [row, (events[tick][0], row[1], events[tick][1])] if tick in events else [row]
+        for tick, row in enumerate(walk(5))
+    ]
+    bags.write_bag("bag", (row for group in rows for row in group))
+    timeline = run("replay bag --map small_warehouse --site site.json --json")[1]["timeline"]
+    for word, begin in (("no goal", 0.0), ("paused", 1.5), ("cancelled", 3.0), ("(50, 3.5)", 4.0)):
+        assert any(word in s["reason"] and abs(s["begin"] - begin) < 0.25 for s in timeline), word
