@@ -1,12 +1,15 @@
 """Robots with a known slip, and their logs as bags."""
 
 import cmath
+import json
 import math
 
 import numpy as np
 from rosbags import rosbag1
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from rtdp_planner.fleet.intent import NUMBERS
 
 CELL, PERIOD = 0.05, 0.1
 WET = (3.0, 5.0, 3.0, 5.0)  # x from, x to, y from, y to
@@ -51,6 +54,17 @@ def make(name, *fields):
     return _STORE.types[f"{package}/msg/{kind}"](*fields)
 
 
+def _blank(kind):
+    def value(node, detail):
+        if node.name == "NAME":
+            return _blank(detail)
+        if node.name == "BASE":
+            return "" if detail[0] == "string" else 0
+        return np.empty(0, np.uint8) if detail[0][0].name == "BASE" else []
+
+    return _STORE.types[kind](*(value(*field) for _, field in _STORE.fielddefs[kind][1]))
+
+
 def header(time, frame):
     stamp = make("builtin_interfaces/Time", *divmod(round(time * 1e9), 10**9))
     return make("std_msgs/Header", stamp, frame)
@@ -75,6 +89,15 @@ def transform(time, parent, child, pose):
     inner = make("geometry_msgs/Transform", shift, _turn(pose[2]))
     link = make("geometry_msgs/TransformStamped", header(time, parent), child, inner)
     return make("tf2_msgs/TFMessage", [link])
+
+
+def intent_marker(time, intent):
+    marker = _blank("visualization_msgs/msg/Marker")
+    fields = {name: getattr(intent, name) for name in (*NUMBERS, "waiting_for")}
+    marker.header, marker.ns = header(time, "map"), intent.name
+    marker.points = [make("geometry_msgs/Point", *row) for row in intent.trajectory.tolist()]
+    marker.text = json.dumps({"version": 1, **fields, "route": intent.route.tolist()})
+    return marker
 
 
 def plain(rows, frame="map"):

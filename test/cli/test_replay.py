@@ -170,7 +170,7 @@ def test_memory_does_not_follow_the_bags_length(run):
 
 
 def test_stations_pauses_and_cancelling_are_replayed(run):
-    point = {"type": "Point", "coordinates": [9.5, 3.5]}
+    point = {"type": "Point", "coordinates": [11.5, 3.5]}
     Path("site.json").write_text(
         json.dumps({**ZONE, "properties": {"name": "a"}, "geometry": point})
     )
@@ -183,7 +183,7 @@ def test_stations_pauses_and_cancelling_are_replayed(run):
 
     events = {
         5: ("/visit_stations", bags.make("std_msgs/String", "a, a")),
-        15: status(paused="true", goals="1", goal="9.500 3.500"),
+        15: status(paused="true", goals="1", goal="11.500 3.500"),
         30: status(paused="false", goals="1", reason="the goal was cancelled"),
         40: status(goals="2", goal="50.000 3.500"),
     }
@@ -195,3 +195,25 @@ def test_stations_pauses_and_cancelling_are_replayed(run):
     timeline = run("replay bag --map small_warehouse --site site.json --json")[1]["timeline"]
     for word, begin in (("no goal", 0.0), ("paused", 1.5), ("cancelled", 3.0), ("(50, 3.5)", 4.0)):
         assert any(word in s["reason"] and abs(s["begin"] - begin) < 0.25 for s in timeline), word
+
+
+def test_a_wait_for_another_robot_names_it(run):
+    cells = np.zeros((50, 140), np.int8)
+    cells[:19, 40:100] = cells[31:, 40:100] = 100
+    grid, robot = OccupancyMap(cells, 0.1), {"robot_radius": 0.35, "require_scan": False}
+    other = Navigator(grid, robot_name="tugger", **robot)
+    other.set_goal((1.0, 1.0))
+
+    def messages():
+        yield "/map", BEGAN, grid_message(grid)
+        yield "/robot1/goal_pose", BEGAN, bags.stamped_pose(BEGAN, (13, 2.5, 0))
+        for tick in range(60):
+            time = BEGAN + tick / 20
+            yield "/robot1/pose", time, bags.stamped_pose(time, (3.0, 2.5, 0))
+            other.step(tick / 20, (8.0 - tick / 40, 2.5, math.pi))
+            if intent := other.intent():
+                yield "/fleet", time, bags.intent_marker(time, intent)
+
+    bags.write_bag("bag", messages())
+    report = run("replay bag -p fleet_topic:=/fleet -p robot_radius:=0.35 --json")[1]
+    assert any("tugger" in span["reason"] for span in spans(report, "robot"))
