@@ -164,8 +164,10 @@ def _ending(navigator: Navigator, command: Command, call: dict[str, Any]) -> Cau
 
 def _mover(track: Any) -> Cause:
     x, y, vx, vy = track[:4].tolist()
-    text = f"mover {track[7]:.0f} at {place((x, y))}, going {math.hypot(vx, vy):.1f} m/s"
-    return Cause("mover", text, int(track[7]), (x, y))
+    where = f"at {place((x, y))}, going {math.hypot(vx, vy):.1f} m/s"
+    if math.isinf(track[7]):
+        return Cause("robot", f"a robot that only its intent shows, {where}", None, (x, y))
+    return Cause("mover", f"mover {track[7]:.0f} {where}", track[7], (x, y))
 
 
 def _speed_zone(site: Site, local: Any, limited: Any, here: complex, speed: float) -> Cause:

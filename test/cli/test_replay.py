@@ -140,7 +140,7 @@ def test_a_laser_that_looks_aside_leaves_the_way_unseen_unless_the_robot_must_tu
 def walk(seconds, gap=0.0):
     for tick in range(10 * seconds):
         time, turn = BEGAN + tick / 10 + gap * (tick > 10), tick / 60
-        pose = 6 + 3 * math.sin(turn), 3.5 + 0.5 * math.cos(turn), 0.0
+        pose = 6 + 3 * math.sin(turn), 4.7 + 0.3 * math.cos(turn), 0.0
         yield "/pose", time, bags.stamped_pose(time, pose)
 
 
