@@ -12,6 +12,7 @@ from PIL import Image
 
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.navigator import Navigator
+from rtdp_planner.sim.fleet import Fleet
 from rtdp_planner.sim.people import Recording
 from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.sensors import Laser
@@ -200,19 +201,19 @@ def test_stations_pauses_and_cancelling_are_replayed(run):
 def test_a_wait_for_another_robot_names_it(run):
     cells = np.zeros((50, 140), np.int8)
     cells[:19, 40:100] = cells[31:, 40:100] = 100
-    grid, robot = OccupancyMap(cells, 0.1), {"robot_radius": 0.35, "require_scan": False}
-    other = Navigator(grid, robot_name="tugger", **robot)
-    other.set_goal((1.0, 1.0))
+    grid = OccupancyMap(cells, 0.1)
+    fleet = Fleet(grid, robot_radius=0.35, control_backups=200)
+    fleet.add("tugger", (8.0, 2.5, math.pi), [(1.0, 1.0)])
+    own = fleet.add("robot1", (2.0, 3.5, 0.0), [(13.0, 2.5)])
 
     def messages():
         yield "/map", BEGAN, grid_message(grid)
         yield "/robot1/goal_pose", BEGAN, bags.stamped_pose(BEGAN, (13, 2.5, 0))
-        for tick in range(60):
-            time = BEGAN + tick / 20
-            yield "/robot1/pose", time, bags.stamped_pose(time, (3.0, 2.5, 0))
-            other.step(tick / 20, (8.0 - tick / 40, 2.5, math.pi))
-            if intent := other.intent():
-                yield "/fleet", time, bags.intent_marker(time, intent)
+        while (time := BEGAN + fleet.world.time) < BEGAN + 7:
+            yield "/robot1/pose", time, bags.stamped_pose(time, own.robot.pose)
+            fleet.step()
+            for trip in fleet.trips.values():
+                yield "/fleet", time, bags.intent_marker(time, trip.navigator.intent())
 
     bags.write_bag("bag", messages())
     report = run("replay bag -p fleet_topic:=/fleet -p robot_radius:=0.35 --json")[1]
