@@ -99,7 +99,11 @@ class Policy:
         while True:
             entry = motion.join(start, entry, budget)
             result = self._solve(entry.state, budget, whole_map, on_step, margin)
-            if result.lower < math.inf or not self._try_another_goal(goals):
+            if result.lower < math.inf:
+                break
+            if isinstance(motion, CarMotion) and motion.try_harder():
+                self._set_goals(self._goals)
+            elif not self._try_another_goal(goals):
                 break
         status, reason = _VERDICTS[result.stop if result.lower < math.inf else "unreachable"]
         backups = Backups(result.backups, motion.backups - spent_before)

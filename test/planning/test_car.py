@@ -77,6 +77,8 @@ def test_a_cars_bounds_hold_before_and_after_edits(seed, monkeypatch):
         motion = planner._policy.motion
         try:
             motion.set_goal(tuple(goal))
+            motion.try_harder()
+            planner._policy._set_goals((tuple(goal),))
         except GoalOccupiedError:
             return
         states, exact = exact_costs(planner)
@@ -179,6 +181,19 @@ def test_it_backs_into_a_bay_and_drives_out_again():
     assert cusps_of(path) == 1 and steps_of(path)[-1] < 0
     assert_drivable(planner, planner.plan(bay, outside).path, bay, outside)
     assert car(data).plan(outside, bay).status == "unreachable"
+
+
+def test_it_shuffles_into_and_out_of_a_short_parking_place():
+    data = floor(12, 5, (0, 5, 0, 1), (6.6, 12, 0, 1))
+    planner, outside, parked = car(data, allow_reverse=True), (2, 3, 0), (5.5, 0.5, 0)
+    for trip in ((outside, parked), (parked, outside)):
+        assert_drivable(planner, planner.plan(*trip).path, *trip)
+
+
+def test_it_turns_round_at_full_lock_where_the_lattice_has_no_room():
+    planner, trip = car(floor(10, 2.5), footprint=""), ((2.0, 0.24, 0.0), (5.0, 2.26, math.pi))
+    planner.configure(planner.settings.updated({"robot_radius": 0.2, "min_turning_radius": 1.005}))
+    assert_drivable(planner, planner.plan(*trip).path, *trip)
 
 
 def test_a_costly_cusp_is_avoided():

@@ -1,8 +1,7 @@
 """The heading model of a car, which joins and leaves its lattice by exact curves."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +16,15 @@ from rtdp_planner.models.footprint import DEEPEST
 from rtdp_planner.models.heading.car_paths import (
     cost_of,
     curves_through,
+    joined,
     rejoined,
     smoothed,
+    standing,
     still_free,
+    total_cost,
 )
-from rtdp_planner.models.heading.collision import COST, GEAR, Leeway, Scene
-from rtdp_planner.models.heading.connections import Connections, connect, longest_curve
+from rtdp_planner.models.heading.collision import GEAR, Leeway, Scene, pose_in
+from rtdp_planner.models.heading.connections import Connections, Connector, gears_of, longest_nearby
 from rtdp_planner.models.heading.curves import (
     BACKWARD,
     EITHER,
@@ -46,6 +48,8 @@ _SWITCH_COST, _SWITCH_SHARE = 0.3, 0.01
 """Another way must be cheaper than the last by so many metres, and this share of its cost."""
 _LOCK_COST = 0.3
 """For a robot that is being driven, the extra cost of a radian near full lock, in radii."""
+_MOST_TARGETS = 64
+"""With more, no search is made for tight ways to each."""
 _OTHER_PLACES = 8
 """How many of the nearest free places may stand in for a goal that is not free."""
 
@@ -81,21 +85,20 @@ class CarMotion(HeadingMotion):
         self._near = 2.0 * self._scene.car.radius + 1.0
         """Metres within which one curve may lead from the start to the goal."""
         self._goals: list[_Goal] = []
-        self._finishes = Connections(np.empty(0, np.int64), np.empty(0), np.empty(0))
-        self._targets = np.empty((0, 3))
-        """Where each of the finishes ends."""
+        self._finishes = Connections.cheapest([])
         self._departure: _Departure | None = None
-        self._undecided = self._edited = self._driven = False
+        self._undecided = self._edited = self._driven = self._thorough = False
         self._path: Floats | None = None
 
     def warm_up(self, thorough: bool) -> None:
         super().warm_up(thorough)
         scene, pose = self._scene, (0.0, 0.0, 0.0)
-        leeway, rows = self._leeway(pose, 0.0), self._curves(pose, np.zeros(1, np.int64), 1.0)
-        connect(self.model, scene, pose, True, leeway, 0.0)
-        cost_of(scene, rows[:1])
-        still_free(scene, smoothed(scene, rows[:1], False))
-        rejoined(scene, rows[:1], (0.0, 0.0, 0.1), leeway, False)
+        leeway, rows = self._leeway(pose, 0.0), standing(pose)
+        next(Connector(self.model, scene, pose, True, leeway).nearby())
+        cost_of(scene, curves_through(scene, rows[:, :3].copy(), np.ones(1, np.int64), np.ones(1)))
+        still_free(scene, smoothed(scene, rows, False))
+        shortest_curve(pose, pose, scene.car)
+        rejoined(scene, rows, (0.0, 0.0, 0.1), leeway, False)
 
     def edit(self, box: Box) -> None:
         super().edit(box)
@@ -108,24 +111,31 @@ class CarMotion(HeadingMotion):
         if goals != self._goals:
             self._path = None
         self.regions, self._goals, self._departure = regions, goals, None
-        targets = [target for goal in goals for target in goal.targets]
-        parts = [
-            connect(self.model, self._scene, target, False, self._leeway(target, 0.0), 0.0)
-            for target in targets
-        ]
-        parts += [self._inexact(*each) for each in zip(poses, regions, strict=True)]
-        finishes, owners = Connections.cheapest(parts)
-        ends = np.array(targets).reshape(-1, 3)
-        self._targets = self._own_poses(finishes.states)
-        self._targets[owners < len(ends)] = ends[owners[owners < len(ends)]]
-        metres = longest_curve(self.model, self._scene)
-        same = all(map(np.array_equal, finishes, self._finishes))
-        if same and len(self._space.goals):
+        self._thorough &= poses == self._poses
+        targets, parts = [target for goal in goals for target in goal.targets], []
+        for target in targets:
+            connector = Connector(self.model, self._scene, target, False, self._leeway(target, 0.0))
+            parts += connector.further(0.0) if self._thorough else connector.nearby()
+        if self._thorough:
+            parts += [
+                part for each in zip(poses, regions, strict=True) for part in self._inexact(*each)
+            ]
+        finishes, metres = Connections.cheapest(parts), longest_nearby(self.model, self._scene)
+        metres += 2.0 * self._near * self._thorough
+        if len(self._space.goals) and all(map(np.array_equal, finishes[:3], self._finishes)):
+            self._finishes = finishes
             return False, metres
         self._finishes, self.model.finish_costs[finishes.states] = finishes, finishes.costs + 1e-3
         self._space.set_goal(np.array([self._end]), finishes.states)
         self._restart(finishes.states)
         return True, metres
+
+    def try_harder(self) -> bool:
+        """Let the next `set_goal` find more ways to end, unless that has been tried."""
+        if self._thorough or sum(len(goal.targets) for goal in self._goals) > _MOST_TARGETS:
+            return False
+        self._thorough, self._surroundings = True, None
+        return True
 
     def region(self, goal: Endpoint) -> GoalRegion:
         cell = self._terrain.grid.cell_at(*goal[:2])
@@ -160,21 +170,21 @@ class CarMotion(HeadingMotion):
         curve = rest if rest is not None and len(rest) * scene.step < self._near else None
         if curve is None:
             curve = self._direct(pose, leeway, arrived)
-        state, cost = self._end, math.inf if curve is None else self._cost(curve)
+        state, cost = self._end, math.inf if curve is None else total_cost(scene, curve)
         if not arrived and (curve is None or curve is not rest):
             index, total, starts = self._choose(pose, leeway, rest, budget)
             if total < cost:
                 state, cost = int(starts.states[index]), float(starts.costs[index])
-                curve = self._curves(pose, starts.states[index : index + 1], starts.radii[index])
+                curve = self._leaving(starts, index)
             elif curve is None and budget.spent():
                 self._undecided = True
             elif curve is None and rest is not None:
-                curve, cost = rest, self._cost(rest)
+                curve, cost = rest, total_cost(scene, rest)
             elif curve is None and escaping and not len(starts.states):
                 raise self._no_way_out(start)
         if state == self._end:
             self._unreachable = state if curve is None else None
-        curve = np.array([[*pose, 0.0, 0.0, 0.0]]) if curve is None else curve
+        curve = standing(pose) if curve is None else curve
         action = self._name(_JOIN, curve[1, GEAR] < 0) if len(curve) > 1 and not arrived else ""
         poses = self._in_map(curve[:-1] if escaping and not arrived else curve[:0])
         entry = Entry(state, poses, cost if action else 0.0, action)
@@ -199,29 +209,33 @@ class CarMotion(HeadingMotion):
         (start, entry, rows, rest), scene = self._departure, self._scene
         if len(states) > 1:
             finish = self._finishes.states.searchsorted(states[-2])
-            poses = np.vstack([self._own_poses(states[:-1]), self._targets[finish]])
-            gears, radii = self._gears(states), np.full(len(states), scene.car.radius)
+            last = self._finishes.paths[finish]
+            poses = np.vstack([self._own_poses(states[:-1]), last[0, :3]])
+            gears, radii = gears_of(self.model, states), np.full(len(states), scene.car.radius)
             gears[-1], radii[-1] = gears[-2], self._finishes.radii[finish]
-            rows = np.concatenate([rows, curves_through(scene, poses, gears, radii)[1:]])
+            rows = joined(rows, curves_through(scene, poses, gears, radii), last)
         path = rest if rest is not None and not self._edited else rows
         if path is not rest:
             scene = scene._replace(lock_cost=_LOCK_COST * scene.car.radius * self._driven)
             cost = cost_of(scene, rows)
-            if rest is not None and self._cost(rest) <= cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST:
+            if (
+                rest is not None
+                and total_cost(scene, rest) <= cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST
+            ):
                 path = rest
             elif entry.action or len(states) > 1:
                 path = smoothed(scene, rows, self._settings.allow_reverse)
         self._path, self._edited = path, False
         if not entry.action and action != NO_ACTION:
-            entry = entry._replace(action=self._name(action, self._gears(states[:1])[0] < 0))
+            entry = entry._replace(
+                action=self._name(action, gears_of(self.model, states[:1])[0] < 0)
+            )
         return self._as_given(rows, start), self._as_given(path, start), entry.action
 
     def path(self, states: States) -> Floats:
         poses = super().path(states)
         if (ends := states == self._end).any():
-            before = self._finishes.states.searchsorted(np.roll(states, 1)[ends])
-            targets = self._targets if len(self._targets) else np.array(self._goals[0].targets)
-            poses[ends] = self._in_map(targets[before.clip(max=len(targets) - 1)])
+            poses[ends] = self._in_map(self._last_poses(np.roll(states, 1)[ends]))
         return poses
 
     def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -229,7 +243,7 @@ class CarMotion(HeadingMotion):
         return np.where(ends, region.rows[0], rows), np.where(ends, region.columns[0], columns)
 
     def bearings(self, states: States, actions: NDArray[np.int64]) -> Floats:
-        backward = (self._gears(states) < 0) ^ (actions == _FORWARD.index("change_gear"))
+        backward = (gears_of(self.model, states) < 0) ^ (actions == _FORWARD.index("change_gear"))
         return wrapped(self.path(states)[:, 2] + math.pi * backward)
 
     def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
@@ -241,7 +255,7 @@ class CarMotion(HeadingMotion):
                 return [Outcome(1.0, tuple(self._in_map(self._departure.curve[-1:])[0]), False)]
         self.enter(pose)
         own = self._states_at(self._own_pose(pose))
-        for state in own[self._gears(own) == (BACKWARD if backward else FORWARD)].tolist():
+        for state in own[gears_of(self.model, own) == (BACKWARD if backward else FORWARD)].tolist():
             finishes = bool(self.model.words[state] & FINISHES)
             if finishes and index == FINISH:
                 return [Outcome(1.0, tuple(self.path(np.array([state, self._end]))[1]), False)]
@@ -263,7 +277,7 @@ class CarMotion(HeadingMotion):
         poses = [(pose[0], pose[1], yaw) for yaw in pose[2:] or YAWS[:HEADINGS].tolist()]
         return [p for p in poses if not self._settings.corners or scene.gap(p) > scene.padding]
 
-    def _inexact(self, pose: Endpoint, region: GoalRegion) -> Connections:
+    def _inexact(self, pose: Endpoint, region: GoalRegion) -> Iterator[Connections]:
         """The states within the tolerances. To end there costs as much as a loop."""
         space, own, size = self._space, self._own(pose), self._scene.resolution
         box = Box.around(region.rows, region.columns)
@@ -276,8 +290,11 @@ class CarMotion(HeadingMotion):
         rows, headings, columns = np.nonzero(space.states_in(box := space.within(box)))
         states = space.state(rows + box.row0, headings, columns + box.column0)
         states = states[self._within(self._own_poses(states).T, _Goal(own, []))]
-        radii = np.full(len(states), self._scene.car.radius)
-        return Connections(states, math.tau * radii + self._near, radii)
+        radius = self._scene.car.radius
+        for state, end in zip(states[:, None], self._own_poses(states), strict=True):
+            yield Connections.of(
+                state, np.array([math.tau * radius + self._near]), radius, standing(end)
+            )
 
     def _within(self, pose: Any, goal: _Goal) -> Any:
         """Whether a pose, or each of some columns of them, is within the tolerances of a goal."""
@@ -313,7 +330,7 @@ class CarMotion(HeadingMotion):
     def _direct(self, pose: Pose, leeway: Leeway, arrived: bool) -> Floats | None:
         """The cheapest single curve to a goal that is near. A robot that has arrived may stay."""
         scene, gears = self._scene, EITHER if self._settings.allow_reverse else FORWARD
-        best, found = math.inf, np.array([[*pose, 0.0, 0.0, 0.0]]) if arrived else None
+        best, found = math.inf, standing(pose) if arrived else None
         for target in (target for goal in self._goals for target in goal.targets):
             if (apart := math.dist(pose[:2], target[:2])) < self._near:
                 length = curve_length(shortest_curve(pose, target, scene.car, gears))
@@ -329,14 +346,18 @@ class CarMotion(HeadingMotion):
     ) -> tuple[int, float, Connections]:
         """The index of the connection with the cheapest trip, its cost, and the connections."""
         own, index, cost = self._states_at(pose), 0, math.inf
-        starts = Connections(own, np.zeros(len(own)), np.ones(len(own)))
+        starts = Connections.of(own, np.zeros(len(own)), 1.0, standing(pose))
+        connector = Connector(self.model, self._scene, pose, True, leeway)
         # A pose that is a state starts there. Longer curves are tried only if there is no way.
         for effort in range(3):
-            if effort:
-                farthest = self._settings.escape_distance * (effort > 1)
-                starts = connect(self.model, self._scene, pose, True, leeway, farthest)
+            if effort == 1:
+                starts = Connections.cheapest(connector.nearby())
+            elif effort and (not len(starts.states) or self._space.trapped(starts.states)):
+                starts = Connections.cheapest(connector.further(self._settings.escape_distance))
+            elif effort:
+                break
             if effort and rest is not None and len(rest) > 1:
-                starts.costs[self._gears(starts.states) != rest[1, GEAR]] += (
+                starts.costs[gears_of(self.model, starts.states) != rest[1, GEAR]] += (
                     self._settings.cusp_cost
                 )
             if len(starts.states):
@@ -351,22 +372,31 @@ class CarMotion(HeadingMotion):
                 self._wave.grow(starts, budget, None)
             return self._wave.best(starts)
         self._space.connect(budget)
-        ends = self._targets[:1].repeat(len(starts.states), axis=0)
-        curves = map(
-            partial(shortest_curve, car=self._scene.car), self._own_poses(starts.states), ends
+        goal, poses = (
+            pose_in(self._last_poses(starts.states[:1]), 0),
+            self._own_poses(starts.states),
         )
-        totals = starts.costs + (list(map(curve_length, curves)) or 0.0)
+        totals = starts.costs + [
+            curve_length(shortest_curve(p, goal, self._scene.car)) for p in poses
+        ]
         totals[self.model.words[starts.states] & ALIVE == 0] = math.inf
         return int(totals.argmin()), float(totals.min())
 
-    def _curves(self, pose: Pose, states: States, radius: float) -> Floats:
-        poses, gears = np.vstack([pose, self._own_poses(states)]), self._gears(states).repeat(2)
-        return curves_through(self._scene, poses, gears, np.full(2, radius))
+    def _leaving(self, starts: Connections, index: int) -> Floats:
+        path, state = starts.paths[index], starts.states[index : index + 1]
+        poses, gears = (
+            np.vstack([path[-1, :3], self._own_poses(state)]),
+            gears_of(self.model, state).repeat(2),
+        )
+        return joined(
+            path, curves_through(self._scene, poses, gears, np.full(2, starts.radii[index]))
+        )
 
-    def _cost(self, rows: Floats) -> float:
-        """Of a path that has been priced."""
-        changes = np.count_nonzero(rows[1:, GEAR] * rows[:-1, GEAR] < 0)
-        return float(rows[1:, COST].sum() + self._settings.cusp_cost * changes)
+    def _last_poses(self, states: States) -> Floats:
+        """Where the trip ends from some states that finish it. From others, at the first goal."""
+        paths = dict(zip(self._finishes.states.tolist(), self._finishes.paths, strict=True))
+        first = standing((*self._goals[0].pose, 0.0)[:3])
+        return np.array([pose_in(paths.get(state, first), -1) for state in states.tolist()])
 
     def _states_at(self, pose: Pose) -> States:
         """The states, one in each gear, that are exactly this pose."""
@@ -377,9 +407,6 @@ class CarMotion(HeadingMotion):
         headings = np.flatnonzero(abs(wrapped(YAWS[: self._space.headings] - pose[2])) < 1e-8)
         states = self._space.state(round(row), headings, round(column))
         return states[self._space.valid(states)]
-
-    def _gears(self, states: States) -> NDArray[np.int64]:
-        return np.where(place(self.model, states)[1] < HEADINGS, FORWARD, BACKWARD)
 
     def _name(self, action: int, backward: Any) -> str:
         return CAR_ACTIONS[action + len(_FORWARD) * bool(backward)]

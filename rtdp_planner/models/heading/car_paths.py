@@ -36,6 +36,22 @@ _REJOIN = 0.5
 """Metres from the last path within which the robot may stay with it."""
 
 
+def standing(pose: Pose) -> Floats:
+    """The path that goes nowhere."""
+    return np.array([[*pose, 0.0, 0.0, 0.0]])
+
+
+def joined(first: Floats, *others: Floats) -> Floats:
+    """Paths of which each starts where the last ends."""
+    return np.concatenate([first, *(each[1:] for each in others)])
+
+
+def total_cost(scene: Scene, rows: Floats) -> float:
+    """Of a path that has been priced."""
+    changes = np.count_nonzero(rows[1:, GEAR] * rows[:-1, GEAR] < 0)
+    return float(rows[1:, COST].sum() + scene.car.cusp_cost * changes)
+
+
 def curves_through(scene: Scene, poses: Floats, gears: NDArray[np.int64], radii: Floats) -> Floats:
     """The path of the cheapest curve into each pose after the first, not yet priced."""
     length = np.hypot(*np.diff(poses[:, :2], axis=0).T).sum()
@@ -76,9 +92,9 @@ def rejoined(
         rows = np.zeros((2 * (len(path) - nearest) + 64, COLUMNS))
         rows[0, :3], slack = start, 0.1 + 2.0 * errors[nearest]
         curve = np.empty((SEGMENTS, 2))
-        last, joined = _rejoin(scene, path[nearest:], rows, leeway, slack, reverses, curve)
+        last, row = _rejoin(scene, path[nearest:], rows, leeway, slack, reverses, curve)
         if last >= 0:
-            return np.concatenate([rows[: last + 1], path[nearest + joined + 1 :]]), True
+            return joined(rows[: last + 1], path[nearest + row :]), True
     rows = path[nearest:].copy()
     rows[0, GEAR:GAP], turn = 0.0, start[2] - rows[0, YAW]
     if errors[nearest] <= 1e-9:
@@ -238,13 +254,13 @@ def _rejoin(
 ) -> tuple[int, int]:
     """Returns the last row of a curve onto the path, or -1, and the path's row that it joins."""
     ahead, farthest = 0.3 + 0.2 * scene.car.radius, 3.0 + 5.0 * scene.car.radius
-    joined = 0
-    while joined < len(old) - 1 and ahead < farthest:
-        joined, ahead = min(math.ceil(ahead / scene.step), len(old) - 1), 1.25 * ahead
+    row = 0
+    while row < len(old) - 1 and ahead < farthest:
+        row, ahead = min(math.ceil(ahead / scene.step), len(old) - 1), 1.25 * ahead
         # The gear is free only across a cusp, so that no new manoeuvre begins.
-        choice = scene.car.radius, reverses and cusps(old, 1, joined, 0.0) > 0, -slack
-        last = _replace(scene, old, new, (0, joined, 0), choice, leeway, curve)[0]
-        after = old[joined + 1, GEAR] if joined + 1 < len(old) else 0.0
-        if last >= 0 and cusps(new, 0, last, after) <= cusps(old, 1, joined, after):
-            return last, joined
+        choice = scene.car.radius, reverses and cusps(old, 1, row, 0.0) > 0, -slack
+        last = _replace(scene, old, new, (0, row, 0), choice, leeway, curve)[0]
+        after = old[row + 1, GEAR] if row + 1 < len(old) else 0.0
+        if last >= 0 and cusps(new, 0, last, after) <= cusps(old, 1, row, after):
+            return last, row
     return -1, 0

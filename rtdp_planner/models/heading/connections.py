@@ -1,86 +1,152 @@
 """The short curves that join a car's true start and goal to the states of its lattice."""
 
 import math
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.geometry import Pose
+from rtdp_planner.geometry import Pose, compose
 from rtdp_planner.jit.decorators import kernel
-from rtdp_planner.models.heading.collision import COLUMNS, Leeway, Scene, price
-from rtdp_planner.models.heading.curves import SEGMENTS, Car, Floats, sample, solve
+from rtdp_planner.models.heading.car_paths import (
+    cost_of,
+    curves_through,
+    joined,
+    standing,
+    total_cost,
+)
+from rtdp_planner.models.heading.collision import COLUMNS, GEAR, Leeway, Scene, pose_in, price
+from rtdp_planner.models.heading.curves import (
+    BACKWARD,
+    FORWARD,
+    SEGMENTS,
+    Car,
+    Floats,
+    sample,
+    solve,
+)
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS
-from rtdp_planner.models.heading.model import VALID, HeadingModel
+from rtdp_planner.models.heading.model import VALID, HeadingModel, place
 from rtdp_planner.models.motion import States
 
 _STATES = 32
 """About how many a pose in the open is joined to, in each gear."""
 _WIDER = (3.0, 9.0)
 """Beside a wall a tight arc swings the body into it, so wider ones are tried too."""
-_FURTHER = (1.6, 2.2)
-"""And tight ones that are so many times longer: at first, and when those lead nowhere."""
-_FEW = 12
-_MOST = 1024
+_FURTHER = 1.6
+"""And tight ones that are so many times longer."""
+_FEW, _MOST = 12, 8192
+_LOCK_STEP, _LOCK_TURN = 0.25, 4.0
+"""A turn at full lock may lead to the lattice every so many radians, and go on for so many."""
+_MOST_CUSPS = 8
 
 
 class Connections(NamedTuple):
-    """Each curve is the Dubins curve of its radius, in its state's gear."""
+    """Each is a Dubins curve in its state's gear, and a path between that and the true pose."""
 
     states: States
     costs: Floats
     radii: Floats
+    paths: NDArray[np.object_]
+    """Most are only the pose itself."""
 
     @classmethod
-    def cheapest(cls, parts: list["Connections"]) -> tuple["Connections", NDArray[np.int64]]:
-        """One for each state, in order of state, and the index of the part that each is from."""
-        states, costs, radii = map(np.concatenate, zip(*parts, strict=True))
-        owners = np.repeat(np.arange(len(parts)), [len(part.states) for part in parts])
+    def of(cls, states: States, costs: Floats, radius: float, path: Floats) -> "Connections":
+        paths = np.empty(len(states), object)
+        paths.fill(path)
+        return cls(states, costs, np.full(len(states), radius), paths)
+
+    @classmethod
+    def cheapest(cls, parts: Iterable["Connections"]) -> "Connections":
+        """One for each state, in order of state."""
+        states, costs, radii, paths = map(np.concatenate, zip(_NONE, *parts, strict=True))
         order = costs.argsort(kind="stable")
         kept = order[np.unique(states[order], return_index=True)[1]]
-        return cls(states[kept], costs[kept], radii[kept]), owners[kept]
+        return cls(states[kept], costs[kept], radii[kept], paths[kept])
 
 
-def connect(
-    model: HeadingModel, scene: Scene, pose: Pose, leaving: bool, leeway: Leeway, farthest: float
-) -> Connections:
-    """The states that a pose leads to, or that lead to it.
+_NONE = Connections.of(np.empty(0, np.int64), np.empty(0), 0.0, np.empty(0))
 
-    In a tight place, and if `farthest` asks for curves of so many metres, more are tried.
-    """
-    parts = []
 
-    def attempt(radius: float, scale: float, least: float) -> bool:
-        longest = max(scale * _reach(model, scene, radius), least)
-        states, costs = np.empty(_MOST, np.int64), np.empty(_MOST)
+class Connector(NamedTuple):
+    """Finds the states that a pose leads to if it is `leaving`, or else that lead to it."""
+
+    model: HeadingModel
+    scene: Scene
+    pose: Pose
+    leaving: bool
+    leeway: Leeway
+
+    def nearby(self) -> Iterator[Connections]:
+        radius, path = self.scene.car.radius, standing(self.pose)
+        found, refused = self._curves(path, radius, reach(self.model, self.scene, radius))
+        yield found
+        if refused > len(found.states) or len(found.states) < _FEW:
+            for wider, further in ((1.0, _FURTHER), *((each, 1.0) for each in _WIDER)):
+                longest = further * reach(self.model, self.scene, wider * radius)
+                yield self._curves(path, wider * radius, longest)[0]
+
+    def further(self, metres: float) -> Iterator[Connections]:
+        """Also by curves of so many metres, and by turns that are tighter than the lattice's."""
+        radius = self.scene.car.radius
+        longest = reach(self.model, self.scene, radius)
+        yield from self.nearby()
+        yield self._curves(standing(self.pose), radius, max(metres, 2.0 * longest))[0]
+        reverses = len(self.model.lattice.steps) > HEADINGS
+        for side, gear in product((1, -1), (FORWARD, BACKWARD)[: 1 + reverses]):
+            for path in self._at_full_lock(side, gear, reverses):
+                yield self._curves(path, radius, longest)[0]
+
+    def _at_full_lock(self, side: int, gear: int, reverses: bool) -> Iterator[Floats]:
+        """Ever longer free paths that turn one way, changing gear wherever they are blocked."""
+        radius, way = self.scene.car.radius, 1 if self.leaving else -1
+        path, turned, step, cusps = standing(self.pose), 0.0, _LOCK_STEP, 0
+        while turned < _LOCK_TURN and cusps <= _MOST_CUSPS * reverses:
+            here = pose_in(path, -self.leaving)
+            ahead = gear * way * radius * step * np.sinc(step / math.tau)
+            chord = compose((0.0, 0.0, side * step / 2), (float(ahead), 0.0, side * step / 2))
+            ends = np.array([here, compose(here, chord)][::way])
+            arc = curves_through(self.scene, ends, np.full(2, gear), np.full(2, radius))
+            if cost_of(self.scene, arc, self.leeway) < math.inf:
+                path, turned = joined(*(path, arc)[::way]), turned + step
+                yield path
+            elif step * radius > 0.5 * self.scene.step:
+                step /= 2
+            else:
+                gear, step, cusps = -gear, _LOCK_STEP, cusps + 1
+
+    def _curves(self, path: Floats, radius: float, longest: float) -> tuple[Connections, int]:
+        """Those that continue a priced path, and how many other curves were not free."""
+        scene, states, costs = self.scene, np.empty(_MOST, np.int64), np.empty(_MOST)
         rows = np.zeros((int(longest / scene.step) + 3, COLUMNS))
-        curves = radius, longest, 1.0 if leaving else -1.0
+        pose, curve = pose_in(path, -self.leaving), np.empty((SEGMENTS, 2))
+        curves = radius, longest, 1.0 if self.leaving else -1.0
         count, refused = _join(
-            model, scene, pose, curves, leeway, states, costs, rows, np.empty((SEGMENTS, 2))
+            self.model, scene, pose, curves, self.leeway, states, costs, rows, curve
         )
-        parts.append(Connections(states[:count], costs[:count], np.full(count, radius)))
-        return refused > count or count < _FEW
-
-    if attempt(scene.car.radius, 1.0, 0.0) or farthest:
-        for wider in _WIDER:
-            attempt(scene.car.radius * wider, 1.0, 0.0)
-        attempt(scene.car.radius, _FURTHER[farthest > 0.0], farthest)
-    return Connections.cheapest(parts)[0] if len(parts) > 1 else parts[0]
+        states, costs = states[:count], costs[:count]
+        if len(path) > 1:
+            changes = gears_of(self.model, states) != path[-1 if self.leaving else 1, GEAR]
+            costs += total_cost(scene, path) + scene.car.cusp_cost * changes
+        return Connections.of(states, costs, radius, path), refused
 
 
-def longest_curve(model: HeadingModel, scene: Scene) -> float:
-    """The most metres that `connect` goes without `farthest`."""
-    radius = scene.car.radius
-    return max(
-        _reach(model, scene, _WIDER[-1] * radius), _FURTHER[0] * _reach(model, scene, radius)
-    )
+def gears_of(model: HeadingModel, states: States) -> NDArray[np.int64]:
+    return np.where(place(model, states)[1] < HEADINGS, FORWARD, BACKWARD)
 
 
-def _reach(model: HeadingModel, scene: Scene, radius: float) -> float:
+def reach(model: HeadingModel, scene: Scene, radius: float) -> float:
+    """How long a curve may be that joins a pose to the lattice."""
     # The poses within a drive of s take up s ** 4 / (6 radius ** 2) square metre radians.
     spacing = model.lattice.pitch * scene.resolution
     volume = _STATES * spacing**2 * math.tau / HEADINGS
     return max(float((6.0 * volume * radius**2) ** 0.25), 3.0 * spacing)
+
+
+def longest_nearby(model: HeadingModel, scene: Scene) -> float:
+    return _FURTHER * reach(model, scene, _WIDER[-1] * scene.car.radius)
 
 
 @kernel

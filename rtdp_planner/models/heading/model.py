@@ -87,7 +87,7 @@ class HeadingModel(NamedTuple):
         word, weight = _word(self, state), np.float64(self.weights[row, column])
         if word & FINISHES:
             return np.float64(self.finish_costs[state]) if action == FINISH else math.inf
-        if not word >> intended(action) & 1:
+        if action == FINISH or not word >> intended(action) & 1:
             return math.inf
         slip, cost = slip_at(self, row, column), 0.0
         for index in range(_count(action, slip)):
