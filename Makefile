@@ -21,7 +21,9 @@ endif
 
 .PHONY: setup demo lint test test-bounds benchmark soak soak-closed-loop clean
 
+# Compiling takes seconds once the cache is full, so it needs no stamp.
 setup: $(READY)
+	.venv/bin/python -m rtdp_planner compile
 
 # An environment that was made for another ROS is started afresh.
 $(READY): setup.py requirements-dev.txt requirements-ros.txt
@@ -42,12 +44,12 @@ demo: setup
 	.venv/bin/python -m rtdp_planner.ros.demo --png out/demo.png
 	.venv/bin/python -m rtdp_planner demo --png out/trip.png --animate out/demo.gif
 
-lint: setup
+lint: $(READY)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-test: lint $(INTERFACES)
+test: lint setup $(INTERFACES)
 	rm -rf build/rtdp_planner install/rtdp_planner
 	$(COLCON) build --paths .
 	$(WITH_INTERFACES) $(COLCON) test --paths . --event-handlers console_direct+ \
@@ -55,7 +57,7 @@ test: lint $(INTERFACES)
 	.venv/bin/python test/count.py build/rtdp_planner/pytest.xml
 
 # The same tests without ROS, with every index in every kernel checked.
-test-bounds: setup
+test-bounds: $(READY)
 	NUMBA_BOUNDSCHECK=1 .venv/bin/python -m pytest --ignore=test/ros --ignore=test/gazebo
 
 benchmark: setup

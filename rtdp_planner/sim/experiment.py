@@ -25,6 +25,8 @@ def rival(planner: Planner, clearance_weight: float | None = None) -> Planner:
     """
     weight = planner.settings.clearance_weight if clearance_weight is None else clearance_weight
     other = planner.variant(slip=0.0, clearance_weight=weight, max_bump_probability=1.0)
+    zones = tuple(zone for zone in other.site.zones if zone.mask != "slip")
+    other.terrain.site = replace(other.site, zones=zones)
     other.set_mask("slip", None)
     return other
 
