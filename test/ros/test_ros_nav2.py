@@ -97,7 +97,7 @@ def test_each_failure_has_nav2s_code(depot, paths):
     fails(206, goal=(5.0, 2.75))
     fails(208, goal=SEALED_ROOM)
     depot.set(path_timeout=0.001, resolution=0.01)
-    fails(207)
+    fails(207, start=SEALED_ROOM)  # only a search of the whole map shows that there is no route
 
 
 def test_a_blocked_goal_moves_within_the_tolerance_under_any_of_the_planners_names(depot, paths):

@@ -1,12 +1,10 @@
 """What Nav2's global costmap listens to: its filters' info topics, and a new footprint."""
 
-import json
 from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from geometry_msgs.msg import Polygon
-from rclpy.parameter import Parameter
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.ros.topics import LATCHED, NEWEST, Feed, Subscriptions
@@ -38,7 +36,7 @@ class CostmapInputs:
         }
         if self._node.navigator.options.replace_planner_server:
             feeds["footprint"] = Feed(
-                "global_costmap/footprint", Polygon, (NEWEST,), self._on_shape
+                "global_costmap/footprint", Polygon, (NEWEST,), self._node.jobs.on_footprint
             )
         self._subscriptions.keep(feeds)
         self.check()
@@ -73,19 +71,6 @@ class CostmapInputs:
         values = {f"{name}_topic": info.filter_mask_topic, **_TYPES[name][info.type]}
         if name == "speed":
             values |= {"speed_mask_base": info.base, "speed_mask_multiplier": info.multiplier}
-        self._set(values)
+        self._node.parameters.set(**values)
         self._heard[name] = self._info_topics().get(name, "")
         self.check()
-
-    def _on_shape(self, polygon: Polygon) -> None:
-        if not polygon.points:
-            raise InputError("the footprint has no corners; give at least 3")
-        self._set(
-            {"footprint": json.dumps([[round(p.x, 4), round(p.y, 4)] for p in polygon.points])}
-        )
-
-    def _set(self, values: dict[str, Any]) -> None:
-        parameters = [Parameter(name, value=value) for name, value in values.items()]
-        result = self._node.set_parameters_atomically(parameters)
-        if not result.successful:
-            raise InputError(result.reason)
