@@ -25,7 +25,12 @@ from rtdp_planner.ros.convert import read_status
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 from rtdp_planner.ros.topics import LATCHED
 
-_ROBOT = {"drive": True, "max_speed": 1.0, "max_acceleration": 1.0, "max_deceleration": 1.5}
+_ROBOT: dict[str, Any] = {
+    "drive": True,
+    "max_speed": 1.0,
+    "max_acceleration": 1.0,
+    "max_deceleration": 1.5,
+}
 _TIMEOUT = 900.0  # seconds; a slow machine's first run compiles for minutes
 
 
@@ -45,7 +50,7 @@ def main() -> int:
 
 def _run(probe: Probe, picture: Path) -> int:
     print("Starting the planner and the simulator. The first run compiles them.", flush=True)
-    start = dict(zip(("start_x", "start_y", "start_yaw"), DEMO_START, strict=True))
+    start: dict[str, Any] = dict(zip(("start_x", "start_y", "start_yaw"), DEMO_START, strict=True))
     probe.start(PLANNER, map=bundled_map(), pose_source="pose", arrow_count=900, **_ROBOT)
     probe.start(SIMULATOR, people="demo", **_ROBOT, **start)
     trail = probe.listen("pose", PoseStamped, read=lambda message: _place(message.pose.position))

@@ -37,7 +37,7 @@ class Jobs:
     def configure(self, options: NodeSettings) -> dict[str, Feed]:
         """Returns what to listen to."""
         navigator = self._navigator
-        jobs = {
+        jobs: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Goal]]] = {
             GOAL_TOPIC: (PoseStamped, self._pose, navigator.set_goal),
             "goal_station": (String, lambda message: message.data, navigator.set_goal),
             "nearest_stations": (String, self._names, navigator.go_to_nearest),
