@@ -1,8 +1,7 @@
-"""How soon the node answers over real DDS, and how much of a core it uses."""
+"""How soon the node answers over real DDS, and how much of a core it uses at rest."""
 
 import argparse
 import gc
-import os
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -17,13 +16,14 @@ from scipy import ndimage
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from benchmarks.node_load import cpu_seconds
 from rtdp_planner import Planner, load_map
 from rtdp_planner.mapping.bundled import bundled_map
 from rtdp_planner.mapping.terrain import Kind
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 
 CYCLE = 0.05
-CPU_SECONDS = 8.0
+CPU_SECONDS = 5.0
 # Stands in for RViz. It is a process of its own, so that its work does not delay the stopwatch.
 VIEWER = """
 import rclpy
@@ -137,14 +137,10 @@ class Stopwatch:
         return goals, poses
 
     def core_share(self, pid: int) -> float:
-        def used() -> float:
-            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
         self.pause(1.0)
-        before, began = used(), monotonic()
+        before, began = cpu_seconds(pid), monotonic()
         self.pause(CPU_SECONDS)
-        return (used() - before) / (monotonic() - began)
+        return (cpu_seconds(pid) - before) / (monotonic() - began)
 
 
 def _place(message: PoseStamped) -> tuple[float, float]:
@@ -194,11 +190,8 @@ def _loads(path: Path, seed: int) -> None:
         x, y = watch.somewhere((0.0, 0.0))
         probe.start(SIMULATOR, map=path, start_x=x, start_y=y, drive=True, scan_rate=0.0)
         row("At rest, with poses at 20 Hz", "waiting", "no goal")
-        span = np.hypot(*(watch.places - (x, y)).T).max()
-        probe.send("goal_pose", probe.stamped(watch.somewhere((x, y), 0.7 * span)))
-        row("Driving at 20 Hz", "following")
         probe.set("rtdp_simulator", scan_rate=10.0)
-        row("Driving, with a laser at 10 Hz", "following")
+        row("At rest, with a laser at 10 Hz too", "waiting", "no goal")
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,6 +1,6 @@
 """The node's start, its share of a core while it drives, and trips on a quarter of a core.
 
-Each vehicle drives the demo's trip with a laser, as two processes over real DDS. The status is 1
+Each vehicle drives 18 m through the bundled warehouse with a laser, as two processes over real DDS. The status is 1
 if a trip did not arrive, touched something fixed, or had a hard stop.
 """
 
@@ -19,22 +19,24 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 
 from benchmarks.timing import table
-from rtdp_planner.mapping.bundled import DEMO_GOAL, DEMO_START, bundled_map
+from rtdp_planner.mapping.bundled import DEMO_START, DEMO_WALKS, bundled_map
 from rtdp_planner.mapping.messages import seconds
 from rtdp_planner.ros.convert import read_status
 from rtdp_planner.ros.probe import PLANNER, SIMULATOR, Probe
 from rtdp_planner.ros.topics import EVERY, LATCHED
 
+GOAL = (35.6, 19.0, 1.57)  # in an aisle, beyond the hall that the people cross
 CYCLE = 0.05
 BASE_TIMEOUT = 0.5  # seconds without a command, after which a base stops by itself
 THROTTLE_PERIOD = 0.1  # seconds, as in the kernel's CPU bandwidth control
 BASE = {"max_speed": 1.0, "max_acceleration": 1.0, "max_deceleration": 1.5}
 CART = {"motion": "heading", "footprint": "[[0.6, 0.3], [-0.6, 0.3], [-0.6, -0.3], [0.6, -0.3]]"}
+TUGGER = "[[0.9, 0.3], [-0.25, 0.3], [-0.25, -0.3], [0.9, -0.3]]"
 VEHICLES = {
     "round": {},
     "omnidirectional": {"kinematics": "omnidirectional"},
     "cart": {**CART, "allow_reverse": True},
-    "car": {**CART, "allow_reverse": True, "min_turning_radius": 1.0},
+    "tugger": {**CART, "allow_reverse": True, "footprint": TUGGER, "min_turning_radius": 0.9},
 }
 
 
@@ -68,12 +70,12 @@ def throttled(pid: int, share: float) -> Iterator[None]:
         thread.join()
 
 
-def hard_stops(commands: np.ndarray, deceleration: float) -> int:
-    """In rows of time and speed: falls that the brakes cannot follow, and the base's timeouts."""
+def hard_stops(commands: np.ndarray, deceleration: float) -> np.ndarray:
+    """From rows of time and speed: when it fell faster than the brakes, or the base timed out."""
     gaps, falls = np.diff(commands[:, 0]), -np.diff(commands[:, 1])
     # A command is stamped when its cycle ends, so a slow cycle shortens the gap after it.
     allowed = deceleration * (gaps + np.append(CYCLE, gaps[:-1]))
-    return int(np.count_nonzero((falls > allowed) | (gaps > BASE_TIMEOUT) & (commands[:-1, 1] > 0)))
+    return commands[1:, 0][(falls > allowed) | (gaps > BASE_TIMEOUT) & (commands[:-1, 1] > 0)]
 
 
 def trip(vehicle: str, people: bool, share: float, failures: list[str]) -> list[object]:
@@ -86,31 +88,23 @@ def trip(vehicle: str, people: bool, share: float, failures: list[str]) -> list[
         began = monotonic()
         pid = probe.start(PLANNER, map=bundled_map(), pose_source="pose", **robot).pid
         probe.until(lambda: probe.status["reason"].endswith("on goal_pose"), 900, "the planner")
-        ready = monotonic() - began
+        ready = f"{monotonic() - began:.1f} s ({cpu_seconds(pid):.1f} s of CPU)"
         commands = probe.listen("cmd_vel", TwistStamped, EVERY, _time_and_speed)
         probe.until(lambda: commands)
         with throttled(pid, share) if share < 1 else nullcontext():
             began, used = monotonic(), cpu_seconds(pid)
-            probe.send("goal_pose", probe.stamped(DEMO_GOAL))
+            probe.send("goal_pose", probe.stamped(GOAL))
             probe.until(lambda: probe.status["state"] in ("arrived", "failed"), 900, "the trip")
             took = monotonic() - began
             load = (cpu_seconds(pid) - used) / took
-        status, contacts, rows = probe.status, int(counts[-1]["contacts"]), np.array(commands)
-    stops, arrived = hard_stops(rows, BASE["max_deceleration"]), status["state"] == "arrived"
-    if stops or not arrived or (contacts and not people):
+        status, rows = probe.status, np.array(commands)
+    contacts = int(counts[-1]["contacts"]) - int(counts[-1]["contacts_with_people"])
+    stops, arrived = len(hard_stops(rows, BASE["max_deceleration"])), status["state"] == "arrived"
+    if stops or contacts or not arrived:
         failures.append(vehicle)
     ending = f"{took:.1f} s" if arrived else status["reason"]
-    gap = f"{1e3 * np.diff(rows[:, 0]).max():.0f} ms"
-    return [
-        vehicle,
-        "8" if people else "0",
-        f"{ready:.1f} s",
-        ending,
-        f"{load:.1%}",
-        gap,
-        stops,
-        contacts,
-    ]
+    gaps = "{:.0f} and {:.0f} ms".format(*np.percentile(1e3 * np.diff(rows[:, 0]), (50, 100)))
+    return [vehicle, len(DEMO_WALKS) * people, ready, ending, f"{load:.1%}", gaps, stops, contacts]
 
 
 def _time_and_speed(message: TwistStamped) -> tuple[float, float]:
@@ -131,7 +125,7 @@ def main(arguments: list[str] | None = None) -> int:
         "Start",
         "Trip",
         "Of a core",
-        "Longest cycle",
+        "Median and longest cycle",
         "Hard stops",
         "Contacts",
     )
