@@ -1,7 +1,7 @@
 """The node's start, its share of a core while it drives, and trips on a quarter of a core.
 
-Each vehicle drives 18 m through the bundled warehouse with a laser, as two processes over real DDS. The status is 1
-if a trip did not arrive, touched something fixed, or had a hard stop.
+Each vehicle drives 18 m through the bundled warehouse with a laser, as two processes over real DDS.
+The status is 1 if a trip did not arrive, touched something fixed, or had a hard stop.
 """
 
 import argparse
