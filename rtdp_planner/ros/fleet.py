@@ -2,7 +2,6 @@
 
 import json
 import math
-import reprlib
 from collections import Counter
 from time import monotonic, sleep, thread_time
 from typing import TYPE_CHECKING, Any
@@ -17,15 +16,14 @@ from visualization_msgs.msg import Marker
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.fleet.intent import LAPSE, MAX_ROBOTS, NUMBERS, PERIOD, Intent
+from rtdp_planner.fleet.message import VERSION, read_intent
 from rtdp_planner.ros.clock import header, now
 from rtdp_planner.ros.convert import marker
 from rtdp_planner.ros.topics import Feed, Subscriptions, advertise
-from rtdp_planner.settings.fleet import MAX_NAME
 
 if TYPE_CHECKING:
     from rtdp_planner.ros.node import PlannerNode
 
-VERSION = 1
 MAX_BYTES = 32_768
 MAX_RATE = round(4 / PERIOD)
 """Intents a second from one sender. Those that a network has held up come in a burst."""
@@ -35,10 +33,6 @@ QOS = QoSProfile(depth=MAX_ROBOTS, reliability=ReliabilityPolicy.BEST_EFFORT)
 _CORE_SHARE = 0.2  # that reading intents may take
 _BURST = 0.2  # seconds' worth of that share which may be spent at once
 _COLOUR = ColorRGBA(r=0.0, g=0.8, b=1.0, a=0.8)
-
-
-def default_name(namespace: str) -> str:
-    return namespace.strip("/")[-MAX_NAME:] or "robot"
 
 
 def is_intent(entity: Any) -> bool:
@@ -54,32 +48,6 @@ def intent_message(stamp: Header, intent: Intent) -> Marker:
     fields = {"version": VERSION, **fields, "route": intent.route.round(3).tolist()}
     message.text = json.dumps(fields, separators=(",", ":"))
     return message
-
-
-def read_intent(message: Marker, map_frame: str) -> Intent:
-    whose = f"the intent of {reprlib.repr(message.ns)}"
-    if (frame := message.header.frame_id.lstrip("/")) != map_frame:
-        raise InputError(
-            f"{whose} is in frame {reprlib.repr(frame)}, not {map_frame!r}; "
-            "give robots that share a fleet_topic one map_frame"
-        )
-    try:
-        given = json.loads(message.text)
-        if given["version"] != VERSION:
-            raise InputError(
-                f"{whose} has version {reprlib.repr(given['version'])}, not {VERSION}; "
-                "run one release on every robot"
-            )
-        fields = {name: given[name] for name in (*NUMBERS, "waiting_for", "route")}
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(
-            f"{whose} has the text {reprlib.repr(message.text)}, which is no intent's; "
-            "keep other markers off the fleet_topic"
-        ) from error
-    trajectory: Any = [(point.x, point.y, point.z) for point in message.points]
-    return Intent(name=message.ns, trajectory=trajectory, **fields)
 
 
 class Fleet:

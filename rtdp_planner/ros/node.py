@@ -16,6 +16,7 @@ from rclpy.subscription import Subscription
 
 from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError
+from rtdp_planner.fleet.message import default_name
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.masks import MASKS
 from rtdp_planner.mapping.site import site_of
@@ -26,7 +27,7 @@ from rtdp_planner.plan import STOP
 from rtdp_planner.ros import topics
 from rtdp_planner.ros.clock import now
 from rtdp_planner.ros.control_loop import ControlLoop
-from rtdp_planner.ros.fleet import Fleet, default_name
+from rtdp_planner.ros.fleet import Fleet
 from rtdp_planner.ros.inputs.frames import Frames
 from rtdp_planner.ros.inputs.grids import Grids
 from rtdp_planner.ros.inputs.jobs import GOAL_TOPIC, Jobs

@@ -19,8 +19,9 @@ from visualization_msgs.msg import Marker
 from rtdp_planner import Navigator, OccupancyMap
 from rtdp_planner.errors import InputError
 from rtdp_planner.fleet.intent import MAX_ROUTE, MAX_TRAJECTORY, MAX_WAITING_FOR, NUMBERS, Intent
+from rtdp_planner.fleet.message import read_intent
 from rtdp_planner.mapping.messages import seconds
-from rtdp_planner.ros.fleet import MAX_BYTES, MAX_RATE, QOS, intent_message, read_intent
+from rtdp_planner.ros.fleet import MAX_BYTES, MAX_RATE, QOS, intent_message
 from rtdp_planner.ros.probe import SIMULATOR
 from rtdp_planner.ros.topics import LATCHED
 

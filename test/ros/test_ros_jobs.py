@@ -129,6 +129,8 @@ def test_the_site_is_drawn_and_obeyed_and_a_bad_file_leaves_it_in_force(depot, t
     crossed = {"bow tie": [(0, 0), (1, 1), (1, 0), (0, 1)]}
     refusal = depot.set(site_file=save_site(tmp_path, {}, crossed, "bad"))
     assert "bad.geojson" in refusal and "'bow tie'" in refusal
+    elsewhere = save_site(tmp_path, {"far": (900, 900), "further": (950, 900)}, name="elsewhere")
+    assert "off the map" in depot.set(site_file=elsewhere)
     send_names(depot, "goal_station", "dock")
     depot.expect_aisle("north")
 

@@ -132,8 +132,9 @@ class Grids:
                 grid = _oriented(name, grid, options)
             with self._node.lock:
                 origin = self._node.frames.to_map(frame, grid.origin)
-                grid = grid if origin == grid.origin else replace(grid, origin=origin)
-                self._navigator.set_grid(now(self._node), name, grid)
+            grid = grid if origin == grid.origin else replace(grid, origin=origin)
+            self._navigator.set_grid(now(self._node), name, grid, self._node.lock)
+            with self._node.lock:
                 self._navigator.set_fault(name, "")
                 self.accepted.add(name)
         except InputError as error:

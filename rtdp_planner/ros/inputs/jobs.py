@@ -1,6 +1,5 @@
 """What the robot is asked to do: goals and tours, to pause or cancel, and to take a new shape."""
 
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,10 +10,10 @@ from std_srvs.srv import Trigger
 
 from rtdp_planner.errors import InputError
 from rtdp_planner.geometry import Pose
+from rtdp_planner.mapping.messages import read_footprint, read_names
 from rtdp_planner.models.endpoints import MAX_GOALS, Place
 from rtdp_planner.navigation.command import Goal
 from rtdp_planner.ros.topics import LATCHED, NEWEST, NEWEST_LOSSY, Feed
-from rtdp_planner.settings.footprint import MAX_CORNERS
 from rtdp_planner.settings.node import NodeSettings
 
 if TYPE_CHECKING:
@@ -60,9 +59,7 @@ class Jobs:
 
     def on_footprint(self, polygon: Polygon) -> None:
         """It sets the parameter, so the node checks it and `ros2 param get` shows it."""
-        if not 3 <= (count := len(polygon.points)) <= MAX_CORNERS:
-            raise InputError(f"the footprint has {count} corners; give 3 to {MAX_CORNERS}")
-        text = json.dumps([[round(point.x, 4), round(point.y, 4)] for point in polygon.points])
+        text = read_footprint(polygon)
         if text != self._navigator.settings.footprint:
             self._node.parameters.set(footprint=text)
 
@@ -87,12 +84,7 @@ class Jobs:
         return [self._pose(PoseStamped(header=message.header, pose=p)) for p in message.poses]
 
     def _names(self, message: String) -> list[str]:
-        """Parted by line breaks, and by commas unless the whole line is a station's name."""
-        names: list[str] = []
-        for line in message.data.strip().split("\n", MAX_GOALS):
-            whole = line.strip() in self._navigator.site.stations
-            names += [line] if whole else line.split(",", max(MAX_GOALS - len(names), 0))
-        return [name.strip() for name in names]
+        return read_names(message.data, self._navigator.site.stations, MAX_GOALS)
 
     def _cancel(self) -> str:
         return "the goal was cancelled" if self._node.cancel_goal() else "there was no goal"
