@@ -15,7 +15,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.subscription import Subscription
 
 from rtdp_planner.drive.velocity import REST
-from rtdp_planner.errors import InputError
+from rtdp_planner.errors import InputError, PlannerError
 from rtdp_planner.fleet.message import default_name
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.masks import MASKS
@@ -279,7 +279,7 @@ class PlannerNode(LifecycleNode):
         self._say(reason)
 
     def _apply_parameters(self, starting: bool = False) -> None:
-        """An `InputError` refuses the change, and leaves all as it was."""
+        """A `PlannerError` refuses the change, and leaves all as it was."""
         if not self._configured:
             return
         options, settings = self.parameters[NodeSettings], self.parameters[Settings]
@@ -292,7 +292,7 @@ class PlannerNode(LifecycleNode):
             try:
                 navigator.configure(**self._values() | Grids.mask_files(sources))
                 self._file_fault = ""
-            except InputError as error:
+            except PlannerError as error:  # a site may also lack its library
                 if may_refuse:
                     raise
                 self._file_fault = str(error)

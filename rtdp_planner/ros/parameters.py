@@ -18,7 +18,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter as RosParameter
 from rclpy.validate_topic_name import validate_topic_name
 
-from rtdp_planner.errors import InputError, SettingsError
+from rtdp_planner.errors import InputError, PlannerError, SettingsError
 from rtdp_planner.ros.convert import sendable
 from rtdp_planner.settings.declare import G, Group, Parameter, refuse_unknown
 from rtdp_planner.settings.files import ROS_OWN, read_params_file
@@ -28,7 +28,7 @@ class Parameters:
     """Declares every parameter of some groups on a node, and keeps the groups current.
 
     Make the node with `automatically_declare_parameters_from_overrides`. `on_change` refuses a
-    change by raising an `InputError`.
+    change by raising a `PlannerError`.
     """
 
     def __init__(
@@ -118,7 +118,7 @@ class Parameters:
             self._groups = self._updated(changes)
             self._refused = {n: why for n, why in self._refused.items() if n not in changes}
             self._on_change()
-        except InputError as error:
+        except PlannerError as error:
             self._groups, self._refused = before
             return SetParametersResult(successful=False, reason=sendable(str(error)))
         return SetParametersResult(successful=True)

@@ -14,7 +14,7 @@ from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from rtdp_planner.errors import InputError
+from rtdp_planner.errors import PlannerError
 
 _BAD_INPUT = 2
 
@@ -49,7 +49,7 @@ def run(make_node: Callable[[], Any], *groups: Callable[[Any], bool]) -> int:
         return _BAD_INPUT
     try:
         node = make_node()
-    except InputError as error:
+    except PlannerError as error:
         print(f"error: {error}", file=sys.stderr)
         return _BAD_INPUT
     executors = [_Executor(node, picks) for picks in groups]

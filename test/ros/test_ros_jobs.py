@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Point32, Polygon, PoseArray
 from rcl_interfaces.srv import GetParameters
-from rig import depot_cells, save_site
+from rig import TOLERANT, depot_cells, save_site
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
@@ -142,3 +142,13 @@ def test_a_bad_site_file_at_start_up_holds_the_robot_until_it_is_replaced(depot,
     depot.expect("failed", "missing.geojson")
     assert not depot.set(site_file=save_site(tmp_path, STATIONS))
     depot.expect("waiting", "no goal")
+
+
+def test_a_site_that_needs_a_missing_library_fails_with_the_remedy(fresh, tmp_path):
+    code = "import sys; sys.modules['shapely'] = None\n"
+    code += "from rtdp_planner.ros.planner_node import main; sys.exit(main())"
+    zoned = save_site(tmp_path, STATIONS, {"spill": SOUTH_AISLE}, "zoned")
+    fresh.start(["-c", code], site_file=zoned, **TOLERANT)
+    fresh.expect("failed", "install python3-shapely")
+    assert not fresh.set(site_file=save_site(tmp_path, STATIONS))
+    assert "shapely" in fresh.set(site_file=zoned)
