@@ -27,6 +27,7 @@ from rtdp_planner.settings.planning import Settings
 from rtdp_planner.settings.simulator import SimulatorSettings
 from rtdp_planner.sim.base import Base
 from rtdp_planner.sim.people import Walkers
+from rtdp_planner.sim.rehearsal import warm_up_simulator
 from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.scene import read_obstacles, read_people
 from rtdp_planner.sim.world import Obstacle, World
@@ -56,6 +57,7 @@ class SimulatorNode(Node):
             if names
             else [(options.start_x, options.start_y, options.start_yaw)]
         )
+        warm_up_simulator()
         self._options, self._world = options, self._make_world()
         self._robots = [
             Robot(self, name, SimulatedRobot(self._world, settings, start, settings.seed + index))

@@ -37,7 +37,7 @@ def compile_all(jobs: int | None = None) -> Iterator[tuple[str, float]]:
     """Fill the cache on disk in `jobs` processes. Yields each part's name and seconds when done."""
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs is {jobs}; give 1 or more")
-    parts: dict[str, Callable[[], None]] = {"the simulator": _simulate}
+    parts: dict[str, Callable[[], None]] = {"the simulator": warm_up_simulator}
     for rehearse, label in ((compile_kernels, ""), (_solve, "other solvers for ")):
         parts |= {label + name: partial(rehearse, Settings(**v)) for name, v in VEHICLES.items()}
     count = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
@@ -64,7 +64,8 @@ def _solve(settings: Settings) -> None:
                 roll_out(policy, 1)
 
 
-def _simulate() -> None:
+def warm_up_simulator() -> None:
+    """Compile or load the kernels of the simulated world, so that no cycle waits for them."""
     robot = SimulatedRobot(_FLOOR, Settings(), (1.0, 1.0, 0.0))
     robot.set_boxes([(3.0, 1.0, 0.2, 0.2)])
     robot.world.add(Walkers([[(1.0, 3.0), (3.0, 3.0)]], 1.0))

@@ -38,7 +38,7 @@ def drive_with_every_feature(vehicle):
     """Prints each kernel that was loaded or compiled after the navigator was ready."""
     grid, limits = patch(100, (0, 10), (40, 50)), {"max_speed": 1.0, "max_acceleration": 1.0}
     navigator = Navigator(grid, ThreadInTurn(), **rehearsal.VEHICLES[vehicle], **limits, adapt=True)
-    rehearsal._simulate()
+    rehearsal.warm_up_simulator()
     ready = loaded_kernels()
     assert len(ready) > 40
     robot = SimulatedRobot(grid, navigator.settings, (1, 3, 0), sensors=[Laser(), DepthCamera()])
