@@ -311,8 +311,10 @@ class PlannerNode(LifecycleNode):
         self._feeds.keep(feeds)
 
     def _values(self) -> dict[str, Any]:
+        """A navigator that has a name takes turns, so one outside a fleet is given none."""
         values = self.parameters.values(*GROUPS)
-        return values | {"robot_name": values["robot_name"] or default_name(self.get_namespace())}
+        name = values["robot_name"] or default_name(self.get_namespace())
+        return values | {"robot_name": name if values["fleet_topic"] else ""}
 
     @property
     def _is_at_rest(self) -> bool:

@@ -70,6 +70,7 @@ def test_any_text_gives_an_intent_or_a_refusal(key, value):
 @pytest.fixture
 def member(depot):
     """The planner on a fleet's topic, with its own first intent."""
+    assert "robots_heard" not in depot.status
     depot.intents = depot.listen("fleet", Marker, QOS)
     assert not depot.set(fleet_topic="fleet", drive=True)
     depot.own = read_intent(depot.until(lambda: depot.intents)[0], "map")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -58,6 +59,10 @@ def drive_with_every_feature(vehicle):
         navigator.set_grid(trip.time, name, cells)
     navigator.patch_grid(trip.time, "map", 58, 58, [[100]])
     navigator.observe_tracks(trip.time, [(9.0, 5.0, -0.1, 0.0, 0.3)])
+    own = navigator.intent()
+    moved = {"trajectory": own.trajectory + (3, 1.5, 0), "route": own.route[::-1] + (3, 1.5, 0)}
+    assert not navigator.hear(replace(own, name="other", sender=1, **moved))
+    navigator.go_to_nearest([trip.goal, (9.0, 5.0)])
     assert navigator.find_path((6, 4, 0), (8, 4, 0), 5.0).result().plan.path.size
     for view in (lambda p: p.values(), lambda p: p.arrows(4), lambda p: p.visited()):
         navigator.call(view).result()
