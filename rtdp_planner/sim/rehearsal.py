@@ -37,14 +37,19 @@ def compile_all(jobs: int | None = None) -> Iterator[tuple[str, float]]:
     """Fill the cache on disk in `jobs` processes. Yields each part's name and seconds when done."""
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs is {jobs}; give 1 or more")
-    parts: dict[str, Callable[[], None]] = {"the simulator": warm_up_simulator}
-    for rehearse, label in ((compile_kernels, ""), (_solve, "other solvers for ")):
-        parts |= {label + name: partial(rehearse, Settings(**v)) for name, v in VEHICLES.items()}
     count = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
     with ProcessPoolExecutor(count, get_context("spawn")) as pool:
-        names = {pool.submit(_timed, part): name for name, part in parts.items()}
+        names = {pool.submit(_timed, part): name for name, part in parts().items()}
         for future in as_completed(names):
             yield names[future], future.result()
+
+
+def parts() -> dict[str, Callable[[], None]]:
+    """The rehearsals by name, the longest first."""
+    found: dict[str, Callable[[], None]] = {}
+    for rehearse, label in ((compile_kernels, ""), (_solve, "other solvers for ")):
+        found |= {label + name: partial(rehearse, Settings(**v)) for name, v in VEHICLES.items()}
+    return found | {"the simulator": warm_up_simulator}
 
 
 def _timed(part: Callable[[], None]) -> float:

@@ -1,8 +1,10 @@
 """Once a navigator is ready, no trip needs a kernel that it has not loaded."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,9 @@ from rtdp_planner.sim.people import Walkers
 from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.sensors import DepthCamera, Laser
 from rtdp_planner.sim.trip import Trip
+
+KERNEL = re.compile(r"^@kernel\ndef (\w+)", re.MULTILINE)
+FOR_TABLES = re.compile(r"solvers\.(asynchronous|banded|small_tables)\.|mdp\.graph\._cascade")
 
 
 class ThreadInTurn(Worker):
@@ -59,8 +64,9 @@ def drive_with_every_feature(vehicle):
         navigator.set_grid(trip.time, name, cells)
     navigator.patch_grid(trip.time, "map", 58, 58, [[100]])
     navigator.observe_tracks(trip.time, [(9.0, 5.0, -0.1, 0.0, 0.3)])
-    own = navigator.intent()
-    moved = {"trajectory": own.trajectory + (3, 1.5, 0), "route": own.route[::-1] + (3, 1.5, 0)}
+    trip.run(0.3)
+    own, shift = navigator.intent(), np.array([3, 1.5, 0])
+    moved = {"trajectory": own.trajectory + shift, "route": own.route[::-1] + shift}
     assert not navigator.hear(replace(own, name="other", sender=1, **moved))
     navigator.go_to_nearest([trip.goal, (9.0, 5.0)])
     assert navigator.find_path((6, 4, 0), (8, 4, 0), 5.0).result().plan.path.size
@@ -70,12 +76,33 @@ def drive_with_every_feature(vehicle):
     print(*sorted(loaded_kernels() - ready), sep="\n", end="")
 
 
+def rehearse_all():
+    """Prints each module that has a kernel which no rehearsal calls."""
+    for rehearse in rehearsal.parts().values():
+        rehearse()
+    root, names = Path(rehearsal.__file__).parents[2], set()
+    for path in (root / "rtdp_planner").rglob("*.py"):
+        module = ".".join(path.relative_to(root).with_suffix("").parts)
+        names |= {f"{module}.{name}" for name in KERNEL.findall(path.read_text(encoding="utf-8"))}
+    print(*sorted(names - {kernel.partition("(")[0] for kernel in loaded_kernels()}))
+
+
+def output_of(call):
+    # As a script it would import colcon's installed copy, and compile every kernel once more.
+    code = f"import runpy; exec({call!r}, runpy.run_path({__file__!r}))"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
 @pytest.mark.parametrize("vehicle", rehearsal.VEHICLES)
 def test_no_kernel_is_loaded_during_a_trip(vehicle):
-    # As a script it would import colcon's installed copy, and compile every kernel once more.
-    code = f"import runpy; runpy.run_path({__file__!r})['drive_with_every_feature']({vehicle!r})"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (run.returncode, run.stdout) == (0, ""), run.stderr
+    assert output_of(f"drive_with_every_feature({vehicle!r})") == ""
+
+
+def test_set_up_compiles_every_kernel_that_plans_on_a_map():
+    left_out = output_of("rehearse_all()").split()
+    assert [name for name in left_out if not FOR_TABLES.search(name)] == []
 
 
 def test_a_number_of_jobs_below_one_is_refused():
