@@ -116,6 +116,7 @@ def back_up_line(
     moves = Moves(hit, 0.5 * slip, straight, weight * (hit * aside + slip * terms.straight))
 
     ways, unknown = _ways(lines, index, words, own), (own >= inf) & (words != 0)
+    fresh = not bits(own < inf)
     if bits(unknown):
         own = where(unknown, _guess(moves, ways, diagonals), own)
         ways = _ways(lines, index, words, own)
@@ -124,18 +125,20 @@ def back_up_line(
 
     # Neither the goal's cells, which alone hold 0, nor those that have no value.
     live = (own > 0.0) & (own < DROPPED)
+    near = ways[0][0] - own < terms.detour, ways[4][0] - own < terms.detour
+    rounds = _GRID8_ROUNDS if diagonals else _GRID4_ROUNDS
+    if fresh:
+        # Most lines that move are new. Their guesses stand for one round, and all cells move.
+        for _ in range(rounds - 1):
+            change = _revised(terms, moves, choices, near, where(live, change, 0.0), diagonals)
+        store(lines.values, first, where(live, own + change, own))
+        return bits(live)
     fall, rise = where(live, weight * -terms.fall, -inf), where(live, weight * terms.rise, inf)
     moving = live & unknown | (change < fall) | (change > rise)
     if not bits(moving):
         return 0
-    near_east, near_west = ways[0][0] - own < terms.detour, ways[4][0] - own < terms.detour
-    none = terms.rise - terms.rise  # for a constant 0, LLVM picks a slower shuffle
-    for to_come in range(_GRID8_ROUNDS if diagonals else _GRID4_ROUNDS, 0, -1):
-        change = where(moving, change, 0.0)
-        # A slip that is blocked, or that pays the detour, ends in the cell itself.
-        east = where(near_east, following(change, none), change)
-        west = where(near_west, preceding(change, none), change)
-        change = _revised(moves, choices, east, west, diagonals)
+    for to_come in range(rounds, 0, -1):
+        change = _revised(terms, moves, choices, near, where(moving, change, 0.0), diagonals)
         if to_come > 1:
             moving = moving | (change < fall) | (change > rise)
     risen = own + change
@@ -213,8 +216,14 @@ def _slipped(terms: Terms, way: Way, own: Vector) -> Vector:
 
 
 @inline
-def _revised(moves: Moves, choices: Choices, east: Vector, west: Vector, diagonals: bool) -> Vector:
-    """The least of the choices, once the cells to the east and west have changed by so much."""
+def _revised(
+    terms: Terms, moves: Moves, choices: Choices, near: Any, change: Vector, diagonals: bool
+) -> Vector:
+    """The least of the choices, once the line's cells have changed by so much."""
+    none = terms.rise - terms.rise  # for a constant 0, LLVM picks a slower shuffle
+    # A slip that is blocked, or that pays the detour, ends in the cell itself.
+    east = where(near[0], following(change, none), change)
+    west = where(near[1], preceding(change, none), change)
     to_east, to_west, slipping_east, slipping_west, rest = choices
     if diagonals:
         rest = least(rest, slipping_east + moves.miss * east, slipping_west + moves.miss * west)

@@ -72,12 +72,14 @@ def schedule_frontier(
 @inline
 def _straddles(grid: ValueGrid, robot: Distance, frontier: float, top: int, left: int) -> bool:
     under = over = 0
+    # In the values' own type, which is quicker, and so with room for its rounding.
+    columns, room = converted(counting(), load(grid.values, 0)), 1e-6 * frontier
     for row in range(top - 1, top + LINE + 1):
         for column in (left - 1, left + 1):
             first = row * grid.model.stride + column
-            keys = keys_along(load(grid.values, first), robot, row, column + counting())
-            under |= bits(keys < frontier)
-            over |= bits((keys >= frontier) & (load(grid.model.cells, first) != 0))
+            keys = load(grid.values, first) + length(robot, row, column + columns)
+            under |= bits(keys < frontier + room)
+            over |= bits((keys >= frontier - room) & (load(grid.model.cells, first) != 0))
         if under and over:
             return True
     return False
