@@ -1,7 +1,7 @@
 """Vectors for kernels: `WIDTH` floats, 32-bit words or flags.
 
-Floats have `+ - * /`, `abs` and comparisons, words `& | << >> !=`, and flags `& |`. A number beside a
-vector stands for a vector of its copies. Each function's body is its meaning in numpy, which runs
+Floats have `+ - * /`, `abs` and comparisons, words `& | << >> !=`, and flags `& |`. A number beside
+a vector stands for a vector of its copies. Each function's body is its meaning in numpy, which runs
 when the JIT is off; its decorator gives the instructions that a kernel gets instead.
 """
 

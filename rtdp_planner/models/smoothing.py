@@ -42,7 +42,7 @@ class Field(NamedTuple):
     clearance_weight: float
     bump_weight: float
     """What slips add to the weight beside blocked cells."""
-    clearance_distance: float = 0.0
+    clearance_distance: float
 
 
 def smoothed(field: Field, cells: Points, unchecked: int = 0) -> tuple[Points, float]:
@@ -59,6 +59,13 @@ def smoothed(field: Field, cells: Points, unchecked: int = 0) -> tuple[Points, f
     )
     count, cost = _smooth(field, cells, points, spare, sums, unchecked)
     return spare[:count], cost * field.resolution
+
+
+def warm_up() -> None:
+    """Compile the kernel."""
+    weights = np.ones((1, 2), np.float32)
+    field = Field(weights, weights[:0], np.empty((0, 0), np.uint8), 0j, 1 + 0j, 1.0, 0.0, 0.0, 0.0)
+    smoothed(field, np.array([0j, 1 + 0j]))
 
 
 @kernel
