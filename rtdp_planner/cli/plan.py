@@ -78,7 +78,7 @@ def _prepare(
     arguments: argparse.Namespace, given: dict[str, Any]
 ) -> "tuple[Planner, dict[str, float]]":
     """A planner that is ready to solve. Loading or compiling kernels is timed by itself."""
-    from rtdp_planner.mapping.terrain import Terrain
+    from rtdp_planner.cli.first_run import compiling_in_two
     from rtdp_planner.planner import Planner
 
     began = perf_counter()
@@ -86,10 +86,10 @@ def _prepare(
     loaded = perf_counter()
     if arguments.animate and (grid.data == 0).sum() <= _SMALL_MAP:
         given = {"heuristic": "zero", **given}
-    with compiling():
-        Terrain.warm_up()
+    settings = pick(Settings, given)
+    with compiling(), compiling_in_two(grid, settings):
         started = perf_counter()
-        planner = Planner(grid, pick(Settings, given))
+        planner = Planner(grid, settings)
         model = perf_counter() - started
         planner.warm_up(thorough=False)
     kernels = perf_counter() - loaded - model

@@ -1,5 +1,6 @@
 """A plan's path: its cells made smooth, on the same side of each obstacle as the last path."""
 
+import cmath
 import math
 from collections import deque
 from typing import NamedTuple
@@ -26,6 +27,7 @@ _NO_SLIPS, _NO_LANES = np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8)
 
 class _Earlier(NamedTuple):
     path: Rows
+    end: list[float]
     snapshot: int
 
 
@@ -38,7 +40,7 @@ class PathMaker:
 
     def make(self, cells: Rows, escape: int, snapshot: Snapshot) -> Rows:
         """The first `escape` rows stay as they are, and so do both ends."""
-        route, last = cells[escape:], self._last_to(cells[-1])
+        route, last = cells[escape:], self._last_to(cells[-1].tolist())
         edited = last is None or last.snapshot != snapshot.number
         if len(route) < 2:
             return cells
@@ -55,13 +57,13 @@ class PathMaker:
                 )
         else:
             rest = self._rest(last.path, route[0], _REJOIN) if last else None
-            path = np.concatenate([cells[:escape], self._smooth(route, rest, snapshot, edited)])
-        self._earlier.append(_Earlier(path.copy(), snapshot.number))
+            path = self._smooth(route, rest, snapshot, edited)
+            path = np.concatenate([cells[:escape], path]) if escape else path
+        self._earlier.append(_Earlier(path.copy(), path[-1].tolist(), snapshot.number))
         return path
 
-    def _last_to(self, end: Rows) -> _Earlier | None:
-        same = (each for each in reversed(self._earlier.copy()) if (each.path[-1] == end).all())
-        return next(same, None)
+    def _last_to(self, end: list[float]) -> _Earlier | None:
+        return next((each for each in reversed(self._earlier.copy()) if each.end == end), None)
 
     def _rest(self, path: Rows, start: Rows, within: float) -> Rows | None:
         """From the start onto a path, at a slant; None unless it is `within` metres of it."""
@@ -82,8 +84,10 @@ class PathMaker:
 
     def _smooth(self, route: Rows, rest: Rows | None, snapshot: Snapshot, edited: bool) -> Rows:
         grid, settings = self._grid, self._settings
-        u, v = grid.to_grid(*(route if rest is None else np.vstack([route, rest])).T)
-        box = Box.around(v, u).grown(math.ceil(_MARGIN / grid.resolution))
+        rows = np.ascontiguousarray(route if rest is None else np.vstack([route, rest]))
+        origin, step = complex(*grid.centre(0, 0)), cmath.rect(grid.resolution, grid.origin[2])
+        points = (rows.view(complex)[:, 0] - origin) * (1.0 / step)
+        box = Box.around(points.imag, points.real).grown(math.ceil(_MARGIN / grid.resolution) + 1)
         box = box.overlap(grid.box) or box
         with snapshot.reading(box.grown(1).overlap(grid.box) or box) as (arrays, (row, column)):
             weights, slips, lanes = arrays
@@ -99,11 +103,10 @@ class PathMaker:
                 0.5 * settings.slip * settings.bump_cost / grid.resolution,
                 settings.clearance_distance,
             )
-            points = (u - column - 0.5) + 1j * (v - row - 0.5)
+            points -= complex(column, row)
 
             def in_metres(points: Points) -> Rows:
-                u, v = points.real + column + 0.5, points.imag + row + 0.5
-                path = np.column_stack(grid.to_world(u, v))
+                path = ((points + complex(column, row)) * step + origin)[:, None].view(np.float64)
                 path[0], path[-1] = route[0], route[-1]
                 return path
 

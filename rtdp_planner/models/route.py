@@ -9,7 +9,7 @@ from rtdp_planner.mdp.model import Model, outcome, outcome_count
 from rtdp_planner.solvers.base import States
 
 _FIRST_PIECE = 128
-"""Steps. Each later piece is twice as long."""
+"""Steps. Each later piece is twice as long, and all are far longer with no route to join."""
 _BITS = 15
 
 
@@ -25,7 +25,7 @@ def likeliest_route(model: Model, values: Values, start: int, known: States) -> 
         if len(pieces) > 1 and len(joined := np.flatnonzero(known == state)):
             pieces.append(known[joined[0] + 1 :])
             break
-        piece = np.empty(_FIRST_PIECE << (len(pieces) - 1), np.int64)
+        piece = np.empty(_FIRST_PIECE << (len(pieces) - 1 if len(known) else 6), np.int64)
         count, action = _descend(model, values, state, piece)
         if not count:
             return piece[:0], NO_ACTION
