@@ -16,7 +16,8 @@ from benchmarks.timing import duration, table
 from rtdp_planner import Settings, load_map
 from rtdp_planner.mapping.bundled import bundled_map
 
-CART = "-p motion:=heading -p footprint:=[[0.5,0.3],[-0.5,0.3],[-0.5,-0.3],[0.5,-0.3]]"
+RUNS = 2
+CART = "-p motion:=heading -p footprint:=[[0.35,0.2],[-0.35,0.2],[-0.35,-0.2],[0.35,-0.2]]"
 READ = "import sys, rtdp_planner.mapping.files as files; files.load_map(sys.argv[1])"
 
 
@@ -66,10 +67,10 @@ def _commands(
 
 
 def _cpu_seconds(words: list[str], folder: Path) -> float:
-    """The lesser of two runs, as the first may compile. A trip without a route is timed too."""
+    """The least of some runs, as the first may compile. A trip without a route is timed too."""
     times = []
     variables = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    for _ in range(2):
+    for _ in range(RUNS):
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         done = subprocess.run(
             [sys.executable, *words], capture_output=True, cwd=folder, env=os.environ | variables

@@ -1,6 +1,7 @@
 """Station names on the command line, and which stations a robot cannot reach."""
 
 import json
+import math
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
@@ -78,6 +79,13 @@ def test_a_cart_leaves_a_dead_end_only_if_it_may_reverse(run, hall):
     assert faults == {"in": "cannot leave", "any": "cannot leave"}
     faults = run(f"inspect {hall} {CART} -p allow_reverse:=true --json")[1]["unreachable"]
     assert list(faults) == ["across"]
+
+
+def test_a_car_needs_room_to_turn_that_a_cart_does_not(run, hall):
+    write_site({"a": (4, 3), "facing a wall": (4, 5.2, math.pi / 2)})
+    assert run(f"inspect {hall} {CART} --json")[1]["unreachable"] == {}
+    faults = run(f"inspect {hall} {CART} -p min_turning_radius:=1.2 --json")[1]["unreachable"]
+    assert faults == {"facing a wall": "cannot leave"}
 
 
 def test_every_bundled_station_can_be_reached(run):
