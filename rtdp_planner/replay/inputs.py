@@ -112,29 +112,31 @@ class Inputs:
                 raise PoseError(f"TF does not join {frame!r} to the base; record /tf_static")
             self._warn(topic, "the bag has no TF, so the sensor is taken to be at the base")
             matrix = np.eye(4)
-        rotation, (x, y, z) = matrix[:3, :3], matrix[:3, 3]
+        rotation, shift = matrix[:3, :3], matrix[:3, 3]
+        mount = shift[0], shift[1], math.atan2(rotation[1, 0], rotation[0, 0])
         options: dict[str, Any] = {"source": f"{topic} (frame {frame})", "stamp": stamp}
         if hasattr(message, "ranges"):
-            angles, *scan = reading = messages.read_scan(message)
-            points = messages.scan_points(*reading) @ rotation.T
-            self.echoes[topic] = points[:, :2] + (x, y)
+            angles, ranges, least, most = messages.read_scan(message)
+            points = messages.scan_points(angles, ranges, least, most) @ rotation.T + shift
+            self.echoes[topic] = points[:, :2]
             if abs(rotation[2, 2]) >= messages.LEVEL:
-                mount = x, y, math.atan2(rotation[1, 0], rotation[0, 0])
-                angles = np.sign(rotation[2, 2]) * angles
-                navigator.observe(time, mount, angles, *scan, on_robot=True, **options)  # type: ignore[arg-type]
+                scan = np.sign(rotation[2, 2]) * angles, ranges, least, most
+                navigator.observe(time, mount, *scan, on_robot=True, **options)
                 return
         else:
             points = messages.read_fields(message, "xyz")
-            points = points[points.any(axis=1)] @ rotation.T
-        if self._tree.pose("base_footprint", self._frames.base):
-            z += self._tree.matrix("base_footprint", self._frames.base)[2, 3]  # type: ignore[index]
-        points = messages.thinned(points + np.array((0.0, 0.0, z)))
-        yaw = math.atan2(rotation[1, 0], rotation[0, 0])
-        points[:, :2] = points[:, :2] @ [
-            [math.cos(yaw), -math.sin(yaw)],
-            [math.sin(yaw), math.cos(yaw)],
-        ]
-        navigator.observe_cloud(time, (x, y, yaw), points, height=z, on_robot=True, **options)
+            points = messages.thinned(points[points.any(axis=1)] @ rotation.T + shift)
+            if self._tree.pose(
+                frame, self._frames.base
+            ):  # A fixed frame's were seen from the robot.
+                mount = 0.0, 0.0, 0.0
+        floor = self._tree.matrix("base_footprint", self._frames.base)
+        lift = 0.0 if floor is None else floor[2, 3]
+        level = (points[:, :2] @ (1, 1j) - complex(*mount[:2])) * np.exp(-1j * mount[2])
+        points = np.column_stack([level.real, level.imag, points[:, 2] + lift])
+        navigator.observe_cloud(
+            time, mount, points, height=shift[2] + lift, on_robot=True, **options
+        )
 
     def _on_map(self, frame: str, pose: Pose) -> Pose:
         found = self._tree.pose(self._frames.map, frame.lstrip("/") or self._frames.map)

@@ -20,6 +20,9 @@ from rtdp_planner.sim.trip import Trip
 
 bags = pytest.importorskip("bag_cases", reason="rosbags is not installed")
 
+from rtdp_planner.calibration.bags import Bag, Frames  # noqa: E402
+from rtdp_planner.replay.player import Player  # noqa: E402
+
 BEGAN = 1.7e9
 ANGLES = np.linspace(-math.pi, math.pi, 360, endpoint=False)
 ZONE = {
@@ -218,3 +221,27 @@ def test_a_wait_for_another_robot_names_it(run):
     bags.write_bag("bag", messages())
     report = run("replay bag -p fleet_topic:=/fleet -p robot_radius:=0.35 --json")[1]
     assert any("tugger" in span["reason"] for span in spans(report, "robot"))
+
+
+def test_a_cloud_is_placed_by_its_frame(tmp_path):
+    # A camera's z is forward, its x to the right and its y down.
+    mount = bags.transform(0, "base_link", "camera", (0.1, 0, 0))
+    mount.transforms[0].transform.translation.z = 0.5
+    mount.transforms[0].transform.rotation = bags.make("geometry_msgs/Quaternion", -1, 1, -1, 1)
+    wall = np.array([(side, 0.2, 0.25) for side in np.linspace(-0.1, 0.3, 30)], np.float32)
+    fields = [bags.make("sensor_msgs/PointField", "xyz"[i], 4 * i, 7, 1) for i in range(3)]
+    layout = 1, len(wall), fields, False, 12, wall.nbytes, wall.view(np.uint8).ravel(), True
+
+    def messages():
+        yield "/tf_static", BEGAN, mount
+        yield "/map", BEGAN, grid_message(floor())
+        for time in BEGAN + np.arange(10) / 10:
+            yield "/tf", time, bags.transform(time, "map", "base_link", (4.0, 1.6, 0.0))
+            cloud = bags.make("sensor_msgs/PointCloud2", bags.header(time, "camera"), *layout)
+            yield "/points", time, cloud
+
+    with Bag(bags.write_bag(tmp_path / "bag", messages()), Frames()) as bag:
+        player = Player(bag, goals=[(9, 1.6)], cloud_topics="points")
+        assert list(player.play())
+    x, y = player.navigator.planner.terrain.obstacles.T
+    assert len(x) and np.allclose(x, 4.35, atol=0.06) and np.allclose(y, 1.5, atol=0.26)
