@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rtdp_planner.drive import contact
+from rtdp_planner.drive.body import GOAL_BRAKING
 from rtdp_planner.drive.collision_checker import NO_VIEWS
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.local_map import Frame
+from rtdp_planner.drive.local_model import PARKING_DISTANCE
 from rtdp_planner.drive.velocity import Velocity
 from rtdp_planner.mapping.distance import Kind
 from rtdp_planner.mapping.site import Site
@@ -89,11 +91,14 @@ def find_cause(navigator: Navigator, follower: WatchedFollower, command: Command
             return cause
     if command.state == "waiting":
         return _stated(navigator, command)
-    if follower.is_parking:
+    # A car's stop is part of the route that it holds, which cannot be taken away.
+    braking = speed**2 / (2 * GOAL_BRAKING * follower.drive.max_deceleration) + PARKING_DISTANCE
+    if follower.is_parking or math.dist(call["pose"][:2], call["cost"].end) < braking:
         return _ending(navigator, command, call)
     if command.velocity.forward < 0:
         return Cause("curve", "the route goes backward here", "reverse")
-    turning = "turning toward the route" if speed < 0.05 else "a curve in the route"
+    spins = speed < 0.05 and navigator.settings.can_spin
+    turning = "turning toward the route" if spins else "a curve in the route"
     return Cause("curve", turning, "turn", call["pose"][:2])
 
 

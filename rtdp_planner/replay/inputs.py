@@ -126,9 +126,8 @@ class Inputs:
         else:
             points = messages.read_fields(message, "xyz")
             points = messages.thinned(points[points.any(axis=1)] @ rotation.T + shift)
-            if self._tree.pose(
-                frame, self._frames.base
-            ):  # A fixed frame's were seen from the robot.
+            # Points in the map or the odometry frame were seen from the robot.
+            if self._tree.pose(frame, self._frames.base):
                 mount = 0.0, 0.0, 0.0
         floor = self._tree.matrix("base_footprint", self._frames.base)
         lift = 0.0 if floor is None else floor[2, 3]
