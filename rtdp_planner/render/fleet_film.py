@@ -49,7 +49,7 @@ class FleetSnapshot:
             intent, goal = trip.navigator.intent(), trip.navigator.goal
             claim = intent.route[: intent.claimed] if intent else ()
             robots[name] = Member(
-                trip.robot.pose, claim, goal and goal.pose, trip.command.waiting_for
+                trip.robot.pose, claim, goal.pose if goal else None, trip.command.waiting_for
             )
         waits = (
             f"{name} waits for {' and '.join(robot.waiting_for)}"

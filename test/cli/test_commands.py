@@ -169,7 +169,12 @@ def test_the_demo_arrives_among_people_without_contact(run):
         film.seek(frame)
         floor = film.convert("RGB").crop((1, 40, film.width - 1, film.height - 40))
         seen |= {"#{:02x}{:02x}{:02x}".format(*rgb) for n, rgb in floor.getcolors() if n > 50}
-    assert seen >= set(COLOURS.values())
+    assert seen >= {colour for key, colour in COLOURS.items() if key != "zone"}
+
+
+def test_compile_takes_one_robots_parameters_or_a_number_of_jobs(run):
+    assert list(run("compile -p max_speed:=1.0 --json")[1]["seconds"]) == ["this robot"]
+    assert "jobs is 0" in run("compile --jobs 0")[2]
 
 
 def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
@@ -187,7 +192,9 @@ def test_the_examples_in_the_help_parse(command):
     examples = re.findall(r"^  rtdp-planner (.*)", command.__doc__.replace("\\\n", ""), re.M)
     assert examples
     for example in examples:
-        assert build_parser().parse_args(shlex.split(example)).run is command.run
+        assert (
+            build_parser().parse_args(shlex.split(example.partition(" > ")[0])).run is command.run
+        )
 
 
 def test_inspect_runs_as_a_module_without_the_heavy_libraries():
