@@ -312,7 +312,9 @@ class CarMotion(HeadingMotion):
         if gap <= scene.padding and (beyond := scene.gap(pose, solid + 1)) > gap:
             gap, solid = beyond, solid + 1
         cell = int(pose[1] / scene.resolution), int(pose[0] / scene.resolution)
-        inflated = gap < scene.padding + scene.resolution or bool(self._terrain.kind[cell])
+        # Only a costmap blocks cells for a reason that the gap does not show.
+        tight = gap < scene.padding + scene.resolution or bool(self._terrain.kind[cell])
+        inflated = tight or self._terrain.costmap is None
         return Leeway(min(scene.padding, gap - max(min(closer, gap / 2), 1e-6)), inflated, solid)
 
     def _rest(self, pose: Pose, leeway: Leeway) -> Floats | None:

@@ -97,7 +97,7 @@ class Connector(NamedTuple):
         reverses = len(self.model.lattice.steps) > HEADINGS
         for side, gear in product((1, -1), (FORWARD, BACKWARD)[: 1 + reverses]):
             for path in self._at_full_lock(side, gear, reverses):
-                yield self._curves(path, radius, longest)[0]
+                yield self._curves(path, radius, longest * (1.0 if reverses else _FURTHER))[0]
 
     def _at_full_lock(self, side: int, gear: int, reverses: bool) -> Iterator[Floats]:
         """Ever longer free paths that turn one way, changing gear wherever they are blocked."""
