@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-PARTS = ("grid", "cycle", "searches", "storm", "heading", "scale", "width")
+PARTS = ("grid", "cycle", "searches", "storm", "heading", "cars", "scale", "width")
 """The rest have commands of their own: docs/performance.md and docs/simulator.md list them."""
 
 

@@ -1,4 +1,4 @@
-"""The heading model, against value iteration over all of its states."""
+"""The heading model, against value iteration over all of its states, and its repairs."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.grid import peak_memory
 from benchmarks.sites import Site, Trip, large_maps, lengths_along, main_map, name_of, new_goal
-from benchmarks.timing import apart, at_least, at_most, duration, table
+from benchmarks.timing import apart, at_least, at_most, duration, seconds, table
 from rtdp_planner import Planner, Settings, load_map
 from rtdp_planner.errors import PoseError
 
@@ -32,7 +32,7 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
     for robot, footprint in (("Default disc", ""), ("1.2 x 0.6 m", CART)):
         planner = Planner(site.grid, Settings(motion="heading", footprint=footprint))
         planner.warm_up()
-        trips, states = _trips(site, planner, rng), planner.state_count()
+        trips, states = posed_trips(site, planner, rng), planner.state_count()
         timed = [new_goal(planner, trip, runs=1) for trip in trips]
         time = median(time for time, _ in timed)
         stored = 100 * median(plan.touched for _, plan in timed) / states
@@ -55,12 +55,33 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
             duration(time),
             *at_most(time / site.dijkstra, 5),
         ]
-        if not footprint:
+        if footprint:
+            yield repair_row(robot, site, planner, rng)
+        else:
             peak = apart(peak_memory, path, "heading", longest) / 1e6
             yield [f"{robot}: its peak memory", "", *at_most(peak, 1000, " MB")]
 
 
-def _trips(site: Site, planner: Planner, rng: np.random.Generator) -> list[Trip]:
+def repair_row(robot: str, site: Site, planner: Planner, rng: np.random.Generator) -> list[str]:
+    """Scans of a box 2.5 m ahead, as the robot drives the first metre of its longest trip."""
+    start, goal = site.longest_roomy_trip()
+    path, times = planner.plan(start, goal).path, []
+    ring = 0.25 * np.exp(1j * np.linspace(0.0, 2.0 * np.pi, 40))
+    lengths = lengths_along(path)
+    for first in np.linspace(0.0, 0.3 * lengths[-1], 5):
+        planner.set_obstacles([])
+        planner.plan(path[lengths.searchsorted(first)], goal)
+        for along in np.linspace(first, first + 1.0, 10):
+            here, box = path[lengths.searchsorted([along, first + 2.5])]
+            points = np.column_stack([ring.real, ring.imag]) + rng.normal(box[:2], 0.02)
+            taking = seconds(planner.set_obstacles, points)
+            times.append(taking + seconds(lambda here=here: planner.plan(here, goal).path))
+    planner.set_obstacles([])
+    job = f"{robot}: a scan and repair, {0.85 * lengths[-1]:.0f} m to go, against Dijkstra"
+    return [job, duration(median(times)), *at_most(median(times) / site.dijkstra, 0.03)]
+
+
+def posed_trips(site: Site, planner: Planner, rng: np.random.Generator) -> list[Trip]:
     """Random poses between which the robot has a way."""
     trips: list[Trip] = []
     while len(trips) < TRIPS:

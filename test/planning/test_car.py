@@ -246,6 +246,22 @@ def test_planning_again_from_along_the_path_keeps_the_manoeuvre(seed, noise):
         assert cusps_of(path) <= cusps_of(first[row - 2 :])
 
 
+def test_a_car_that_is_being_driven_keeps_off_full_lock():
+    for margin, low, high in ((0.0, 1.0, 1.06), (1.0, 1.19, 3.0)):
+        path = car(floor(14, 10)).plan((4, 3, 0), (3, 7, math.pi), margin=margin).path
+        assert low < (steps_of(path) / (np.abs(wrapped(np.diff(path[:, 2]))) + 1e-9)).min() < high
+
+
+def test_a_goal_under_an_obstacle_moves_or_is_refused():
+    planner, trip = car(floor(14, 6), goal_tolerance=0.3), ((1.0, 3.0, 0.0), (12.0, 3.0, 0.0))
+    planner.set_obstacles([(12.7, 3.0)])
+    plan = planner.plan(*trip)
+    assert plan.goal_moved and math.dist(plan.path[-1], trip[1]) < 0.3
+    assert_drivable(planner, plan.path, trip[0])
+    with pytest.raises(GoalOccupiedError, match="footprint does not fit"):
+        planner.plan(trip[0], (13.5, 3.0, 0.0))
+
+
 def test_a_blocked_path_is_given_up():
     planner, trip = car(floor(14, 6)), ((1.0, 3.0, 0.0), (12.0, 3.0, 0.0))
     assert np.ptp(planner.plan(*trip).path[:, 1]) < 1e-6
@@ -263,6 +279,8 @@ def test_it_leaves_its_padding_and_a_keepout_zone_without_spinning():
         assert (turns <= np.abs(steps_of(plan.path)) + 1e-9).all()
     with pytest.raises(StartOccupiedError, match="does not fit at the start"):
         planner.plan((13.9, 3.0, 0.0), (10.0, 4.0, 0.0))
+    with pytest.raises(StartOccupiedError, match="escape_distance"):
+        planner.variant(escape_distance=0.2).plan((6.5, 3.0, 1.0), (10.0, 4.0, 0.0))
 
 
 def test_shortcuts_keep_to_lanes_and_out_of_slow_zones():

@@ -1,7 +1,7 @@
 """The heading model of a car, which joins and leaves its lattice by exact curves."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,10 @@ from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
 from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, Goals, goal_region
 from rtdp_planner.models.footprint import DEEPEST
+from rtdp_planner.models.heading.car_goals import CarGoal, fitting
 from rtdp_planner.models.heading.car_paths import (
     cost_of,
+    curve_between,
     curves_through,
     joined,
     rejoined,
@@ -23,8 +25,14 @@ from rtdp_planner.models.heading.car_paths import (
     still_free,
     total_cost,
 )
-from rtdp_planner.models.heading.collision import GEAR, Leeway, Scene, pose_in
-from rtdp_planner.models.heading.connections import Connections, Connector, gears_of, longest_nearby
+from rtdp_planner.models.heading.collision import GAP, GEAR, Leeway, Scene, pose_in
+from rtdp_planner.models.heading.connections import (
+    Connections,
+    Connector,
+    gears_of,
+    leeway_at,
+    longest_nearby,
+)
 from rtdp_planner.models.heading.curves import (
     BACKWARD,
     EITHER,
@@ -34,8 +42,8 @@ from rtdp_planner.models.heading.curves import (
     shortest_curve,
 )
 from rtdp_planner.models.heading.heading_motion import HeadingMotion
-from rtdp_planner.models.heading.lattice import HEADINGS, YAWS
-from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISH, FINISHES, place
+from rtdp_planner.models.heading.lattice import YAWS
+from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISH, FINISHES
 from rtdp_planner.models.heading.wave import Starts
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.solvers.budget import Budget
@@ -50,16 +58,6 @@ _LOCK_COST = 0.3
 """For a robot that is being driven, the extra cost of a radian near full lock, in radii."""
 _MOST_TARGETS = 64
 """With more, no search is made for tight ways to each."""
-_OTHER_PLACES = 8
-"""How many of the nearest free places may stand in for a goal that is not free."""
-
-
-class _Goal(NamedTuple):
-    """Poses are in metres along the grid's axes."""
-
-    pose: Endpoint
-    targets: list[Pose]
-    """The exact poses that may end the trip."""
 
 
 class _Departure(NamedTuple):
@@ -84,18 +82,24 @@ class CarMotion(HeadingMotion):
         self._end = self.model.stride - 1
         self._near = 2.0 * self._scene.car.radius + 1.0
         """Metres within which one curve may lead from the start to the goal."""
-        self._goals: list[_Goal] = []
+        self._goals: list[CarGoal] = []
         self._finishes = Connections.cheapest([])
         self._departure: _Departure | None = None
-        self._undecided = self._edited = self._driven = self._thorough = False
+        self._undecided = False
+        """The budget ran out before the last start found its way onto the lattice."""
+        self._driven = self._thorough = self._edited = False
         self._path: Floats | None = None
+        """The last one, which must be checked again if the terrain has been edited since."""
 
     def warm_up(self, thorough: bool) -> None:
         super().warm_up(thorough)
         scene, pose = self._scene, (0.0, 0.0, 0.0)
-        leeway, rows = self._leeway(pose, 0.0), standing(pose)
+        leeway, rows = (
+            leeway_at(scene, self._terrain, pose, 0.0),
+            curve_between(scene, pose, pose, FORWARD, 1.0),
+        )
         next(Connector(self.model, scene, pose, True, leeway).nearby())
-        cost_of(scene, curves_through(scene, rows[:, :3].copy(), np.ones(1, np.int64), np.ones(1)))
+        cost_of(scene, rows)
         still_free(scene, smoothed(scene, rows, False))
         shortest_curve(pose, pose, scene.car)
         rejoined(scene, rows, (0.0, 0.0, 0.1), leeway, False)
@@ -107,20 +111,15 @@ class CarMotion(HeadingMotion):
 
     def _set_goal(self, poses: Goals) -> tuple[bool, float]:
         regions = [self.region(pose) for pose in poses]
-        goals = [self._goal(*each) for each in zip(poses, regions, strict=True)]
-        if goals != self._goals:
-            self._path = None
+        goals = [
+            CarGoal.of(self._own(p), r, self._scene) for p, r in zip(poses, regions, strict=True)
+        ]
+        self._path = self._path if goals == self._goals else None
         self.regions, self._goals, self._departure = regions, goals, None
         self._thorough &= poses == self._poses
-        targets, parts = [target for goal in goals for target in goal.targets], []
-        for target in targets:
-            connector = Connector(self.model, self._scene, target, False, self._leeway(target, 0.0))
-            parts += connector.further(0.0) if self._thorough else connector.nearby()
-        if self._thorough:
-            parts += [
-                part for each in zip(poses, regions, strict=True) for part in self._inexact(*each)
-            ]
-        finishes, metres = Connections.cheapest(parts), longest_nearby(self.model, self._scene)
+        around = self._space, self._scene, self._terrain, self._thorough
+        finishes = Connections.cheapest(part for goal in goals for part in goal.finishes(*around))
+        metres = longest_nearby(self.model, self._scene)
         metres += 2.0 * self._near * self._thorough
         if len(self._space.goals) and all(map(np.array_equal, finishes[:3], self._finishes)):
             self._finishes = finishes
@@ -139,7 +138,7 @@ class CarMotion(HeadingMotion):
 
     def region(self, goal: Endpoint) -> GoalRegion:
         cell = self._terrain.grid.cell_at(*goal[:2])
-        if cell and self._settings.corners and self._fitting(self._own(goal)):
+        if cell and self._settings.corners and fitting(self._scene, self._own(goal)):
             return GoalRegion(np.array(cell[:1]), np.array(cell[1:]), False)
         return goal_region(self._terrain, goal, self.fits(goal))
 
@@ -150,7 +149,7 @@ class CarMotion(HeadingMotion):
             scene, parts = self._scene, self._space.sweeps.parts
             if not live:
                 scene = Scene.of(self._terrain, Box(row, row + 1, column, column + 1), parts, live)
-            return bool(self._fitting(((column + 0.5) * size, (row + 0.5) * size, *yaw), scene))
+            return bool(fitting(scene, ((column + 0.5) * size, (row + 0.5) * size, *yaw)))
 
         return np.vectorize(fits, [bool]) if self._settings.corners else None
 
@@ -163,10 +162,10 @@ class CarMotion(HeadingMotion):
 
     def join(self, start: Endpoint, entry: Entry, budget: Budget) -> Entry:
         scene, pose = self._scene, self._own_pose(start)
-        leeway, self._undecided = self._leeway(pose, 0.01), False
+        leeway, self._undecided = leeway_at(scene, self._terrain, pose, 0.01), False
         escaping = leeway.solid > Kind.KEEPOUT or scene.gap(pose) <= scene.padding
         rest = self._rest(pose, leeway)
-        arrived = any(self._within(pose, goal) for goal in self._goals)
+        arrived = any(goal.within(pose, self._settings) for goal in self._goals)
         curve = rest if rest is not None and len(rest) * scene.step < self._near else None
         if curve is None:
             curve = self._direct(pose, leeway, arrived)
@@ -185,6 +184,13 @@ class CarMotion(HeadingMotion):
         if state == self._end:
             self._unreachable = state if curve is None else None
         curve = standing(pose) if curve is None else curve
+        if escaping and not arrived:
+            cost_of(scene, priced := curve.copy())
+            if (
+                np.sum(priced[1:, GAP] <= scene.padding) * scene.step
+                > self._settings.escape_distance
+            ):
+                raise self._no_way_out(start)
         action = self._name(_JOIN, curve[1, GEAR] < 0) if len(curve) > 1 and not arrived else ""
         poses = self._in_map(curve[:-1] if escaping and not arrived else curve[:0])
         entry = Entry(state, poses, cost if action else 0.0, action)
@@ -210,7 +216,7 @@ class CarMotion(HeadingMotion):
         if len(states) > 1:
             finish = self._finishes.states.searchsorted(states[-2])
             last = self._finishes.paths[finish]
-            poses = np.vstack([self._own_poses(states[:-1]), last[0, :3]])
+            poses = np.vstack([self._space.poses(states[:-1]), last[0, :3]])
             gears, radii = gears_of(self.model, states), np.full(len(states), scene.car.radius)
             gears[-1], radii[-1] = gears[-2], self._finishes.radii[finish]
             rows = joined(rows, curves_through(scene, poses, gears, radii), last)
@@ -218,19 +224,16 @@ class CarMotion(HeadingMotion):
         if path is not rest:
             scene = scene._replace(lock_cost=_LOCK_COST * scene.car.radius * self._driven)
             cost = cost_of(scene, rows)
-            if (
-                rest is not None
-                and total_cost(scene, rest) <= cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST
-            ):
+            most = cost * (1.0 + _SWITCH_SHARE) + _SWITCH_COST
+            if rest is not None and total_cost(scene, rest) <= most:
                 path = rest
             elif entry.action or len(states) > 1:
                 path = smoothed(scene, rows, self._settings.allow_reverse)
         self._path, self._edited = path, False
-        if not entry.action and action != NO_ACTION:
-            entry = entry._replace(
-                action=self._name(action, gears_of(self.model, states[:1])[0] < 0)
-            )
-        return self._as_given(rows, start), self._as_given(path, start), entry.action
+        name = entry.action
+        if not name and action != NO_ACTION:
+            name = self._name(action, gears_of(self.model, states)[0] == BACKWARD)
+        return self._as_given(rows, start), self._as_given(path, start), name
 
     def path(self, states: States) -> Floats:
         poses = super().path(states)
@@ -263,60 +266,6 @@ class CarMotion(HeadingMotion):
                 return self._outcomes(state, pose, index)
         return [Outcome(1.0, (pose[0], pose[1], pose[2]), True)]
 
-    def _goal(self, pose: Endpoint, region: GoalRegion) -> _Goal:
-        own, size = self._own(pose), self._scene.resolution
-        if not region.covered and (targets := self._fitting(own)):
-            return _Goal(own, targets)
-        cells = np.column_stack([region.columns, region.rows])[:_OTHER_PLACES]
-        places = [(x, y, *own[2:]) for x, y in ((cells + 0.5) * size).tolist()]
-        return _Goal(own, [target for each in places for target in self._fitting(each)])
-
-    def _fitting(self, pose: Endpoint, scene: Scene | None = None) -> list[Pose]:
-        """The pose if the robot fits there; without a yaw, each heading at which it does."""
-        scene = scene or self._scene
-        poses = [(pose[0], pose[1], yaw) for yaw in pose[2:] or YAWS[:HEADINGS].tolist()]
-        return [p for p in poses if not self._settings.corners or scene.gap(p) > scene.padding]
-
-    def _inexact(self, pose: Endpoint, region: GoalRegion) -> Iterator[Connections]:
-        """The states within the tolerances. To end there costs as much as a loop."""
-        space, own, size = self._space, self._own(pose), self._scene.resolution
-        box = Box.around(region.rows, region.columns)
-        box = (
-            box.grown(math.ceil(self._settings.goal_tolerance / size)).overlap(
-                self._terrain.grid.box
-            )
-            or box
-        )
-        rows, headings, columns = np.nonzero(space.states_in(box := space.within(box)))
-        states = space.state(rows + box.row0, headings, columns + box.column0)
-        states = states[self._within(self._own_poses(states).T, _Goal(own, []))]
-        radius = self._scene.car.radius
-        for state, end in zip(states[:, None], self._own_poses(states), strict=True):
-            yield Connections.of(
-                state, np.array([math.tau * radius + self._near]), radius, standing(end)
-            )
-
-    def _within(self, pose: Any, goal: _Goal) -> Any:
-        """Whether a pose, or each of some columns of them, is within the tolerances of a goal."""
-        settings, near = self._settings, False
-        for each in (goal.pose, *goal.targets):
-            close = np.hypot(pose[0] - each[0], pose[1] - each[1]) <= settings.goal_tolerance + 1e-6
-            turn = abs(wrapped(pose[2] - goal.pose[2])) if len(goal.pose) > 2 else 0.0
-            near = near | close & (turn <= settings.yaw_tolerance)
-        return near
-
-    def _leeway(self, pose: Pose, closer: float) -> Leeway:
-        """A robot that is within its padding, or nearly, may come `closer`, but not by half."""
-        scene, solid = self._scene, Kind.KEEPOUT.value
-        gap = scene.gap(pose)
-        if gap <= scene.padding and (beyond := scene.gap(pose, solid + 1)) > gap:
-            gap, solid = beyond, solid + 1
-        cell = int(pose[1] / scene.resolution), int(pose[0] / scene.resolution)
-        # Only a costmap blocks cells for a reason that the gap does not show.
-        tight = gap < scene.padding + scene.resolution or bool(self._terrain.kind[cell])
-        inflated = tight or self._terrain.costmap is None
-        return Leeway(min(scene.padding, gap - max(min(closer, gap / 2), 1e-6)), inflated, solid)
-
     def _rest(self, pose: Pose, leeway: Leeway) -> Floats | None:
         """The last path from a pose near it, if that is free and still ends at a goal."""
         scene, reverses = self._scene, self._settings.allow_reverse
@@ -326,7 +275,7 @@ class CarMotion(HeadingMotion):
         rest, exact = found
         if exact:
             return rest if not self._edited or still_free(scene, rest) else None
-        ends = any(self._within(rest[-1], goal) for goal in self._goals)
+        ends = any(goal.within(rest[-1], self._settings) for goal in self._goals)
         return rest if ends and cost_of(scene, rest, leeway) < math.inf else None
 
     def _direct(self, pose: Pose, leeway: Leeway, arrived: bool) -> Floats | None:
@@ -337,8 +286,7 @@ class CarMotion(HeadingMotion):
             if (apart := math.dist(pose[:2], target[:2])) < self._near:
                 length = curve_length(shortest_curve(pose, target, scene.car, gears))
                 if length < (1.1 * apart if arrived else self._near):
-                    both = np.array([pose, target]), np.full(2, gears), np.full(2, scene.car.radius)
-                    rows = curves_through(scene, *both)
+                    rows = curve_between(scene, pose, target, gears, scene.car.radius)
                     if (cost := cost_of(scene, rows, leeway)) < best:
                         best, found = cost, rows
         return found
@@ -359,10 +307,9 @@ class CarMotion(HeadingMotion):
             elif effort:
                 break
             if effort and rest is not None and len(rest) > 1:
-                starts.costs[gears_of(self.model, starts.states) != rest[1, GEAR]] += (
-                    self._settings.cusp_cost
-                )
-            if len(starts.states):
+                changes = gears_of(self.model, starts.states) != rest[1, GEAR]
+                starts.costs[changes] += self._settings.cusp_cost
+            if len(starts.states) and len(self._finishes.states):
                 index, cost = self._best(Starts(starts.states, starts.costs), budget)
                 if cost < math.inf or budget.spent():
                     break
@@ -374,24 +321,17 @@ class CarMotion(HeadingMotion):
                 self._wave.grow(starts, budget, None)
             return self._wave.best(starts)
         self._space.connect(budget)
-        goal, poses = (
-            pose_in(self._last_poses(starts.states[:1]), 0),
-            self._own_poses(starts.states),
-        )
-        totals = starts.costs + [
-            curve_length(shortest_curve(p, goal, self._scene.car)) for p in poses
-        ]
+        goal, poses = pose_in(self._finishes.paths[0], -1), self._space.poses(starts.states)
+        curves = (shortest_curve(pose, goal, self._scene.car) for pose in poses)
+        totals = starts.costs + list(map(curve_length, curves))
         totals[self.model.words[starts.states] & ALIVE == 0] = math.inf
         return int(totals.argmin()), float(totals.min())
 
     def _leaving(self, starts: Connections, index: int) -> Floats:
         path, state = starts.paths[index], starts.states[index : index + 1]
-        poses, gears = (
-            np.vstack([path[-1, :3], self._own_poses(state)]),
-            gears_of(self.model, state).repeat(2),
-        )
+        end, gear = pose_in(self._space.poses(state), 0), int(gears_of(self.model, state)[0])
         return joined(
-            path, curves_through(self._scene, poses, gears, np.full(2, starts.radii[index]))
+            path, curve_between(self._scene, pose_in(path, -1), end, gear, starts.radii[index])
         )
 
     def _last_poses(self, states: States) -> Floats:
@@ -412,13 +352,6 @@ class CarMotion(HeadingMotion):
 
     def _name(self, action: int, backward: Any) -> str:
         return CAR_ACTIONS[action + len(_FORWARD) * bool(backward)]
-
-    def _own_poses(self, states: States) -> Floats:
-        (rows, headings, columns), size = place(self.model, states), self._scene.resolution
-        poses, pitch = np.empty((len(states), 3)), self._space.pitch
-        poses[:, 0], poses[:, 1] = (columns * pitch + 0.5) * size, (rows * pitch + 0.5) * size
-        poses[:, 2] = YAWS[headings]
-        return poses
 
     def _in_map(self, rows: Floats) -> Floats:
         grid, poses = self._terrain.grid, np.empty((len(rows), 3))

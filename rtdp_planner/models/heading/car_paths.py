@@ -63,6 +63,10 @@ def curves_through(scene: Scene, poses: Floats, gears: NDArray[np.int64], radii:
         size *= 4
 
 
+def curve_between(scene: Scene, start: Pose, end: Pose, gears: int, radius: float) -> Floats:
+    return curves_through(scene, np.array([start, end]), np.full(2, gears), np.full(2, radius))
+
+
 def cost_of(scene: Scene, rows: Floats, leeway: Leeway = ANY) -> float:
     """Price a path, with its cusps; infinite if it breaks a rule."""
     return _cost(scene, rows, leeway)

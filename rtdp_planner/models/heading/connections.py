@@ -10,14 +10,23 @@ from numpy.typing import NDArray
 
 from rtdp_planner.geometry import Pose, compose
 from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.models.heading.car_paths import (
     cost_of,
-    curves_through,
+    curve_between,
     joined,
     standing,
     total_cost,
 )
-from rtdp_planner.models.heading.collision import COLUMNS, GEAR, Leeway, Scene, pose_in, price
+from rtdp_planner.models.heading.collision import (
+    COLUMNS,
+    GEAR,
+    SOLID,
+    Leeway,
+    Scene,
+    pose_in,
+    price,
+)
 from rtdp_planner.models.heading.curves import (
     BACKWARD,
     FORWARD,
@@ -107,8 +116,8 @@ class Connector(NamedTuple):
             here = pose_in(path, -self.leaving)
             ahead = gear * way * radius * step * np.sinc(step / math.tau)
             chord = compose((0.0, 0.0, side * step / 2), (float(ahead), 0.0, side * step / 2))
-            ends = np.array([here, compose(here, chord)][::way])
-            arc = curves_through(self.scene, ends, np.full(2, gear), np.full(2, radius))
+            start, end = (here, compose(here, chord))[::way]
+            arc = curve_between(self.scene, start, end, gear, radius)
             if cost_of(self.scene, arc, self.leeway) < math.inf:
                 path, turned = joined(*(path, arc)[::way]), turned + step
                 yield path
@@ -126,11 +135,23 @@ class Connector(NamedTuple):
         count, refused = _join(
             self.model, scene, pose, curves, self.leeway, states, costs, rows, curve
         )
-        states, costs = states[:count], costs[:count]
+        states, costs = states[:count].copy(), costs[:count].copy()
         if len(path) > 1:
             changes = gears_of(self.model, states) != path[-1 if self.leaving else 1, GEAR]
             costs += total_cost(scene, path) + scene.car.cusp_cost * changes
         return Connections.of(states, costs, radius, path), refused
+
+
+def leeway_at(scene: Scene, terrain: Terrain, pose: Pose, closer: float) -> Leeway:
+    """A robot that is within its padding, or nearly, may come `closer`, but not by half."""
+    gap, solid = scene.gap(pose), SOLID
+    if gap <= scene.padding and (beyond := scene.gap(pose, SOLID + 1)) > gap:
+        gap, solid = beyond, SOLID + 1
+    cell = int(pose[1] / scene.resolution), int(pose[0] / scene.resolution)
+    # Only a costmap blocks cells for a reason that the gap does not show.
+    tight = gap < scene.padding + scene.resolution or bool(terrain.kind[cell])
+    least = min(scene.padding, gap - max(min(closer, gap / 2), 1e-6))
+    return Leeway(least, tight or terrain.costmap is None, solid)
 
 
 def gears_of(model: HeadingModel, states: States) -> NDArray[np.int64]:

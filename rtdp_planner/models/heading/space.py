@@ -12,7 +12,7 @@ from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
-from rtdp_planner.models.heading.lattice import MOVES, Lattice
+from rtdp_planner.models.heading.lattice import MOVES, YAWS, Lattice
 from rtdp_planner.models.heading.model import (
     ALIVE,
     FINISHES,
@@ -83,6 +83,17 @@ class HeadingSpace:
         """The rows and columns of the planning grid."""
         rows, _, columns = place(self.model, states)
         return rows * self.pitch, columns * self.pitch
+
+    def poses(self, states: States) -> NDArray[np.float64]:
+        """Rows of x and y in metres along the grid's axes, and yaw."""
+        (rows, headings, columns), size = place(self.model, states), self._terrain.grid.resolution
+        poses = np.empty((len(states), 3))
+        poses[:, 0], poses[:, 1] = (
+            (columns * self.pitch + 0.5) * size,
+            (rows * self.pitch + 0.5) * size,
+        )
+        poses[:, 2] = YAWS[headings]
+        return poses
 
     def within(self, box: Box) -> Box:
         """The lattice's rows and columns in a box of the planning grid."""
