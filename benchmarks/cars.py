@@ -21,8 +21,8 @@ _GEARS = {False: "forward only", True: "with reversing"}
 def run(folder: Path | None, rng: np.random.Generator) -> None:
     header = "Turning radius", "Gears", "Worst", "Mean", "Target"
     table("A car's path on open floor, over the shortest curve", header, _open_floor(rng))
-    header, path = ("Job", "Measured", "Figure", "Target"), main_map(folder)
-    table(f"{name_of(path)} for a tugger with a radius of 1 m", header, _times(path, rng))
+    columns, path = ("Job", "Measured", "Figure", "Target"), main_map(folder)
+    table(f"{name_of(path)} for a tugger with a radius of 1 m", columns, _times(path, rng))
 
 
 def _tugger(grid: OccupancyMap, radius: float, reverses: bool) -> Planner:

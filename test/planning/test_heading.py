@@ -133,6 +133,45 @@ def test_bounds_hold_over_all_headings_before_and_after_edits(seed, monkeypatch)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
+    """Against a whole-map solve from nothing, which the test above holds to the exact costs."""
+    monkeypatch.setattr(wave, "_RAISES", ((0.5, 0.3), (1.0, 1.0)))
+    radius = (0.0, 0.3, 0.0, 0.9)[seed % 4]
+    rng = np.random.default_rng(seed)
+    settings = Settings(motion="heading", min_turning_radius=radius, allow_reverse=seed % 3 == 0)
+    planner = Planner(OccupancyMap(np.zeros((100, 260), np.int8), 0.05), settings)
+    planner.set_obstacles(points := rng.uniform((2, 1), (10, 4), (4, 2)))
+    start, goal = (1.0, 2.5, 0.0), (12.0, 2.5, 0.0)
+    for _ in range(5):
+        ahead = planner.plan(start, goal).path
+        start = ahead[min(rng.integers(25), len(ahead) - 1)] if len(ahead) else start
+        points[rng.integers(4)] = start[0] + rng.uniform(1.2, 4), start[1] + rng.normal(0, 0.3)
+        planner.set_obstacles(points)
+        planner.plan(start, goal, cancel=after(rng.integers(4)))
+        assert planner.plan(start, goal).status in ("solved", "unreachable")
+        fresh = planner.variant(tolerance=1e-4)
+        fresh.plan(start, goal, whole_map=True)
+        bounds, exact = (each._policy.motion.heuristic for each in (planner, fresh))
+        states = np.flatnonzero(planner._policy.motion.model.words & VALID)
+        known = states[planner._policy.motion._wave.values(states) < math.inf]
+        for state in [*rng.choice(states, 150).tolist(), *rng.choice(known, 250).tolist()]:
+            assert bounds.lower(state) <= exact.upper(state)
+            assert bounds.upper(state) >= exact.lower(state)
+
+
+def test_a_repair_near_the_robot_costs_the_same_however_far_the_goal_is():
+    grid, backups = OccupancyMap(np.zeros((100, 1300), np.int8), 0.05), []
+    for goal in ((12.0, 2.5), (62.0, 2.5)):
+        planner = Planner(grid, Settings(motion="heading", footprint=CART))
+        planner.plan((1.0, 2.5, 0.0), goal)
+        planner.set_obstacles([(3.5, 2.5)])
+        plan = planner.plan((1.0, 2.5, 0.0), goal)
+        assert plan.status == "solved"
+        backups.append(plan.backups.heuristic)
+    assert backups[1] < 1.6 * backups[0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_models_own_backup_is_the_general_one_to_the_last_bit(seed):
     rng, planner = drawn(seed, heuristic="distance")
     edit_at_random(rng, planner)

@@ -298,6 +298,7 @@ class CarMotion(HeadingMotion):
         own, index, cost = self._states_at(pose), 0, math.inf
         starts = Connections.of(own, np.zeros(len(own)), 1.0, standing(pose))
         connector = Connector(self.model, self._scene, pose, True, leeway)
+        cell = int(pose[1] / self._scene.resolution), int(pose[0] / self._scene.resolution)
         # A pose that is a state starts there. Longer curves are tried only if there is no way.
         for effort in range(3):
             if effort == 1:
@@ -310,7 +311,7 @@ class CarMotion(HeadingMotion):
                 changes = gears_of(self.model, starts.states) != rest[1, GEAR]
                 starts.costs[changes] += self._settings.cusp_cost
             if len(starts.states) and len(self._finishes.states):
-                index, cost = self._best(Starts(starts.states, starts.costs), budget)
+                index, cost = self._best(Starts(starts.states, starts.costs, cell), budget)
                 if cost < math.inf or budget.spent():
                     break
         return index, cost, starts
@@ -337,7 +338,8 @@ class CarMotion(HeadingMotion):
     def _last_poses(self, states: States) -> Floats:
         """Where the trip ends from some states that finish it. From others, at the first goal."""
         paths = dict(zip(self._finishes.states.tolist(), self._finishes.paths, strict=True))
-        first = standing((*self._goals[0].pose, 0.0)[:3])
+        x, y, yaw, *_ = *self._goals[0].pose, 0.0
+        first = standing((x, y, yaw))
         return np.array([pose_in(paths.get(state, first), -1) for state in states.tolist()])
 
     def _states_at(self, pose: Pose) -> States:

@@ -162,7 +162,7 @@ def _swept_gap(scene: Scene, pose: Pose, slot: int, leeway: Leeway) -> float:
     for row in range(int(bottom - gap), int(top + gap) + 2):
         column = first
         while True:
-            run = np.int64(scene.runs[np.uint64(row), np.uint64(column)])
+            run = int(np.int64(scene.runs[np.uint64(row), np.uint64(column)]))
             column += run
             if column > last:
                 break
@@ -192,7 +192,7 @@ def price(scene: Scene, rows: Floats, first: int, last: int, leeway: Leeway, mos
         if not (0.0 <= x < width and 0.0 <= y < height):
             return math.inf
         east, north = rows[k, 0] - rows[k - 1, 0], rows[k, 1] - rows[k - 1, 1]
-        weight = np.float64(scene.weights[int(y), int(x)])
+        weight = float(np.float64(scene.weights[int(y), int(x)]))
         if weight == math.inf and leeway.inflated:
             weight = 1.0 + scene.clearance_weight
         if checks and scene.lanes.size:

@@ -200,7 +200,11 @@ class HeadingMotion:
         listed = not self._wave or self._settings.solver not in ("auto", *TRIAL_SOLVERS)
         wave, hopeless = self._wave, state is not None and state == self._unreachable
         if wave and not (hopeless or wave.covers(state)):
-            starts = None if state is None else Starts(np.array([state]), np.zeros(1))
+            starts = (
+                None
+                if state is None
+                else Starts(np.array([state]), np.zeros(1), self._space.cells(state))
+            )
             if not wave.grow(starts, budget, on_round):
                 self._unreachable = state
             elif not wave.covers(state):

@@ -114,7 +114,7 @@ class Lattice(NamedTuple):
         """The cells of the planning grid under the robot's centre during a move, in order."""
         points = self.poses(heading, move)[:, 1::-1]
         if not self.radius:
-            points = np.linspace(*points, max(round(np.abs(points).max()), 1) + 1)
+            points = np.linspace(points[0], points[1], max(round(np.abs(points).max()), 1) + 1)
         line = [(0, 0)]
         for cell in dict.fromkeys(map(tuple, points.round(9).round().astype(int).tolist()[1:])):
             if len(line) > 1 and math.dist(line[-2], cell) < 1.5:

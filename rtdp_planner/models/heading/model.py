@@ -118,8 +118,8 @@ class HeadingModel(NamedTuple):
         if word & (VALID | GOAL) != VALID:
             return 0.0, NO_ACTION
         if word & FINISHES:
-            cost = np.float64(self.finish_costs[state]) + value(values, self.stride - 1)
-            return cost, FINISH if cost < math.inf else NO_ACTION
+            finish = np.float64(self.finish_costs[state]) + value(values, self.stride - 1)
+            return finish, FINISH if finish < math.inf else NO_ACTION
         row, heading, column = _place(self, state)
         weight, slip = np.float64(self.weights[row, column]), slip_at(self, row, column)
         best, choice = math.inf, NO_ACTION

@@ -99,21 +99,18 @@ def settle(
 ) -> tuple[int, int, float]:
     """Back up a tile's dirty lines, each after the rows that it drives toward.
 
-    Returns how many were backed up, how many more states have a value, and the least that moved.
+    Returns how many were backed up, how many more states have a value, and the least that moved
+    under its cutoff.
     """
-    (top, left), headings, backups, gained = (
-        corner(stencil.tiling, visit.tile),
-        stencil.tiling.headings,
-        0,
-        0,
-    )
-    lowest = filled(UNKNOWN, load(pages.pool, 0))
+    (top, left), headings = corner(stencil.tiling, visit.tile), stencil.tiling.headings
+    lowest, backups, gained = filled(UNKNOWN, load(pages.pool, 0)), 0, 0
     for southward in range(2):
         allowed = stencil.halves[southward]
         for index in range(visit.rows):
             row = index if southward else visit.rows - 1 - index
-            line, cell = np.uint64(visit.tile * LINE + row), (top + row) * model.stride + left
-            due = np.int64(visit.dirty[line]) & allowed
+            number, cell = visit.tile * LINE + row, (top + row) * model.stride + left
+            line = np.uint64(number)
+            due = int(np.int64(visit.dirty[line])) & allowed
             if not due:
                 continue
             weight = converted(least(load(stencil.weights, cell), LARGEST), lowest)
@@ -147,8 +144,9 @@ def settle(
                     if page != pages.owned[np.uint64(entry)]:
                         page = writable(pages, entry)
                     store(pages.pool, page + row * LINE, where(moves, best, value))
-                    lowest = where(moves, least(lowest, best, value), lowest)
-                    mark_sources(stencil, visit.dirty, np.int64(line), heading, bits(moves))
+                    lesser = least(best, value)
+                    lowest = where(moves & (lesser < cutoff), least(lowest, lesser), lowest)
+                    mark_sources(stencil, visit.dirty, number, heading, bits(moves))
     return backups, gained, np.float64(smallest(lowest))
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from rtdp_planner.jit.simd import aligned
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.models.endpoints import Cell
 from rtdp_planner.models.grid.bounds import Distance, GridBounds
 from rtdp_planner.models.grid.space import GridSpace
 from rtdp_planner.models.grid.wave import Wave
@@ -38,6 +39,7 @@ from rtdp_planner.solvers.budget import Budget
 
 _LINES_PER_CALL = 65_536
 _TIGHTEST = 1e-6
+_ERRORS = {real: 4.0 * float(np.finfo(real).eps) for real in (np.float32, np.float64)}
 # Shares of the tolerance: for falls too small to be made, and for rounding on either side.
 _FALL, _ROUNDING = 0.55, 0.18
 # The first level is the 2-D bound, this much more, and what turning may add: a quarter turn on the
@@ -60,6 +62,8 @@ class Starts(NamedTuple):
 
     states: States
     costs: NDArray[np.float64]
+    cell: Cell | None
+    """The robot's, on the planning grid."""
 
 
 class HeadingWave:
@@ -73,6 +77,7 @@ class HeadingWave:
         self._turning = lattice.radius * terrain.grid.resolution * _CAR_TURN or float(
             lattice.slow[:4, TURN_LEFT].sum()
         )
+        self._kinds = terrain.kind
         self._plane = GridSpace(terrain, bare=True)
         self._plane_wave = Wave(self._plane, 0.01, steered=False)
         self._plane_from: States | None = None
@@ -187,7 +192,6 @@ class HeadingWave:
                 self._set_level(self._highest(np.float64))
                 continue
             (index, cost), level = self.best(starts), self._cutoff.level
-            cost -= float(starts.costs.min())
             if cost + self._margin <= level or (self._raises is not None and cost < math.inf):
                 if self._raises is None and level > (enough := cost + 2.0 * self._margin + _SPARE):
                     # A lower level makes for a smaller proof, and for smaller repairs.
@@ -241,12 +245,14 @@ class HeadingWave:
         return robot.radius == math.inf or straight_line(robot, row, column) > _STRAYED
 
     def _measure_from(self, starts: Starts, budget: Budget) -> bool:
-        """Measure the cutoffs from the starts' cells. False without budget, or without a way."""
+        """Measure the cutoffs from the robot. False without budget, or without a way."""
         space, plane, wave = self._space, self._plane, self._plane_wave
-        self._set_cutoff(self._no_cutoff, 0.0)
+        self._cutoff, self._raises = self._no_cutoff, None
         if self._unseen:
             plane.refresh(self._unseen)
-        cells, self._unseen = np.unique(plane.state(*space.cells(starts.states))), None
+        is_free = starts.cell is not None and not self._kinds[starts.cell]
+        rows, columns = np.array(starts.cell)[:, None] if is_free else space.cells(starts.states)
+        cells, self._unseen = np.unique(plane.state(rows, columns)), None
         if self._plane_from is None or not np.array_equal(cells, self._plane_from):
             self._plane_from = cells
             plane.set_goal(cells)
@@ -257,16 +263,16 @@ class HeadingWave:
             wave.grow(goals[nearest], budget)
         self._goal_bound = 0.0 if budget.spent() else math.inf
         if not self._goal_bound or wave.values[goals[nearest]] == math.inf:
-            return False
-        robot = Circle.around(*place(self._model, starts.states)[::2], self._step)
+            # A car's first curve may pass where the 2-D wave cannot.
+            return is_free and self._measure_from(starts._replace(cell=None), budget)
+        robot = Circle.around(rows // space.pitch, columns // space.pitch, self._step)
         bounds = wave.bounds(GridBounds(Distance(plane.model.stride)))
         cutoff = self._no_cutoff._replace(robot=robot, plane=bounds)
         self._goal_bound = from_robot(cutoff, *place(self._model, int(ends[nearest]))[::2], False)
         self._margin, self._growth = self._cheapest + _MARGIN * self._turning, _GROWTH
-        level = self.best(starts)[1] - float(starts.costs.min()) + 1.5 * self._margin
+        level = self.best(starts)[1] + 1.5 * self._margin
         if level == math.inf:
-            level = self._goal_bound * (1.0 + _FIRST_EXCESS)
-            level += self._turning
+            level = self._goal_bound * (1.0 + _FIRST_EXCESS) + self._turning
         self._set_cutoff(cutoff, level)
         return True
 
@@ -353,13 +359,12 @@ class HeadingWave:
     def _highest(self, real: Any = None) -> float:
         """The largest value whose backup's rounding fits in its share of the tolerance."""
         allowed = _ROUNDING * self._tolerance / (1.0 + self._tolerance) * self._cheapest
-        error = 4.0 * float(np.finfo(real or self._uppers.pool.dtype).eps)
-        return min(allowed / error, float(LARGEST) / 2.0)
+        return min(allowed / _ERRORS[real or self._uppers.pool.dtype.type], float(LARGEST) / 2.0)
 
     def _use(self, real: Any) -> None:
         # Room for both bounds of every state, but only the pages that are filled take up memory.
         entries, used = len(self._tiles.rows) * self._tiling.headings, np.array([BLANK + PAGE])
-        on_map = np.count_nonzero(self._tiles.rows)
+        on_map = int(np.count_nonzero(self._tiles.rows))
         pool = aligned((2 * on_map * (self._tiling.headings + 1) + 3) * PAGE, real)
         pool[: BLANK + PAGE] = UNKNOWN
         self._uppers, self._lowers = (
