@@ -9,7 +9,6 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from rtdp_planner.drive.body import Floats
@@ -20,7 +19,6 @@ from rtdp_planner.fleet.intent import Intent
 from rtdp_planner.fleet.member import Member
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
-from rtdp_planner.mapping.scans import check_scan
 from rtdp_planner.mapping.site import Site
 from rtdp_planner.models.endpoints import Place
 from rtdp_planner.navigation import jobs
@@ -32,7 +30,8 @@ from rtdp_planner.navigation.loop_delay import LoopDelay
 from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
 from rtdp_planner.navigation.planning import Planning
 from rtdp_planner.navigation.pose_history import PoseHistory
-from rtdp_planner.navigation.readings import Reading, Readings
+from rtdp_planner.navigation.progress import StandstillLog
+from rtdp_planner.navigation.readings import SensorInputs
 from rtdp_planner.navigation.slip_learner import SlipLearner
 from rtdp_planner.navigation.stop_rules import StopRules
 from rtdp_planner.navigation.task import Parts, Task
@@ -51,11 +50,10 @@ T = TypeVar("T")
 
 _PATH_PAUSE = 10.0  # seconds without a path request that end a trip which another node drives
 _KEPT_BESIDE = 0.5  # metres round the body
-_LOG_PERIOD = 10.0
 _log = logging.getLogger(__name__)
 
 
-class Navigator:
+class Navigator(SensorInputs):
     """Owns the goal, the sensing and every rule for stopping. One thread at a time may use it.
 
     Times are seconds on the caller's clock. Without a `worker` it plans within `step` and counts
@@ -81,11 +79,11 @@ class Navigator:
             planner.configure(settings)
             world.adopt(planner.terrain.given)
         self._world, self._planning = world, Planning(worker, world, planner)
-        self._poses, self._perception = PoseHistory(), Perception(options, settings)
-        self.follower, self._readings = Follower(drive, settings), Readings()
+        super().__init__(Perception(options, settings))
+        self._poses, self.follower = PoseHistory(), Follower(drive, settings)
         self._memory, self._history = ObstacleMemory(), BlockageHistory(options.blockage_file)
         self._keeper, self._learner = SurroundingsKeeper(), SlipLearner()
-        self._member = Member()
+        self._member, self._standstill = Member(), StandstillLog()
         self._arrival = ArrivalEstimator(world, self._planning, self.follower)
         self._planning.routes.set_drive(drive)
         self._delay = LoopDelay()
@@ -97,7 +95,7 @@ class Navigator:
         self._outcome = NO_GOAL
         self._rules = StopRules(world, self._planning, self._poses, self._perception)
         self._time, self._is_new_goal, self._sensed_map = -math.inf, False, -1
-        self._path_asked_at = self._passed_at = self._logged_at = -math.inf
+        self._path_asked_at = self._passed_at = -math.inf
         if not planner and grid is not None:
             self.set_grid(0.0, "map", grid)  # type: ignore[arg-type]
 
@@ -211,57 +209,9 @@ class Navigator:
         if self.options.adapt and (latest := self._poses.latest):
             self._learner.poses.append(latest)
 
-    def observe(
-        self,
-        time: float,
-        sensor_pose: Sequence[float],
-        angles: ArrayLike,
-        ranges: ArrayLike,
-        range_min: float,
-        range_max: float,
-        source: str = "scan",
-        *,
-        stamp: float | None = None,
-        on_robot: bool = False,
-    ) -> None:
-        """Take in a scan. The sensor's pose is on the map or, with `on_robot`, on the base."""
-        scan = np.array(angles, np.float64), np.array(ranges, np.float64), range_min, range_max
-        check_scan(*scan)
-
-        def take(sensor: Pose, robot: Pose) -> None:
-            self._perception.observe(time, sensor, robot, *scan, source, stamp)
-
-        self._queue(time, stamp, sensor_pose, on_robot, take)
-
-    def observe_cloud(
-        self,
-        time: float,
-        sensor_pose: Sequence[float],
-        points: ArrayLike,
-        source: str = "cloud",
-        *,
-        height: float,
-        stamp: float | None = None,
-        on_robot: bool = False,
-    ) -> None:
-        """Take in rows of x and y from the sensor, and z above the floor, as is its `height`."""
-        cloud = np.array(points, np.float64)
-
-        def take(sensor: Pose, robot: Pose) -> None:
-            self._perception.observe_cloud(time, sensor, robot, cloud, source, stamp, height=height)
-
-        self._queue(time, stamp, sensor_pose, on_robot, take)
-
-    def observe_tracks(self, time: float, rows: ArrayLike, *, stamp: float | None = None) -> None:
-        """Take in another tracker's movers: rows of x, y, vx, vy and radius on the map."""
-        self._perception.observe_tracks(time, rows, stamp)
-
     def expect_source(self, source: str) -> None:
         """Count a sensor as dead until it is heard."""
         self._perception.expect(source, self._time)
-
-    def forget_source(self, source: str) -> None:
-        self._perception.forget_source(source)
 
     def clear_obstacles(
         self,
@@ -368,7 +318,8 @@ class Navigator:
         if not command.pending:
             self.command = command
             self._learn(time, command)
-            self._log_standstill(time, command, task is not None and not self.is_paused)
+            has_goal = task is not None and not self.is_paused
+            self._standstill.observe(time, command, has_goal, self.options.drive)
         return command
 
     def find_path(
@@ -392,10 +343,6 @@ class Navigator:
         """Run a function on the planner, with all that the navigator knows by now."""
         self._update_planner()
         return self._planning.submit(partial(self._planning.routes.call, function))
-
-    def tracks(self, time: float) -> Floats:
-        """Movers: rows of x, y, vx, vy, radius, the sigmas of position and velocity, and an id."""
-        return self._perception.tracks(time)
 
     def trials(self) -> list[Floats]:
         """The steps that RTDP's trials took in the last cycle, each as rows of x and y."""
@@ -444,25 +391,8 @@ class Navigator:
 
     def _parts(self) -> Parts:
         sensing = self._poses, self._perception, self._memory, self._history
-        return Parts(
-            self._world, self._planning, *sensing, self.follower, self._keeper, self._member
-        )
-
-    def _queue(
-        self,
-        time: float,
-        stamp: float | None,
-        sensor_pose: Sequence[float],
-        on_robot: bool,
-        take: Callable[[Pose, Pose], None],
-    ) -> None:
-        if len(sensor_pose) != 3 or not all(map(math.isfinite, (time, *sensor_pose))):
-            raise MapError(
-                f"the sensor is at {tuple(sensor_pose)} at {time} s; give finite numbers"
-            )
-        x, y, yaw = map(float, sensor_pose)
-        measured = time if stamp is None else min(stamp, time)
-        self._readings.append(Reading(measured, (x, y, yaw), on_robot, take))
+        driving = self.follower, self._keeper, self._member
+        return Parts(self._world, self._planning, *sensing, *driving)
 
     def _take_in(self) -> None:
         world = self._world
@@ -495,7 +425,7 @@ class Navigator:
             self._poses.clear()
             self._world.restart_clock(time)
             self._perception.restart_clock(time)
-            self._time = self._passed_at = self._logged_at = time
+            self._time = self._passed_at = self._standstill.logged_at = time
             self._path_asked_at = -math.inf
             if self._task:
                 self._end(Command("failed", reason, "TF_ERROR"))
@@ -524,15 +454,6 @@ class Navigator:
             self._learner.update(time, self.options, self._world.grids.get("slip"), self.call)
             if self._learner.has_new_lesson() and self._task:
                 self._task.ask_again()
-
-    def _log_standstill(self, time: float, command: Command, has_goal: bool) -> None:
-        """Say now and then why a robot with a goal has not moved for a while."""
-        standing = command.velocity == REST if self.options.drive else command.action == "stop"
-        if not (has_goal and standing) or self._logged_at == -math.inf:
-            self._logged_at = time - _LOG_PERIOD + 2.0
-        elif time - self._logged_at >= _LOG_PERIOD:
-            self._logged_at = time
-            _log.warning("the robot stands still, %s: %s", command.state, command.reason)
 
 
 def _save(history: BlockageHistory) -> None:

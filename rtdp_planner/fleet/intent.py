@@ -97,7 +97,7 @@ class Intent:
             checked[key] = kind(value)
         checked["waiting_for"] = tuple(names)
         checked["trajectory"] = _rows("trajectory", self.trajectory, 1, MAX_TRAJECTORY)
-        checked["route"] = _rows("route", self.route, self.claimed, MAX_ROUTE)
+        checked["route"] = _rows("route", self.route, max(self.claimed, self.ends), MAX_ROUTE)
         times = self.trajectory[:, 2].tolist()
         if times[0] != 0 or times != sorted(set(times)):
             raise _refusal("trajectory's times", times, "seconds that rise from 0")

@@ -98,6 +98,8 @@ def find_refuge(
 
 
 def _gaps(points: Floats, rows: Floats, most: float) -> Floats:
+    if not len(rows):
+        return np.full(len(points), most)
     gaps: Floats = cKDTree(rows[:, :2]).query(points, distance_upper_bound=most)[0]
     return np.minimum(gaps, most)
 

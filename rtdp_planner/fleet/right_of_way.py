@@ -58,6 +58,8 @@ class Ruling:
     claimed: int = 0
     stops: list[Stop] = field(default_factory=list)
     """The nearest first."""
+    holding: list[Stop] = field(default_factory=list)
+    """Those of them that stop the robot within its horizon, at about the same place."""
     meetings: list[Meeting] = field(default_factory=list)
     in_way_of: list[Intent] = field(default_factory=list)
     """The robots whose routes this one stands on."""
@@ -128,6 +130,8 @@ def rule(me: Intent, others: Sequence[Intent], horizon: int, braking: int, parks
     ruling.stops = sorted(lasting + ruling.stops, key=lambda stop: stop.rows)
     ruling.claimed = min(_wanted(through, horizon), rows)
     ruling.cleared = min(horizon, ruling.claimed, *(stop.rows for stop in ruling.stops[:1]))
+    if ruling.stops and (nearest := ruling.stops[0].rows) < horizon:
+        ruling.holding = [stop for stop in ruling.stops if stop.rows <= nearest + 2]
     return ruling
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rtdp_planner.fleet.intent import LAPSE, MAX_ROBOTS, PERIOD, SPACING, Intent
 
-_REMEMBERED = 120.0  # seconds for which a silent robot is known
+_REMEMBERED = 300.0  # seconds for which a silent robot is known
 
 
 @dataclass

@@ -5,17 +5,19 @@ changes only by doubling, and stays until its cause has gone.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from rtdp_planner.fleet.intent import SPACING, Floats, Intent
 from rtdp_planner.fleet.right_of_way import Meeting, ends_on
+from rtdp_planner.fleet.roster import Roster
 from rtdp_planner.fleet.sections import OPPOSING, ROOM, TOUCH, distances
 
 _STANDING = 1.0  # seconds after which a robot is driven round
 _LEAST_WAIT, _LONGEST_WAIT = 4.0, 512.0  # seconds that are expected of one that stands
 _PARKING_WAIT = 16.0  # the least, if it has parked or will
+_SILENT_WAIT = 8.0  # seconds that a silent robot counts as having stood
 _WORTHWHILE = 2.0  # seconds
 _APART = 3.0  # metres between the delays along a section
 
@@ -38,22 +40,22 @@ class RouteCosts:
         return np.reshape([*self._standing.values(), *turns], (-1, 4))
 
     def note_standing(
-        self,
-        route: Floats,
-        goal: Sequence[float],
-        radius: float,
-        robots: Iterable[tuple[Intent, float]],
+        self, me: Intent, goal: Floats, others: Sequence[Intent], roster: Roster
     ) -> None:
-        """Robots come with the seconds that they have stood. As long again is expected of them."""
+        """A robot that stands is expected to stand as long again."""
         old, self._standing = self._standing, {}
+        # One that was driven round stays in mind, however far the new route leads from it.
+        known_robots = (roster.live[sender].intent for sender in old if sender in roster.live)
+        robots = [(other, other.stood) for other in (*others, *known_robots)]
+        robots += [(heard.intent, _SILENT_WAIT) for heard in roster.silent.values()]
         for other, stood in robots:
             if stood < _STANDING:
                 continue
-            known, place, bodies = old.get(other.sender), other.position, radius + other.radius
+            known, place, bodies = old.get(other.sender), other.position, me.radius + other.radius
             size = min(bodies + 2 * TOUCH, math.dist(place, goal[:2]) - TOUCH)
             if known and math.dist(known[:2], place) < 2 * TOUCH:
                 place, size = known[:2], known[2]
-            elif size < bodies - TOUCH or distances(route, place).min() > size + TOUCH:
+            elif size < bodies - TOUCH or distances(me.route, place).min() > size + TOUCH:
                 continue
             least = _LEAST_WAIT if len(other.route) else _PARKING_WAIT
             seconds = 2.0 ** math.ceil(math.log2(min(max(2 * stood, least), _LONGEST_WAIT)))

@@ -24,7 +24,7 @@ TOUCH = 0.1
 OPPOSING, CROSSING, SAME = -1, 0, 1
 
 _MOUTH = 2  # rows before and after a narrow stretch that count as part of it
-_RAYS = 24
+_RAYS = 48
 _SOLID = Kind.KEEPOUT.value
 
 
@@ -68,6 +68,10 @@ def measured(path: Floats, grid: OccupancyMap, kinds: NDArray[np.uint8], most: f
 def distances(rows: Floats, point: tuple[float, ...] | Floats) -> Floats:
     metres: Floats = np.hypot(rows[:, 0] - point[0], rows[:, 1] - point[1])
     return metres
+
+
+def is_beside(one: Intent, other: Intent) -> bool:
+    return math.dist(one.position, other.position) < one.radius + other.radius + 2 * ROOM
 
 
 def find_sections(me: Intent, other: Intent) -> list[Section]:

@@ -1,5 +1,6 @@
 """The progress checker: it notices a base that does not move, and a trip that gets nowhere."""
 
+import logging
 import math
 from collections import Counter
 
@@ -7,12 +8,16 @@ import numpy as np
 
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.navigation.command import Command
+from rtdp_planner.plan import STOP
 
 _TURNED = 0.3  # radians that noise in the pose does not explain
 _JAM_SECONDS, _JAM_TRAVEL = 7.0, 0.45  # of commands, before a base that stands still is jammed
 _METRES_PER_RADIAN = 0.4
 _STRIDE = 0.5  # metres that count as progress
 _VISITS = 6  # strides into one square metre that do. The map is finite, so every goal ends
+_LOG_PERIOD = 10.0
+_log = logging.getLogger(__name__)
 
 
 class _Standstill:
@@ -63,3 +68,17 @@ class ProgressChecker:
             self._visits[square] += 1
             if counts and self._visits[square] <= _VISITS:
                 self.progressed_at = time
+
+
+class StandstillLog:
+    """Says now and then why a robot with a goal has not moved for a while."""
+
+    logged_at = -math.inf
+
+    def observe(self, time: float, command: Command, has_goal: bool, drives: bool) -> None:
+        standing = command.velocity == REST if drives else command.action == STOP
+        if not (has_goal and standing) or self.logged_at == -math.inf:
+            self.logged_at = time - _LOG_PERIOD + 2.0
+        elif time - self.logged_at >= _LOG_PERIOD:
+            self.logged_at = time
+            _log.warning("the robot stands still, %s: %s", command.state, command.reason)

@@ -16,7 +16,7 @@ from rtdp_planner.drive.time_model import VIA_RADIUS
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.fleet.intent import SPACING
 from rtdp_planner.fleet.member import Member
-from rtdp_planner.fleet.sections import passing_width, resampled
+from rtdp_planner.fleet.sections import passing_width
 from rtdp_planner.geometry import Pose
 from rtdp_planner.models.endpoints import remoteness
 from rtdp_planner.navigation.arrival import Progress
@@ -80,6 +80,8 @@ class Task:
         self._parked_at: float | None = None
         """When the robot came to the stop that it dwells at."""
         self._is_paused = False
+        self._put_off = 0.0
+        """The metres of route that were left when the robot began to give way."""
         self._begin()
         self._start_leg()
 
@@ -89,11 +91,13 @@ class Task:
         self.turns = Turns(parts.member, parts.planning, parts.follower)
         self._progress: ProgressChecker | None = None
         self._waiting_since: float | None = None
+        self._last_wait = -math.inf, ""
+        """For another robot: when it was, and its reason."""
 
     def _start_leg(self) -> None:
-        parts, goal, way = self._parts, self.goal, self.turns.giving_way
-        targets = (way.point,) if way else goal.choices or goal.ahead[:1]
-        self.leg, self._giving_way = Leg(targets, way.point if way else goal.ahead[0]), way
+        parts, goal, way = self._parts, self.goal, self.turns.giving_way.detour
+        targets = (way.refuge,) if way else goal.choices or goal.ahead[:1]
+        self.leg, self._detour = Leg(targets, way.refuge if way else goal.ahead[0]), way
         self._blockages = BlockageMonitor(parts.history, parts.memory)
         is_last = not (goal.via or way)
         self._driver = Driver(self.leg, is_last, parts.follower, self._blockages, self.turns)
@@ -127,16 +131,17 @@ class Task:
         elif parts.member.is_active and time - self.turns.reviewed_at > 2 * _REPLAN_PERIOD:
             self._take_turns(time, pose)
         parts.planning.routes.assess(time)
-        if self._giving_way and self._result and self._result.command.error:
-            self.turns.abandon_refuge()
-        if self.turns.giving_way is not self._giving_way:
+        if self._detour and self._result and self._result.command.error:
+            self.turns.giving_way.end(pose[:2], has_failed=True)
+        if self.turns.giving_way.detour is not self._detour:
+            self._put_off = self._put_off if self._detour else self._metres
             self._restart_leg()
             return replace(PLANNING, velocity=self._brake(time, dt))
         if self._result and self._result.command.state == "failed":
             return self._result.command
         if paused:
             return self._pause(time, dt)
-        if goal.via and not self._giving_way and self._has_passed_via():
+        if goal.via and not self._detour and self._has_passed_via():
             goal.via, self._progress, self._waiting_since = goal.via[1:], None, None
             self._restart_leg()
             return self.step(time, pose, dt, paused)
@@ -147,10 +152,15 @@ class Task:
             return Command("waiting", f"the robot has come to {goal.describe(goal.stops[0])}")
         if command.state == "arrived" and goal.pose in goal.names:
             command = replace(command, reason=f"{command.reason}, {goal.describe(goal.pose)}")
+        blockage = self._blockages.blockage
+        if blockage and (names := parts.member.silent_at(blockage.point)):
+            reason = f"{command.reason}; {', '.join(names)} fell silent there"
+            command = replace(command, reason=reason, waiting_for=names)
         route, plan = self._blockages.route, command.plan
         if route is None or plan is None:
             return command
         further = sum(math.dist(a[:2], b[:2]) for a, b in pairwise(goal.ahead))
+        further += self._put_off if self._detour else 0.0
         speed = parts.world.settings.max_speed
         seconds = self.leg.risk.seconds_left(plan) or self._metres / speed
         return replace(
@@ -162,7 +172,7 @@ class Task:
         if parked_at is not None:
             dwell = max(parked_at + self.goal.dwell - time, 0.0)
             return Progress(self.goal, None, None, dwell, self._is_paused)
-        route = None if self._giving_way else blockages.route
+        route = None if self._detour else blockages.route
         return Progress(self.goal, route, blockages.blockage, None, self._is_paused)
 
     def ask_again(self) -> None:
@@ -182,8 +192,9 @@ class Task:
             return command
         timeout, progress = options.wait_timeout, self._progress or ProgressChecker(time)
         self._progress = progress
+        self._last_wait = (time, command.reason) if command.waiting_for else self._last_wait
         if pose:
-            progress.observe(time, pose, command.velocity, dt, not self._giving_way)
+            progress.observe(time, pose, command.velocity, dt, not self._detour)
         if self._blockages.chose_to_wait or self.turns.queue_moves or command.step:
             progress.progressed_at, self._waiting_since = time, None
         elif command.state == "following":
@@ -203,7 +214,9 @@ class Task:
         if command.state == "waiting" and time - min(starts, default=time) > timeout:
             reason = f"gave up{where} after wait_timeout, {timeout:g} s: {command.reason}"
         elif time - progress.progressed_at > (stall := max(timeout + 1, _LEAST_STALL)):
-            reason = f"gave up{where} after {stall:g} s without progress: {command.reason}"
+            waited_at, why = self._last_wait
+            why = why if waited_at > progress.progressed_at else command.reason
+            reason = f"gave up{where} after {stall:g} s without progress: {why}"
         else:
             return command
         return Command("failed", reason, command.error or "TIMEOUT")
@@ -280,7 +293,7 @@ class Task:
             fresh = command.plan.cells if command.plan and not command.error else None
             groups = parts.world.settings, parts.follower.drive, parts.world.options
             blockages.review(time, pose, fresh, result.request.obstacles, groups)
-        choices = () if self._giving_way else self.goal.choices
+        choices = () if self._detour else self.goal.choices
         if choices and (route := blockages.route) is not None:
             # The robot may keep to an older route than the plan's, to wait for a blockage.
             self.leg.target = self.goal.pose = min(choices, key=partial(remoteness, route[-1]))
@@ -298,7 +311,7 @@ class Task:
             self.turns.withdraw()
         elif result.request.width:
             is_fresh = result.command.plan and result.command.plan.cells is path
-            route = result.route if is_fresh and result.route is not None else resampled(path)
+            route = self.turns.with_widths(path, result.route if is_fresh else None)
             self.turns.review(time, pose, route, not self.goal.via, bool(blockages.blockage))
         self._driver.aim(self._parts.keeper.local)
 
