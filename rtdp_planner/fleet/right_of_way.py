@@ -87,10 +87,12 @@ def rule(me: Intent, others: Sequence[Intent], horizon: int, braking: int, parks
             meeting = Meeting(other, section, yields, yields or (is_senior and not any(mine)))
             ruling.meetings.append(meeting)
             can_stop = not mine.in_way and (first >= braking or not mine.holds)
-            defers = parks and _would_block(me, other, section)
+            lead, at_goal = _lead(me, other, section), section.last == len(me.route) - 1
+            defers = parks and at_goal and lead < SOON and _parks_last(me, other)
             if mine.in_way:
                 ruling.in_way_of.append(other)
-                if yields or (defers and direction == OPPOSING and me.name in other.waiting_for):
+                locks_in = defers and direction == OPPOSING and me.name in other.waiting_for
+                if yields or (locks_in and not theirs.in_way):
                     ruling.give_way_to.append(other)
             if yields:
                 lasting += _behind(me, other, section, braking)
@@ -103,14 +105,8 @@ def rule(me: Intent, others: Sequence[Intent], horizon: int, braking: int, parks
             elif defers and can_stop:
                 lasting.append(Stop(first, other, "goal"))
             else:
-                lead = _lead(me, other, section)
-                if (
-                    is_senior
-                    and other.urgent
-                    and lead < _SPARE
-                    and direction != SAME
-                    and not any(mine)
-                ):
+                is_owed = is_senior and other.urgent and lead < _SPARE
+                if is_owed and direction != SAME and not any(mine):
                     owed.append(meeting)
                 is_wanted = (is_senior and lead < SOON) or other.claimed > section.their_first
                 if is_wanted and direction != SAME and can_stop:
@@ -156,8 +152,10 @@ def _case(one: Intent, other: Intent, first: int, their_first: int, direction: i
 def _yields(me: Intent, other: Intent, section: Section, mine: _Case, theirs: _Case) -> bool:
     """Whether the other robot goes first. If neither has a case, neither does yet."""
     is_senior = other.order < me.order
+    if mine.in_way and theirs.in_way:
+        return _parks_last(me, other) or (is_senior and not _parks_last(other, me))
     if mine.in_way or theirs.in_way:
-        return theirs.in_way and (is_senior or not mine.in_way)
+        return theirs.in_way
     if section.direction == SAME and not (_is_stuck(me) or _is_stuck(other)):
         behind = section.behind + _HEAD_START * (theirs.holds - mine.holds)
         if abs(behind) > 1:
@@ -199,11 +197,9 @@ def ends_on(one: Intent, other: Intent) -> bool:
     return one.ends and bool(distances(other.route, one.route[-1]).min() < reach)
 
 
-def _would_block(me: Intent, other: Intent, section: Section) -> bool:
-    """Whether parking would shut out a robot that could pass first."""
-    is_soon = me.waited < _COURTESY and _lead(me, other, section) < SOON
-    at_goal = section.last == len(me.route) - 1
-    return at_goal and is_soon and ends_on(me, other) and not ends_on(other, me)
+def _parks_last(one: Intent, other: Intent) -> bool:
+    """Whether the first robot, by parking, would shut out one that could pass first."""
+    return one.waited < _COURTESY and ends_on(one, other) and not ends_on(other, one)
 
 
 def _behind(me: Intent, other: Intent, section: Section, braking: int) -> list[Stop]:

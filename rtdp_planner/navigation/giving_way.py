@@ -70,11 +70,13 @@ class GivingWay:
                 self.end(me.position, has_failed)
                 return
         pause = SETTLING * 2 ** max(self.attempts - _ATTEMPTS, 0)
+        # Two robots that gave way to each other at once must not do so for ever.
+        settling = SETTLING * (1 + 2 * bool(self.attempts and me.sender >> self.attempts % 32 & 1))
         if not self._search and time - self._searched_at >= pause:
             toward, is_held = None, time - self._held_since >= SETTLING
             if is_held and not (first or self.detour or self.waiting_place):
                 first, toward = _passing_by(me, ruling)
-            if toward or time - self._in_way_since >= SETTLING:
+            if toward or time - self._in_way_since >= settling:
                 given = me, others, first, toward, self._failed
                 search = partial(
                     self._planning.routes.call, lambda planner: find_refuge(planner.terrain, *given)

@@ -55,7 +55,8 @@ def test_robots_of_two_sizes_and_one_name_take_turns_on_a_bad_network(tmp_path):
     assert all_arrived(fleet) and [each.name for each in fleet.endings] == ["a", "b", "c"]
     waits = [each for each in commands["c"] if each.state == "waiting" and each.waiting_for]
     assert waits and all(each.waiting_for == ("twin",) and "twin" in each.reason for each in waits)
-    assert any(abs(y - 2.5) > 0.7 for x, y, _ in trip.trail if x > 7)  # it drew aside
+    spot = trip.trail[commands["c"].index(waits[-1])]
+    assert math.dist(spot[:2], (7, 2.5)) > 1.1  # it left the mouth free
     assert not file.exists() or not json.loads(file.read_text())["places"]
 
 

@@ -127,15 +127,10 @@ def test_well_formed_nonsense_breaks_no_cycle_and_no_limit():
             for name, (kind, low, high) in NUMBERS.items()
         }
         numbers |= {"sender": cycle % 4, "sequence": cycle, "map_id": me.intent().map_id}
-        numbers |= {
-            "cleared": rows // 3,
-            "claimed": rows // 2,
-            "ends": numbers["ends"] and rows > 0,
-        }
+        numbers |= {"cleared": rows // 3, "claimed": rows // 2, "ends": rows > 0 and cycle % 3 > 0}
         route = random.uniform(0, 4, 3) + random.normal(0, 0.3, (rows, 3)).cumsum(axis=0)
-        trajectory = np.column_stack(
-            (random.uniform(0, 4, (2, 2)), (0, 10.0 ** random.integers(-9, 3)))
-        )
+        times = 0, 10.0 ** random.integers(-9, 3)
+        trajectory = np.column_stack((random.uniform(0, 4, (2, 2)), times))
         names = tuple(random.choice(["a", "b"], 2).tolist())
         me.hear(Intent(names[0], trajectory=trajectory, route=route, waiting_for=names, **numbers))
         command = me.step(cycle / 5, (1.0, 2.0, 0.0))

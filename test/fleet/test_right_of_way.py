@@ -12,6 +12,7 @@ from rtdp_planner.fleet.intent import SPACING, Intent
 from rtdp_planner.fleet.passing import side_step
 from rtdp_planner.fleet.refuge import find_refuge
 from rtdp_planner.fleet.right_of_way import PATIENCE, rule
+from rtdp_planner.fleet.roster import Roster
 from rtdp_planner.fleet.route_costs import RouteCosts
 from rtdp_planner.fleet.sections import (
     CROSSING,
@@ -80,10 +81,8 @@ def test_both_robots_find_the_same_sections_and_never_both_go_first():
         pair = []
         for name in "ab":
             steps = random.integers(1, 3, (3, 1)) * 3 * np.eye(2)[random.integers(2, size=3)]
-            corners = np.vstack(
-                (random.uniform(0, 6) * np.eye(2)[0], steps * random.choice([-1, 1], 2))
-            )
-            corners[1, 0] += np.round(corners[0, 0] / 3) * 3 - corners[0, 0] if steps[0, 0] else 0
+            steps *= random.choice([-1, 1], 2)
+            corners = np.vstack((3 * random.integers(3, size=2), steps)) + random.uniform(0, 0.01)
             one = robot(name, *corners.cumsum(axis=0), narrow=(-99, 99), rank=random.integers(3))
             claimed = random.integers(len(one.route))
             pair.append(replace(one, claimed=claimed, cleared=min(claimed, HORIZON)))
@@ -157,3 +156,20 @@ def test_a_wait_is_priced_once_and_dropped_when_the_other_has_passed():
         seen.append(costs.delays)
     assert seen[0][:, 3].sum() == pytest.approx(14 - 4, abs=4 * SPACING)
     assert np.array_equal(seen[0], seen[2]) and not len(seen[3])
+
+
+def test_a_standing_robot_stays_priced_when_the_route_has_left_it():
+    idle = Intent("i", 9, 0, 0, 0.3, 1.0, [(9, 0, 0)], stood=20.0)
+    roster, costs = Roster(), RouteCosts()
+    roster.hear(idle)
+    for me, near in ((robot("a", (0, 0), (20, 0)), [idle]), (robot("a", (0, 0), (0, 4)), [])):
+        costs.note_standing(me, me.route[-1], near, roster)
+        assert costs.delays[:, [0, 1, 3]].tolist() == [[9, 0, 64]]
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_head_on_only_the_robot_that_would_shut_the_other_in_gives_way(rank):
+    leaving = robot("a", (10, 0), (0, 0), rank=1, waiting_for=("b",))
+    parking = robot("b", (8.5, 0), (9.8, 0), rank=rank, waiting_for=("a",))
+    assert ruled(parking, leaving).give_way_to == [leaving]
+    assert not ruled(leaving, parking).give_way_to
