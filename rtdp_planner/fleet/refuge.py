@@ -58,12 +58,15 @@ def find_refuge(
         if not len(points):
             return None
         steps, costs = np.ones(len(points)), np.zeros(len(points))
+        own = distances(points, me.position)
+        bodies_at = []
         for place in failed:
             costs[distances(points, place) < 2 * REACHED] = math.inf
         for other in others:
             is_first, bodies = other in first, me.radius + other.radius
             gaps = distances(points, other.position)
-            inside = gaps < min(bodies, math.dist(me.position, other.position) - cell)
+            inside = (gaps < max(bodies, 0.75 * cell)) & (gaps < own)
+            bodies_at.append(inside)
             is_senior = is_first or other.order < me.order
             price = _PAST_SENIOR if is_senior else _PAST_JUNIOR
             steps[inside] += price if len(other.route) else math.inf
@@ -77,7 +80,7 @@ def find_refuge(
                 steps[gaps < bodies + ROOM] += _ON_ROUTE
             share = 1.0 if is_first else 0.3
             costs -= share * _ON_ROUTE * _gaps(points, other.route, bodies + ROOM)
-        start = int(distances(points, me.position).argmin())
+        start = int(own.argmin())
         driven, before = dijkstra(_graph(free, steps * cell), False, start, True)
         costs += distances(points, toward) + 0.3 * driven if toward else driven
         if costs[best := int(costs.argmin())] == math.inf:
@@ -85,14 +88,11 @@ def find_refuge(
         way = [best]
         while way[-1] != start:
             way.append(before[way[-1]])
-        passed = points[way][steps[way] >= _PAST_SENIOR]
-        past = [
-            other
-            for other in others
-            if (distances(passed, other.position) < me.radius + other.radius).any()
-        ]
+        way = [index for index in way if steps[index] >= _PAST_SENIOR]
+        past = [other for other, at in zip(others, bodies_at, strict=True) if at[way].any()]
         refuge = Refuge((float(points[best, 0]), float(points[best, 1])), past)
-        if not past:
+        is_shut_in = own[driven < _PAST_SENIOR * cell / 2].max() < metres - 2 * cell
+        if is_shut_in or not past:
             break
     return None if toward and refuge and refuge.past else refuge
 

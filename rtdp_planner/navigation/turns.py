@@ -93,6 +93,7 @@ class Turns:
         self.queue_moves = any(len(each.route) and each.waited < PATIENCE for each in chain)
         self.reason = _reason(holding or stops, cycle) if stops else ""
         is_urgent = bool(chain) and me.waited > PATIENCE and all(len(o.route) for o in chain)
+        is_urgent &= not (cycle and me.stood > 2 * PATIENCE)
         self.fields |= {"cleared": ruling.cleared, "claimed": ruling.claimed}
         self.fields |= {"urgent": is_urgent, "waiting_for": self.waiting_for}
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.closed_loop import hall
-from rtdp_planner import Settings
+from rtdp_planner import OccupancyMap, Settings
 from rtdp_planner.fleet.intent import SPACING, Intent
 from rtdp_planner.fleet.passing import side_step
 from rtdp_planner.fleet.refuge import find_refuge
@@ -173,3 +173,12 @@ def test_head_on_only_the_robot_that_would_shut_the_other_in_gives_way(rank):
     parking = robot("b", (8.5, 0), (9.8, 0), rank=rank, waiting_for=("a",))
     assert ruled(parking, leaving).give_way_to == [leaving]
     assert not ruled(leaving, parking).give_way_to
+
+
+def test_no_refuge_lies_through_another_robot_on_large_cells():
+    cells = np.full((7, 12), 100)
+    cells[3, :11] = cells[:, 3] = 0
+    terrain = Terrain(OccupancyMap(cells, 1.0), Settings(robot_radius=0.3))
+    me = robot("a", (7.1, 3.5), (0.5, 3.5), narrow=(0, 12))
+    other = robot("b", (5.95, 3.5), (10.5, 3.5), narrow=(0, 12))
+    assert find_refuge(terrain, me, [other], [other], None, []).past == [other]
