@@ -71,7 +71,7 @@ class Fleet:
         """A robot that stands for `dwell` seconds at each goal. The goals may be endless."""
         if name in self.trips:
             raise InputError(f"the fleet has a robot named {name!r} already; give another name")
-        given = self._parameters | {"robot_name": name} | parameters
+        given: dict[str, Any] = self._parameters | {"robot_name": name} | parameters
         navigator = Navigator(self.world.grid, **given)
         seed = 1000 * self._seed + len(self.world.robots)
         robot = SimulatedRobot(self.world, navigator.settings, pose, seed)
