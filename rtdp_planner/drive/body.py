@@ -28,6 +28,8 @@ class Body(NamedTuple):
     """How far a corner moves for each radian turned."""
     reach: float
     """From the centre to the farthest point."""
+    box: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+    """The rectangle round the corners: its middle's x and y, and half its length and width."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Body":
@@ -35,7 +37,10 @@ class Body(NamedTuple):
         if not (settings.corners and settings.has_heading):
             return cls(np.zeros((1, 2)), settings.blocked_radius, 0.0, settings.blocked_radius)
         swing, padding = max(math.hypot(*c) for c in settings.corners), settings.footprint_padding
-        return cls(np.array(settings.corners), padding, swing, swing + padding)
+        corners = np.array(settings.corners)
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        x, y, length, width = (np.append(high + low, high - low) / 2).tolist()
+        return cls(corners, padding, swing, swing + padding, (x, y, length, width))
 
 
 class Limits(NamedTuple):

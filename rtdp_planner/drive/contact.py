@@ -1,6 +1,9 @@
 """The chance of touching a mover, from its track."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from rtdp_planner.drive.body import Body, Floats
 from rtdp_planner.jit.decorators import inline
@@ -11,7 +14,17 @@ X, Y, VX, VY, RADIUS, POSITION_SIGMA, VELOCITY_SIGMA = range(7)
 FORECAST, FORECAST_STEP = 8, 0.4
 """Any columns from this one on say where the mover means to go: the metres east and north of its
 place, now and after each step of so many seconds."""
+WAY = np.dtype(
+    [
+        (name, "f8")
+        for name in ("x", "y", "east", "north", "radius", "sigma", "growth", "last_sigma")
+    ]
+)
+"""A mover's straight move, with the spread of its place at first, its growth, and its limit."""
+Move = tuple[float, float, float, float, float, float]
+"""The robot's: x, y, the cosine and sine of its yaw, and the metres east and north that it goes."""
 
+_FAR = 4.0  # standard deviations beyond which there is no chance
 _SPREAD = 0.08  # metres: the standard deviation of a mover's position now
 _SPREAD_RATE = 0.09  # m/s by which that grows for a walker, besides the track's own doubt
 _SPREAD_SECONDS = 2.5  # it grows no further, since the robot will have seen more by then
@@ -31,11 +44,11 @@ def gap_to(body: Body, east: float, north: float, yaw: float, radius: float) -> 
 
 
 @inline
-def spread(track: Floats, seconds: float) -> float:
-    """The standard deviation of where a mover will be. One that stands is likely to stay."""
+def spread(track: Floats) -> tuple[float, float]:
+    """The standard deviation of a mover's place, and how fast it grows: slowly if it stands."""
     walking = min(0.25 + 1.5 * (abs(track[VX]) + abs(track[VY])), 1.0)
     rate = _SPREAD_RATE * walking + 0.2 * min(track[VELOCITY_SIGMA], 1.0)
-    return float(max(_SPREAD, track[POSITION_SIGMA]) + rate * min(seconds, _SPREAD_SECONDS))
+    return float(max(_SPREAD, track[POSITION_SIGMA])), float(rate)
 
 
 @inline
@@ -52,27 +65,51 @@ def place_at(track: Floats, seconds: float) -> tuple[float, float]:
 @inline
 def chance_within(gap: float, sigma: float) -> float:
     """The chance that normal noise closes a gap, by a logistic curve."""
-    return 1.0 / (1.0 + math.exp(1.7 * gap / sigma)) if gap < 4.0 * sigma else 0.0
+    return 1.0 / (1.0 + math.exp(1.7 * gap / sigma)) if gap < _FAR * sigma else 0.0
 
 
 @inline
-def contact_chance(
-    body: Body,
-    track: Floats,
-    move: tuple[float, float, float, float, float],
-    began: float,
-    seconds: float,
-) -> float:
-    """For a straight move, given as x, y, yaw and the metres east and north that it goes."""
-    x, y, yaw, east, north = move
+def expect(track: Floats, began: float, seconds: float, way: Any) -> None:
+    """Write a mover's `WAY` over so many seconds from a time."""
     first, last = place_at(track, began), place_at(track, began + seconds)
     vx, vy = (last[0] - first[0]) / seconds, (last[1] - first[1]) / seconds
-    dx = first[0] + vx * _ROOM_AHEAD + vy * _KEEP_RIGHT - x
-    dy = first[1] + vy * _ROOM_AHEAD - vx * _KEEP_RIGHT - y
-    ex, ey = vx * seconds - east, vy * seconds - north
+    way["x"] = first[0] + vx * _ROOM_AHEAD + vy * _KEEP_RIGHT
+    way["y"] = first[1] + vy * _ROOM_AHEAD - vx * _KEEP_RIGHT
+    way["east"], way["north"], way["radius"] = vx * seconds, vy * seconds, track[RADIUS]
+    sigma, rate = spread(track)
+    way["sigma"] = sigma + rate * min(began, _SPREAD_SECONDS)
+    way["growth"], way["last_sigma"] = rate * seconds, sigma + rate * _SPREAD_SECONDS
+
+
+@inline
+def may_meet(body: Body, way: Any, move: Move, speed: float, leeway: float) -> bool:
+    """Whether any move that stays within `leeway` metres of this one has a chance of contact."""
+    dx, dy, _ = _nearest(way, move)
+    sigma = min(way["sigma"] + way["growth"], way["last_sigma"])
+    reach = body.reach + way["radius"] + _ROOM_PER_SPEED * speed + _FAR * sigma + leeway
+    return bool(dx * dx + dy * dy < reach * reach)
+
+
+@inline
+def _nearest(way: Any, move: Move) -> tuple[float, float, float]:
+    """From the robot to the mover when they are nearest, and the share of the move then done."""
+    dx, dy = way["x"] - move[0], way["y"] - move[1]
+    ex, ey = way["east"] - move[4], way["north"] - move[5]
     share = min(max(-(dx * ex + dy * ey) / (ex * ex + ey * ey + 1e-9), 0.0), 1.0)
-    room = _ROOM_PER_SPEED * math.sqrt(east * east + north * north) / seconds
-    gap = gap_to(body, dx + share * ex, dy + share * ey, yaw, track[RADIUS] + room)
-    sigma, size = spread(track, began + share * seconds), body.reach + track[RADIUS]
+    return dx + share * ex, dy + share * ey, share
+
+
+@inline
+def contact_chance(body: Body, way: Any, move: Move, speed: float) -> float:
+    """A footprint counts as the rectangle round it."""
+    dx, dy, share = _nearest(way, move)
+    sigma = min(way["sigma"] + share * way["growth"], way["last_sigma"])
+    size, room = body.reach + way["radius"], _ROOM_PER_SPEED * speed
+    if dx * dx + dy * dy > (size + room + _FAR * sigma) ** 2:
+        return 0.0
+    (x, y, length, width), cos, sin = body.box, move[2], move[3]
+    ahead, aside = abs(cos * dx + sin * dy - x) - length, abs(cos * dy - sin * dx - y) - width
+    gap = math.sqrt(max(ahead, 0.0) ** 2 + max(aside, 0.0) ** 2) + min(max(ahead, aside), 0.0)
+    chance = chance_within(gap - body.radius - way["radius"] - room, sigma)
     # A mover whose place is very uncertain is unlikely to be at any one place.
-    return chance_within(gap, sigma) * size * size / (size * size + sigma * sigma)
+    return float(chance * size * size / (size * size + sigma * sigma))

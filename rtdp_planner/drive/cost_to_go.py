@@ -12,7 +12,7 @@ import numpy as np
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.legs import lengths as lengths
 from rtdp_planner.drive.local_map import Frame, Singles, cell_value, to_cells
-from rtdp_planner.geometry import wrapped
+from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.settings.planning import Settings
 
@@ -27,6 +27,7 @@ NO_VALUES = (0.0, 0.0, 1.0, 0.0, 1.0), np.empty((0, 0), np.float32)
 OFF_ROUTE = 1.5
 """Metres of cost for each metre beside the route."""
 
+_STRIDE = 0.5  # metres of route in which a step's end is looked for, and on while it comes nearer
 _METRES_PER_RADIAN = 0.5  # how a difference in heading counts in finding the nearest route pose
 
 
@@ -144,13 +145,20 @@ def _interpolate(cost: CostToGo, x: float, y: float) -> tuple[float, float, floa
 
 @inline
 def guidance_at(cost: CostToGo, x: float, y: float, yaw: float) -> Guidance:
+    return guidance_near(cost, x, y, yaw, -1)[0]
+
+
+@inline
+def guidance_near(cost: CostToGo, x: float, y: float, yaw: float, row: int) -> tuple[Guidance, int]:
+    """For a pose a step on from a row of the route, or from -1 for any. Gives its row too."""
     seconds, across, upward, known = _interpolate(cost, x, y)
     if across != across or across == upward == 0.0:
-        guidance = _along_route(cost.route, cost.yaw_weight, cost.max_speed, cost.stops, x, y, yaw)
+        place = _project(cost.route, cost.yaw_weight, (x, y, yaw), row)
+        guidance = _along_route(cost.route, cost.max_speed, cost.stops, (x, y, yaw), place)
         if known < 0.05:
-            return guidance
+            return guidance, place[0]
         seconds += (1 - known) * OFF_ROUTE / (cost.frame[4] * cost.max_speed)
-        return Guidance(seconds, guidance[1], 1.0, guidance[3], guidance[4])
+        return Guidance(seconds, guidance[1], 1.0, guidance[3], guidance[4]), -1
     _, _, cos, sin, _ = cost.frame
     east, north, step = cos * across - sin * upward, sin * across + cos * upward, cost.smoothing
     wide_east = _interpolate(cost, x + step, y)[0] - _interpolate(cost, x - step, y)[0]
@@ -160,16 +168,17 @@ def guidance_at(cost: CostToGo, x: float, y: float, yaw: float) -> Guidance:
     # The goal may be near and yet behind a wall, and then its cost is far above its distance.
     straight = math.sqrt((cost.end[0] - x) ** 2 + (cost.end[1] - y) ** 2)
     metres = max(straight, seconds * cost.max_speed / 4) if cost.stops else math.inf
-    return Guidance(seconds, wrapped(math.atan2(-north, -east) - yaw), 1.0, metres, straight)
+    return Guidance(seconds, wrapped(math.atan2(-north, -east) - yaw), 1.0, metres, straight), -1
 
 
-@inline
-def _project(
-    route: Floats, weight: float, x: float, y: float, yaw: float
-) -> tuple[int, float, float]:
+@subroutine
+def _project(route: Floats, weight: float, pose: Pose, near: int) -> tuple[int, float, float]:
     """The route's nearest step, the share of it that is done, and the distance to it."""
-    nearest, done, least = 0, 0.0, math.inf
-    for row in range(len(route) - 1):
+    (x, y, yaw), nearest, done, least = pose, 0, 0.0, math.inf
+    farthest = route[near, METRES] - _STRIDE if near >= 0 else -math.inf
+    for row in range(max(near - 2, 0), len(route) - 1):
+        if route[row, METRES] < farthest and row > nearest + 2:
+            break
         dx, dy, dyaw = x - route[row, X], y - route[row, Y], (yaw - route[row, YAW]) * weight
         east, north = route[row + 1, X] - route[row, X], route[row + 1, Y] - route[row, Y]
         turn = (route[row + 1, YAW] - route[row, YAW]) * weight
@@ -181,11 +190,11 @@ def _project(
     return nearest, done, math.sqrt(least)
 
 
-@subroutine
+@inline
 def _along_route(
-    route: Floats, weight: float, speed: float, stops: bool, x: float, y: float, yaw: float
+    route: Floats, speed: float, stops: bool, pose: Pose, place: tuple[int, float, float]
 ) -> Guidance:
-    row, done, offset = _project(route, weight, x, y, yaw)
+    (x, y, yaw), (row, done, offset) = pose, place
     here, after = route[row], route[row + 1]
     seconds = here[SECONDS] + done * (after[SECONDS] - here[SECONDS]) + OFF_ROUTE * offset / speed
     gear, end = here[GEAR], int(here[LEG_END])
@@ -200,6 +209,6 @@ def _along_route(
 @kernel
 def remaining(cost: CostToGo, x: float, y: float, yaw: float) -> tuple[float, float]:
     """The metres that are left of the route, and the turn toward the way that the cost falls."""
-    row, done, _ = _project(cost.route, cost.yaw_weight, x, y, yaw)
+    row, done, _ = _project(cost.route, cost.yaw_weight, (x, y, yaw), -1)
     metres = (1 - done) * cost.route[row, METRES] + done * cost.route[row + 1, METRES]
     return metres, guidance_at(cost, x, y, yaw).heading_error

@@ -241,10 +241,11 @@ class Follower:
         top_speed = max(self.limits.speed * self.speed_share * (not creep), self.limits.creep_speed)
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
         if tracker := self.tracker:
-            least = self._least_gap(pose, around)
-            course = Course(around.local, self.body, self.limits, least, self._sight)
+            local = around.local._replace(distances=around.local.marked)
+            least = min(gap(local, self.body, *pose) - 1e-3, -_LEAST_GAP)
+            course = Course(local, self.body, self.limits, least, self._sight)
             tracker.update(course, pose, self.velocity, self._parked(), at_rest, held, dt)
-            tracker.limit(top_speed, metres)
+            tracker.limit(self.velocity, top_speed, metres)
             wanted = list(self._steer_car(tracker, course, pose, around, cost, top_speed))
         elif self._parking:
             wanted = [self._parking.velocity(pose, cost.end, at_rest, held, dt)]
@@ -424,6 +425,9 @@ class Follower:
         # Deep inside an obstacle, the local map cannot tell nearer from further.
         buried = now + self.body.radius <= (-_DEEPEST if self.body.swing else 0.0)
         least = _LEAST_GAP if self._docking_gap is None else min(self._docking_gap, _LEAST_GAP)
+        if self.tracker and self.body.swing:
+            # A car cannot step aside from a route that only just fits, as noisy echoes may ask.
+            least = min(least, max(_LEAST_GAP - 0.7 * self.body.radius, -0.015))
         return least if buried else min(least, now - 1e-6)
 
     def trials(self) -> list[Floats]:

@@ -31,6 +31,8 @@ class LocalMap(NamedTuple):
     frame: Frame
     distances: Singles
     """Metres from each corner of the fine cells to the nearest obstacle, up to `horizon`."""
+    marked: Singles
+    """The same without fleeting echoes, as the planner knows the obstacles."""
     horizon: float
     inscribed: NDArray[np.bool_]
     """The fine cells that a costmap closes to the robot's centre."""
@@ -92,7 +94,8 @@ class LocalMapper:
             if body.swing:  # its outline may be inside an obstacle, and must go no deeper
                 field -= _distances(kinds < solid.value, cell, _DEPTH)
             self._fields[solid] = np.ascontiguousarray(field[::skip, ::skip])
-        return LocalMap(frame, self._fields[solid], horizon, inscribed, *_rules(terrain, rules))
+        field = self._fields[solid]
+        return LocalMap(frame, field, field, horizon, inscribed, *_rules(terrain, rules))
 
 
 def _rules(terrain: Terrain, box: Box) -> tuple[Frame, Singles, Singles, Any]:
@@ -117,7 +120,7 @@ def with_points(local: LocalMap, body: Body, points: Floats) -> LocalMap:
     """The same map with more obstacles, given as rows of x and y."""
     distances, radius = local.distances.copy(), _POINT_RADIUS * (body.swing > 0)
     _add_points(local.frame, distances, local.horizon, np.ascontiguousarray(points), radius)
-    return local._replace(distances=distances)
+    return local._replace(distances=distances, marked=distances)
 
 
 def off_walls(local: LocalMap, echoes: Floats) -> Floats:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.drive import contact, legs
 from rtdp_planner.drive.body import GOAL_BRAKING, Body, Floats, Limits
-from rtdp_planner.drive.cost_to_go import OFF_ROUTE, CostToGo, Guidance, guidance_at
+from rtdp_planner.drive.cost_to_go import OFF_ROUTE, CostToGo, Guidance, guidance_near
 from rtdp_planner.drive.local_map import LocalMap, cell_value, gap_at, is_forbidden, top_speed_at
 from rtdp_planner.drive.velocity import approach_speed, clamped, steered, turn_rate_for
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
@@ -26,6 +26,8 @@ END, START = 0, 1
 """The state that follows the horizon, and the robot's own."""
 PARKING_DISTANCE = 0.3
 """Metres before the goal at which trajectories end."""
+WORK = 2
+"""Where a graph counts its work. One is about what a mover adds to a step."""
 
 _TURNS = (0.0, 0.0, 0.3, -0.3, 1.0, -1.0)
 """Shares of the top turning speed. The first stands for the turn that the values ask for."""
@@ -43,6 +45,7 @@ _SPEEDING_PRICE = 4.0  # seconds for a step at twice the speed that a place allo
 _STANDING_SHARE = 0.5  # of the price of contact, for a robot that stands still
 _SURCHARGE_SHARE = 0.7  # less than the planner's values expect, or waiting would seem cheaper
 _COLLISION = 200.0  # seconds, for braking that still ends in an obstacle
+_STEP_WORK, _OUTLINE_WORK = 30, 8.0  # of a step, and of an outline that is 1 m from an obstacle
 _SLOW_MOVER = 0.35  # m/s below which a mover may well stay where it is
 _CORNERED_PRICE = 40.0  # seconds for each metre by which a car gets too near to steer round one
 
@@ -85,15 +88,16 @@ class Graph(NamedTuple):
     by_key: NDArray[np.int32]
     """A hash table without chains: a clash only makes a second state for the same key."""
     counts: NDArray[np.int64]
-    near: NDArray[np.int64]
+    """Of states, of edges, and of the `WORK` that making them took."""
+    near: tuple[NDArray[Any], NDArray[Any]]
+    """The movers' ways during the step that is being made, and after it."""
 
     @classmethod
     def of(cls, expansions: int, tracks: int) -> "Graph":
         size = 2 + ACTIONS * expansions
-        table, counts = np.zeros(1 << 16, np.int32), np.zeros(2, np.int64)
-        return cls(
-            np.zeros(size, STATE), np.zeros(size, EDGE), table, counts, np.zeros(tracks, int)
-        )
+        table, counts = np.zeros(1 << 16, np.int32), np.zeros(3, np.int64)
+        near = np.zeros(tracks, contact.WAY), np.zeros(tracks, contact.WAY)
+        return cls(np.zeros(size, STATE), np.zeros(size, EDGE), table, counts, near)
 
 
 class LocalModel(NamedTuple):
@@ -153,10 +157,10 @@ def begin(model: LocalModel, pose: tuple[float, float, float], speed: float, tur
     states, counts = model.graph.states, model.graph.counts
     states[END]["step"], states[END]["seconds"] = STEPS, 0.0
     gap = gap_at(model.local, model.body, pose[0], pose[1], pose[2])
-    states[START]["row"], states[START]["cornered"] = 0, math.inf
+    states[START]["row"] = 0 if model.limits.turning_radius else -1
     _describe(model, states[START], pose[0], pose[1], pose[2], speed, turn, gap, 0)
     states[START]["step"] = 0
-    counts[0], counts[1] = START + 1, 0
+    counts[0], counts[1], counts[WORK] = START + 1, 0, 0
 
 
 @inline
@@ -178,7 +182,8 @@ def _describe(
         seconds, error, gear, to_stop, to_end = _along_leg(model, record, (x, y, yaw), speed)
         top = min(top, max(model.cost.route[record["row"], legs.SPEED], limits.creep_speed))
     else:
-        seconds, error, gear, to_stop, to_end = guidance_at(model.cost, x, y, yaw)
+        guidance, record["row"] = guidance_near(model.cost, x, y, yaw, record["row"])
+        seconds, error, gear, to_stop, to_end = guidance
     parks = to_end < PARKING_DISTANCE or seconds == 0.0
     top = min(top, top_speed_at(model.local, model.body, limits, x, y, gap, gear))
     stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
@@ -212,20 +217,18 @@ def _along_leg(
 
 
 @inline
-def _cornered(model: LocalModel, state: Any, near: int) -> float:
+def _cornered(model: LocalModel, state: Any) -> float:
     """The metres by which a car is too near a slow mover ahead to steer round it either way."""
-    body, radius, most = model.body, 1.2 * model.limits.turning_radius, 0.0
-    cos, sin, outer = math.cos(state["yaw"]), math.sin(state["yaw"]), 0.0
-    for index in range(len(body.corners)):
-        ahead, left = max(body.corners[index, 0], 0.0), abs(body.corners[index, 1]) + radius
-        outer = max(outer, ahead * ahead + left * left)
-    for index in range(near):
-        track = model.tracks[model.graph.near[index]]
-        east, north = track[contact.X] - state["x"], track[contact.Y] - state["y"]
-        ahead, aside = cos * east + sin * north, abs(cos * north - sin * east) + radius
-        if ahead > 0 and abs(track[contact.VX]) + abs(track[contact.VY]) < _SLOW_MOVER:
-            needed = math.sqrt(outer) + body.radius + track[contact.RADIUS] + 0.15
-            most = max(most, needed - math.sqrt(ahead * ahead + aside * aside))
+    body, radius, most = model.body, 1.2 * model.limits.turning_radius, -math.inf
+    cos, sin, (x, y, length, width) = math.cos(state["yaw"]), math.sin(state["yaw"]), body.box
+    outer = math.sqrt((x + length) ** 2 + (abs(y) + width + radius) ** 2) + body.radius + 0.15
+    for index in range(len(model.tracks)):
+        track = model.tracks[index]
+        if abs(track[contact.VX]) + abs(track[contact.VY]) < _SLOW_MOVER:
+            east, north = track[contact.X] - state["x"], track[contact.Y] - state["y"]
+            ahead, aside = cos * east + sin * north, abs(cos * north - sin * east) + radius
+            if ahead > 0:
+                most = max(most, outer + track[contact.RADIUS] - math.sqrt(ahead**2 + aside**2))
     return most
 
 
@@ -238,7 +241,7 @@ def _expand(model: LocalModel, state: int) -> None:
     graph.counts[1] += ACTIONS
     near, speeds = list_near_tracks(model, here), _speed_choices(here, limits)
     if limits.turning_radius:
-        here["cornered"] = _cornered(model, here, near)
+        here["cornered"] = _cornered(model, here)
     for action in range(ACTIONS):
         choice, kind = divmod(action, 3)
         edge, after = graph.edges[first + action], graph.states[graph.counts[0]]
@@ -262,7 +265,12 @@ def _expand(model: LocalModel, state: int) -> None:
 
 @inline
 def move(
-    model: LocalModel, here: Any, speed: float, wanted_turn: float, near: int, after: Any
+    model: LocalModel,
+    here: Any,
+    speed: float,
+    wanted_turn: float,
+    near: tuple[int, int],
+    after: Any,
 ) -> tuple[float, float]:
     """One step that ends at `speed`, in the state `after`. Gives its cost and chance of contact."""
     limits, terms, x, y = model.limits, model.terms, here["x"], here["y"]
@@ -285,22 +293,24 @@ def move(
         return math.inf, 1.0
     _describe(model, after, x + east, y + north, yaw, speed, turn, gap, here["step"] + 1)
 
-    pace, chance = abs(length) / STEP, 0.0
-    for index in range(near):
-        track, way = model.tracks[model.graph.near[index]], (x, y, yaw, east, north)
-        chance += contact.contact_chance(model.body, track, way, here["step"] * STEP, STEP)
+    pace, chance, ahead = abs(length) / STEP, 0.0, 0.0
+    cos, sin, (in_step, on_course) = math.cos(yaw), math.sin(yaw), model.graph.near
+    model.graph.counts[WORK] += _STEP_WORK + near[0] + near[1]
+    for index in range(near[0]):
+        chance += contact.contact_chance(
+            model.body, in_step[index], (x, y, cos, sin, east, north), pace
+        )
     # The heuristic expects the contact that keeping this velocity would bring. That leads trials
     # round movers, and keeps the robot from putting a contact off until after the horizon.
-    way = x + east, y + north, yaw, speed * _COURSE * math.cos(yaw), speed * _COURSE * math.sin(yaw)
-    ahead = 0.0
-    for index in range(near):
-        track = model.tracks[model.graph.near[index]]
-        ahead += contact.contact_chance(model.body, track, way, (here["step"] + 1) * STEP, _COURSE)
+    course = x + east, y + north, cos, sin, speed * _COURSE * cos, speed * _COURSE * sin
+    for index in range(near[1]):
+        ahead += contact.contact_chance(model.body, on_course[index], course, abs(speed))
     after["seconds"] += terms.course_price * ahead
     share = _STANDING_SHARE + (1 - _STANDING_SHARE) * min(pace / 0.3, 1.0)
     cost = STEP + terms.contact_price * chance * share
-    if limits.turning_radius and length > 0:
-        cost += _CORNERED_PRICE * max(_cornered(model, after, near) - here["cornered"], 0.0)
+    if limits.turning_radius and length > 0 and here["cornered"] > -length:
+        price = 2 * terms.contact_price if limits.reverse_speed else _CORNERED_PRICE
+        cost += price * max(_cornered(model, after) - max(here["cornered"], 0.0), 0.0)
     if pace > limits.creep_speed:
         noise = _MOVE_NOISE * (pace - limits.creep_speed)
         scrape = contact.chance_within(least - min(terms.least_gap, 0.0), noise)
@@ -377,27 +387,35 @@ def _sweep(
         yaw = here["yaw"] + share * turned
         gap = gap_at(model.local, body, x + share * east, y + share * north, yaw)
         least = min(least, gap)
+        model.graph.counts[WORK] += int(_OUTLINE_WORK / max(gap, 0.06)) if body.swing else 1
     return gap, least
 
 
 @inline
-def list_near_tracks(model: LocalModel, here: Any) -> int:
-    """Note the tracks that any move from here could come near, and count them."""
-    x, y, speed = here["x"], here["y"], abs(here["speed"]) + model.limits.acceleration * STEP
-    count, time = 0, (here["step"] + 0.5) * STEP
+def list_near_tracks(model: LocalModel, here: Any) -> tuple[int, int]:
+    """Note the movers that a step from here could meet, and the course after it. Counts both."""
+    limits, body, (in_step, on_course) = model.limits, model.body, model.graph.near
+    x, y, speed, time = here["x"], here["y"], here["speed"], here["step"] * STEP
+    cos, sin, fastest = (
+        math.cos(here["yaw"]),
+        math.sin(here["yaw"]),
+        abs(speed) + limits.acceleration * STEP,
+    )
+    change = max(limits.acceleration, min(limits.deceleration, abs(speed) / STEP)) * STEP
+    change += fastest * min(top_turn_rate(here, limits) * STEP, 1.0)  # of the velocity, at most
+    east, north, steps, courses = speed * cos, speed * sin, 0, 0
+    step = x, y, cos, sin, east * STEP, north * STEP
+    course = x + step[4], y + step[5], cos, sin, east * _COURSE, north * _COURSE
     for index in range(len(model.tracks)):
-        track = model.tracks[index]
-        vx, vy = track[contact.VX], track[contact.VY]
-        place = contact.place_at(track, time)
-        east, north = place[0] - x, place[1] - y
-        reach = model.body.reach + track[contact.RADIUS] + 3.0 * contact.spread(track, time)
-        if (
-            east * east + north * north
-            < (reach + (STEP + _COURSE) * (speed + abs(vx) + abs(vy))) ** 2
-        ):
-            model.graph.near[count] = index
-            count += 1
-    return count
+        contact.expect(model.tracks[index], time, STEP, in_step[steps])
+        steps += contact.may_meet(body, in_step[steps], step, fastest, change * STEP)
+        contact.expect(model.tracks[index], time + STEP, _COURSE, on_course[courses])
+        # A course that must change much to meet a mover is seldom taken, and the step sees to it.
+        courses += contact.may_meet(
+            body, on_course[courses], course, fastest, 0.6 * change * _COURSE
+        )
+    model.graph.counts[WORK] += 3 * len(model.tracks)
+    return steps, courses
 
 
 @inline

@@ -12,6 +12,7 @@ from rtdp_planner.drive.local_model import (
     END,
     START,
     STEPS,
+    WORK,
     Graph,
     LocalHeuristic,
     LocalModel,
@@ -28,6 +29,8 @@ MAX_TRACKS = 256
 """The nearest so many are looked at."""
 
 _OPTIMISM, _TOLERANCE = 0.08, 0.02  # seconds, for a robot that may drive at top speed
+_SLICE = 250  # backups between looks at the work
+_WORK_PER_BACKUP = 100  # a round robot's among a few movers. Where they cost more, fewer are made
 
 
 class Choice(NamedTuple):
@@ -46,6 +49,7 @@ class LocalPlanner:
         self.graph = Graph.of(backups + 2 * STEPS, MAX_TRACKS)
         self.backups = 0
         """Made in the last cycle."""
+        self._most_work = _WORK_PER_BACKUP * max(backups, _SLICE)
         self._solver: BoundedRtdp | None = None
 
     def choose(
@@ -57,10 +61,14 @@ class LocalPlanner:
         if self._solver is None:
             self._solver = BoundedRtdp(model, heuristic, lambda: np.empty(0, np.int64))
         self._solver.reset(model, heuristic)
-        budget = Budget(backups=max(backups, 2 * STEPS + 2))
-        self.backups = self._solver.run(
-            START, Tolerance(absolute=_TOLERANCE * pace), budget
-        ).backups
+        backups, self.backups = max(backups, 2 * STEPS + 2), 0
+        while self.backups < backups and self.graph.counts[WORK] < self._most_work:
+            budget = Budget(backups=min(backups - self.backups, _SLICE))
+            self.backups += self._solver.run(
+                START, Tolerance(absolute=_TOLERANCE * pace), budget
+            ).backups
+            if budget.backups > 0:
+                break
         costs, poses = np.empty(ACTIONS), np.empty((STEPS + 1, 3))
         count, chance = _read_policy(model, self._solver.policy_values(), costs, poses)
         edges = self.graph.edges[costs.argsort(kind="stable")[: np.isfinite(costs).sum()]]

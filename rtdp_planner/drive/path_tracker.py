@@ -38,6 +38,11 @@ def stopping_speed(metres: float, limits: Limits) -> float:
     return max(min(braking, 3 * metres), STEERING_SPEED)
 
 
+def _is_worth_driving(metres: float, now: Velocity) -> bool:
+    """Toward a place to wait at, which shifts as the sensors see more."""
+    return metres > (0.1 if now.speed else 0.4)
+
+
 class PathTracker:
     def __init__(
         self, limits: Limits, tolerances: tuple[float, float], last: "PathTracker | None" = None
@@ -132,12 +137,12 @@ class PathTracker:
         touches = rollout.least_gap < course.least_gap and self._age > _HELD
         fails = is_lost or touches or self._held > _HELD
         self._is_usable = not (fails or self._is_blocked(course, pose))
-        self.speed, self.offset = 0.0 if is_lost else self._top_speed(rollout), rollout.offset
+        self.speed, self.offset = 0.0 if is_lost else self._top_speed(rollout, now), rollout.offset
 
-    def limit(self, speed: float, metres: float) -> None:
+    def limit(self, now: Velocity, speed: float, metres: float) -> None:
         """After `update`: keep to a speed, and stop within so many metres."""
         stopping = approach_speed(metres, PLANNED_BRAKING * self._limits.deceleration, 0.1)
-        self.speed = min(self.speed, speed, stopping) if metres > 2 * ROW_STEP else 0.0
+        self.speed = min(self.speed, speed, stopping) if _is_worth_driving(metres, now) else 0.0
 
     def steering(self, now: Velocity, speed: float, offset: float) -> Velocity:
         """The velocity to ask for. A speed of 0 brakes along the leg."""
@@ -206,12 +211,13 @@ class PathTracker:
             rows, ahead = 0, ahead - leg[rows, METRES]
         return False
 
-    def _top_speed(self, rollout: Rollout) -> float:
+    def _top_speed(self, rollout: Rollout, now: Velocity) -> float:
         limits, place, leg = self._limits, self.place, self.legs[0]
         metres = place.metres
         if rollout.free_metres < math.inf:
             self.obstacle_at = rollout.end
-            metres = min(metres, rollout.free_metres - turning_room(limits))
+            room = rollout.free_metres - turning_room(limits)
+            metres = min(metres, room) if _is_worth_driving(room, now) else 0.0
         if metres <= EXACT:
             return 0.0
         along = max(leg[min(place.row, len(leg) - 2), SPEED], STEERING_SPEED)

@@ -111,7 +111,7 @@ def _drive(
         x, y, yaw, driven = x + east, y + north, yaw + turned, driven + step
         gap, place = gap_at(local, body, x, y, yaw), legs.place_on(leg, place.row, (x, y, yaw))
         least = min(least, gap)
-        if forbidden or gap < least_gap - min(_DEEP, 0.5 * body.radius):
+        if forbidden or gap < least_gap - min(_DEEP, 0.4 * body.radius):
             free, cost = driven, cost + 1 + min(horizon - driven, place.metres)
             break
         allowed = top_speed_at(local, body, limits, x, y, gap, gear)

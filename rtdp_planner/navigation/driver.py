@@ -203,7 +203,9 @@ class Driver:
         self._stall_seconds += dt
         velocity = follower.velocity  # a car's moves to and fro do not cancel out
         self._stall_commands += np.multiply((velocity.speed, 0, 0) if tracker else velocity, dt)
-        if self._stall_seconds < _STALL_SECONDS:
+        if self._stall_seconds < _STALL_SECONDS * (
+            2 if tracker else 1
+        ):  # a car takes time to steer
             return
         forward, left, turn = self._stall_commands
         self._stall_seconds, self._stall_commands = 0.0, np.zeros(3)
@@ -223,23 +225,28 @@ class SurroundingsKeeper:
     def __init__(self) -> None:
         self.local: LocalMap | None = None
         self._joined: LocalMap | None = None
-        self._key: tuple[object, object] = None, None
+        self._marked: LocalMap | None = None
+        self._key: tuple[object, object, object] = None, None, None
 
     def surroundings(
         self, time: float, perception: Perception, follower: Follower, member: Member
     ) -> Surroundings | None:
         if (local := self.local) is None:
             return None
-        counts = perception.scan_count, perception.marks_version, follower.is_docking
-        if self._joined is None or self._key[0] is not local.distances or self._key[1] != counts:
+        key = (
+            local.distances,
+            perception.marks_version,
+            (perception.scan_count, follower.is_docking),
+        )
+        if self._marked is None or self._key[0] is not key[0] or self._key[1] != key[1]:
+            self._marked = with_points(local, follower.body, perception.marks()[0])
+            self._joined = None
+        if self._joined is None or self._key[2] != key[2]:
             echoes = perception.echoes()
             echoes = off_walls(local, echoes) if follower.is_docking else echoes
-            points = np.concatenate([perception.marks()[0], echoes])
-            self._joined, self._key = (
-                with_points(local, follower.body, points),
-                (local.distances, counts),
-            )
-        joined = local._replace(distances=self._joined.distances)
+            self._joined = with_points(self._marked, follower.body, echoes)
+        self._key = key
+        joined = local._replace(distances=self._joined.distances, marked=self._marked.distances)
         poses = follower.choice.trajectory if follower.choice else None
         tracks = member.forecasts(perception.tracks(time), poses)
         return Surroundings(joined, tracks, *perception.views())
