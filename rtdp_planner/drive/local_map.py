@@ -22,7 +22,7 @@ _DEPTH = 0.15  # metres to which distances inside obstacles are measured
 _SNAP = 1.0  # metres; a window moves in such steps, so that most cycles can reuse it
 # Interpolation rounds off the distance to a point, which a thin outline could then pass through.
 _POINT_RADIUS = 0.015
-_ON_WALL = 0.03  # metres
+_ON_WALL = 0.07  # metres
 
 
 class LocalMap(NamedTuple):
@@ -123,14 +123,17 @@ def with_points(local: LocalMap, body: Body, points: Floats) -> LocalMap:
     return local._replace(distances=distances, marked=distances)
 
 
-def off_walls(local: LocalMap, echoes: Floats) -> Floats:
-    """A scan's echoes, less those that only its noise has moved off a mapped wall."""
-    metres = np.empty(len(echoes) + 6)
+def with_smoothed_echoes(local: LocalMap, body: Body, echoes: Floats) -> LocalMap:
+    """`with_points` for scans, less the echoes that only noise has moved off a wall's others."""
+    metres = np.full(len(echoes) + 6, math.inf)
     _distances_at(local, np.ascontiguousarray(echoes), metres[3:-3])
-    metres[:3] = metres[-3:] = math.inf
     usual = np.median([metres[first : first + len(echoes)] for first in range(7)], axis=0)
-    kept: Floats = echoes[(usual > _ON_WALL) | (metres[3:-3] > 2 * _ON_WALL)]
-    return kept
+    on_wall = np.maximum(usual, metres[3:-3]) < _ON_WALL
+    local = with_points(local, body, echoes[~on_wall])
+    _add_points(
+        local.frame, local.distances, local.horizon, echoes[on_wall & (metres[3:-3] <= usual)], 0.0
+    )
+    return local
 
 
 @kernel

@@ -381,13 +381,16 @@ def _sweep(
     if is_forbidden(model.local, x, y, x + east, y + north):
         return 0.0, -math.inf
     travel = math.sqrt(east * east + north * north) + abs(turned) * body.swing
-    count, gap, least = min(int(travel / max(here["gap"], 0.06)) + 1, 8), 0.0, math.inf
-    for index in range(1, count + 1):
+    least = gap = gap_at(model.local, body, x + east, y + north, here["yaw"] + turned)
+    # An outline's places overlap, so the gaps at both ends may share the way between them.
+    count = min(int(travel / max(here["gap"] + gap * (body.swing > 0), 0.06)) + 1, 8)
+    for index in range(1, count):
+        if least < model.terms.least_gap:
+            break
         share = index / count
         yaw = here["yaw"] + share * turned
-        gap = gap_at(model.local, body, x + share * east, y + share * north, yaw)
-        least = min(least, gap)
-        model.graph.counts[WORK] += int(_OUTLINE_WORK / max(gap, 0.06)) if body.swing else 1
+        least = min(least, gap_at(model.local, body, x + share * east, y + share * north, yaw))
+    model.graph.counts[WORK] += count * (int(_OUTLINE_WORK / max(gap, 0.06)) if body.swing else 1)
     return gap, least
 
 

@@ -11,7 +11,14 @@ from rtdp_planner.drive.collision_checker import Surroundings
 from rtdp_planner.drive.cost_to_go import METRES, NO_VALUES, CostToGo, make_cost_to_go
 from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.legs import lengths
-from rtdp_planner.drive.local_map import Frame, LocalMap, Singles, off_walls, to_cells, with_points
+from rtdp_planner.drive.local_map import (
+    Frame,
+    LocalMap,
+    Singles,
+    to_cells,
+    with_points,
+    with_smoothed_echoes,
+)
 from rtdp_planner.drive.local_model import PARKING_DISTANCE
 from rtdp_planner.drive.path_tracker import PathTracker, turning_room
 from rtdp_planner.drive.straightening import straightened
@@ -236,15 +243,14 @@ class SurroundingsKeeper:
         key = (
             local.distances,
             perception.marks_version,
-            (perception.scan_count, follower.is_docking),
+            (perception.scan_count, follower.is_tight),
         )
         if self._marked is None or self._key[0] is not key[0] or self._key[1] != key[1]:
             self._marked = with_points(local, follower.body, perception.marks()[0])
             self._joined = None
         if self._joined is None or self._key[2] != key[2]:
-            echoes = perception.echoes()
-            echoes = off_walls(local, echoes) if follower.is_docking else echoes
-            self._joined = with_points(self._marked, follower.body, echoes)
+            add = with_smoothed_echoes if follower.is_tight else with_points
+            self._joined = add(self._marked, follower.body, perception.echoes())
         self._key = key
         joined = local._replace(distances=self._joined.distances, marked=self._marked.distances)
         poses = follower.choice.trajectory if follower.choice else None

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from drive_scenes import CART, assert_parked, assert_within_limits, floor, trip_on
 
+from rtdp_planner import OccupancyMap
+
 DEAD_END = floor(4.5, 2.6, (2.2, 0, 4.5, 0.85), (2.2, 1.75, 4.5, 2.6))
 
 
@@ -70,3 +72,47 @@ def test_does_not_swing_a_corner_into_a_post_or_a_zone_that_comes_late(zone):
         seen = (corners - complex(x, y)) * np.exp(-1j * yaw)
         assert ((np.abs(seen.real) > 0.6) | (np.abs(seen.imag) > 0.3)).all()
     assert trip.robot.contacts == 0
+
+
+def test_is_as_quick_as_a_round_robot_along_an_aisle_between_two_headings():
+    rows, columns = np.indices((150, 400))
+    aside = ((columns + 1j * rows) * 0.05 - (2 + 2j)) * np.exp(-0.23j)
+    grid, goal = OccupancyMap(100 * (np.abs(aside.imag) > 1.2), 0.05), (17.6, 5.65, 0.23)
+    cart, disc = (trip_on(grid, (2, 2, 0.23), goal, max_speed=2.0, **body) for body in (CART, {}))
+    assert cart.run(20) and disc.run(20)
+    assert cart.time < 1.1 * disc.time and np.max(cart.commands) > 1.8
+
+
+@pytest.mark.parametrize(
+    ("goal", "reverse"),
+    [((5, 4.35, math.pi / 2), False), ((5, 4.35, -math.pi / 2), True), ((5, 4.65, 0), False)],
+    ids=["front", "back", "side"],
+)
+def test_docks_five_centimetres_from_a_wall_and_leaves(goal, reverse):
+    fine = {"goal_tolerance": 0.02, "yaw_tolerance": 0.02, "allow_reverse": reverse}
+    grid = floor(10, 5.5, (0, 5, 10, 5.5))
+    trip = trip_on(grid, (1, 2, 1), goal, robot={"noise": 0.01}, max_speed=1.0, **CART | fine)
+    trip.localizer.noise = 0.003
+    assert_parked(trip, 35)
+    assert math.dist(trip.robot.pose[:2], goal[:2]) < 0.02
+    assert abs(trip.robot.pose[2] - goal[2]) < 0.02
+    if reverse or not goal[2]:
+        trip.goal = 6.5, 2, 0
+        trip.navigator.configure(goal_tolerance=0.1, yaw_tolerance=0.1)
+        trip.navigator.set_goal(trip.goal)
+        assert_parked(trip, 35)
+    assert trip.robot.least_gap > 0.01
+
+
+@pytest.mark.parametrize("car", [{}, {"min_turning_radius": 0.8}], ids=["cart", "car"])
+def test_keeps_its_goal_when_a_load_overlaps_its_padding(car):
+    loaded = "[[0.6, 0.45], [-0.6, 0.45], [-0.6, -0.45], [0.6, -0.45]]"
+    given = {"allow_reverse": True, "footprint_padding": 0.1, "clearance_weight": 0.0} | CART | car
+    trip = trip_on(floor(9, 4, (0, 0, 9, 0.5)), (1, 1.02, 0), (7.5, 1.5, 0), noisy=False, **given)
+    trip.run(1)
+    assert trip.robot.pose[1] < 1.05 and trip.robot.velocity.speed > 0.1
+    trip.navigator.configure(footprint=loaded)
+    assert_parked(trip, 60)
+    assert np.abs(np.diff(np.array(trip.commands)[:, 0])).max() <= 0.05 + 1e-9
+    _, y, yaw = np.transpose(trip.trail)
+    assert (y - 0.45 * np.cos(yaw) - 0.6 * np.abs(np.sin(yaw))).min() > 0.52
