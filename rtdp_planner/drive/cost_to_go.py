@@ -44,6 +44,8 @@ class CostToGo(NamedTuple):
     smoothing: float
     """Metres to each side over which the values' slope is taken."""
     max_speed: float
+    pull: float = 1.0
+    """The share of its distance from the route that counts against a pose."""
 
 
 class Guidance(NamedTuple):
@@ -154,7 +156,7 @@ def guidance_near(cost: CostToGo, x: float, y: float, yaw: float, row: int) -> t
     seconds, across, upward, known = _interpolate(cost, x, y)
     if across != across or across == upward == 0.0:
         place = _project(cost.route, cost.yaw_weight, (x, y, yaw), row)
-        guidance = _along_route(cost.route, cost.max_speed, cost.stops, (x, y, yaw), place)
+        guidance = _along_route(cost, (x, y, yaw), place)
         if known < 0.05:
             return guidance, place[0]
         seconds += (1 - known) * OFF_ROUTE / (cost.frame[4] * cost.max_speed)
@@ -191,16 +193,17 @@ def _project(route: Floats, weight: float, pose: Pose, near: int) -> tuple[int, 
 
 
 @inline
-def _along_route(
-    route: Floats, speed: float, stops: bool, pose: Pose, place: tuple[int, float, float]
-) -> Guidance:
-    (x, y, yaw), (row, done, offset) = pose, place
+def _along_route(cost: CostToGo, pose: Pose, place: tuple[int, float, float]) -> Guidance:
+    (x, y, yaw), (row, done, offset), route, stops = pose, place, cost.route, cost.stops
     here, after = route[row], route[row + 1]
-    seconds = here[SECONDS] + done * (after[SECONDS] - here[SECONDS]) + OFF_ROUTE * offset / speed
+    seconds = here[SECONDS] + done * (after[SECONDS] - here[SECONDS])
+    seconds += cost.pull * OFF_ROUTE * offset / cost.max_speed
     gear, end = here[GEAR], int(here[LEG_END])
     metres = here[METRES] + done * (after[METRES] - here[METRES])
     if gear == 0.0:
         return Guidance(seconds, route[end, YAW] - yaw, 0.0, math.inf, metres + offset)
+    x += (1 - cost.pull) * (here[X] + done * (after[X] - here[X]) - x)
+    y += (1 - cost.pull) * (here[Y] + done * (after[Y] - here[Y]) - y)
     bearing = math.atan2(gear * (here[AIM_Y] - y), gear * (here[AIM_X] - x))
     to_stop = metres - route[end, METRES] if end < len(route) - 1 else metres if stops else math.inf
     return Guidance(seconds, wrapped(bearing - yaw), gear, to_stop + offset, metres + offset)

@@ -10,7 +10,7 @@ import numpy as np
 from rtdp_planner.drive import collision_checker as checker
 from rtdp_planner.drive.body import PLANNED_BRAKING, Body, Floats, Limits
 from rtdp_planner.drive.collision_checker import NO_VIEWS, Surroundings, check_braking
-from rtdp_planner.drive.cost_to_go import GEAR, CostToGo, make_cost_to_go, remaining
+from rtdp_planner.drive.cost_to_go import GEAR, METRES, CostToGo, make_cost_to_go, remaining
 from rtdp_planner.drive.deadband import Deadband
 from rtdp_planner.drive.docking import (
     DOCKING_RANGE,
@@ -69,6 +69,7 @@ _SENSED = 5.0  # metres of its route that a car checks for obstacles, at least
 _STATIC_BACKUPS = 200  # enough where nothing moves
 _URGENCY = 2.0, 0.3  # where nothing moves, and among movers
 _TURN_PRICE = 0.45, 0.2  # seconds for a radian, likewise
+_PULL, _FREE_METRES = 0.2, 2.0  # of a cart's route among movers, until so near its end
 _COURSE_SHARE = 0.7
 _CONTACT_PRICE = 7.0  # seconds
 _IMPATIENCE = 4.0  # seconds of standing in which that price halves
@@ -423,6 +424,8 @@ class Follower:
         """RTDP's best first actions."""
         limits, now = self.limits, self.velocity
         around = around._replace(tracks=self._near(pose, around.tracks))
+        if len(around.tracks) and cost.yaw_weight and cost.route[0, METRES] > _FREE_METRES:
+            cost = cost._replace(pull=_PULL)  # its next route will start from where it has stepped
         # A base that moves sideways is modelled by its direction of travel.
         course = math.atan2(now.left, now.forward) if now.speed > 0.02 else heading_error
         start = (pose[0], pose[1], pose[2] + course) if limits.sideways else pose
