@@ -18,7 +18,7 @@ from rtdp_planner.settings.planning import Settings
 DOCKING_RANGE = 2.5
 """Metres from the goal at which a robot that docks leaves its route."""
 DOCKING_SPEED = 0.25
-"""The m/s of the last run."""
+"""The m/s of the last run, for a fine tolerance."""
 
 _FINE = 0.05  # metres or radians of tolerance under which a long body docks
 _RUNS = (0.4, 0.8, 1.3, 1.9, 2.4, 3.0)  # metres of the last run
@@ -34,6 +34,11 @@ def docks(settings: Settings) -> bool:
     """Whether the tolerances are so fine that every goal with a yaw is docked at."""
     fine = min(settings.goal_tolerance, settings.yaw_tolerance) < _FINE
     return fine and settings.can_spin and Body.of(settings).swing > 0
+
+
+def run_speed(tolerance: float) -> float:
+    """The m/s of the last run."""
+    return DOCKING_SPEED * (1 if tolerance < _FINE else 2)
 
 
 def docking_gap(local: LocalMap, body: Body, goal: Pose, is_fine: bool) -> float | None:
@@ -80,7 +85,7 @@ def find_docking(
         toward = slope(aside, overhang)
         poses[:, index] = np.transpose((place.real, place.imag, goal[2] - gear * np.arctan(toward)))
         aside = aside - toward * runs / _SAMPLES
-    seconds = runs / DOCKING_SPEED + _ERROR_PRICE * np.abs(aside) / tolerance
+    seconds = runs / run_speed(tolerance) + _ERROR_PRICE * np.abs(aside) / tolerance
     usable = [
         index
         for index in np.flatnonzero(np.abs(aside) <= 0.7 * tolerance)

@@ -3,7 +3,7 @@
 import math
 
 from rtdp_planner.drive.body import GOAL_BRAKING, Limits
-from rtdp_planner.drive.docking import DOCKING_SPEED, slope
+from rtdp_planner.drive.docking import run_speed, slope
 from rtdp_planner.drive.local_model import PARKING_DISTANCE
 from rtdp_planner.drive.manoeuvre import Move
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed, clamped, turn_rate_for
@@ -199,7 +199,9 @@ class Parking:
             return None
         speed, toward = clamped(self._speed(ahead, 0.0, gear), MANOEUVRE_SPEED), aside / _AIM
         if move.overhang:
-            speed = clamped(speed, min(max(1.5 * ahead, _LEAST_SPEED), DOCKING_SPEED))
+            speed = clamped(
+                speed, min(max(1.5 * ahead, _LEAST_SPEED), run_speed(min(self.tolerances)))
+            )
             toward = float(slope(aside, move.overhang))
         return self._steered(speed, wrapped(yaw + math.atan(toward) - pose[2]))
 
