@@ -314,7 +314,7 @@ class Follower:
     def _leave(
         self, pose: Pose, around: Surroundings, cost: CostToGo, heading_error: float
     ) -> Velocity | None:
-        """Drive on, and turn toward the route as the tail gets room. RTDP's turns are too coarse."""
+        """Drive on, and turn toward the route as the tail gets room. RTDP turns too coarsely."""
         gears = cost.route[cost.route[:, GEAR] != 0, GEAR]
         if self._leaving_gap == math.inf or self.is_docking or not len(gears):
             return None
