@@ -10,6 +10,7 @@ from rtdp_planner.settings.footprint import Corners, inner_radius, outer_radius,
 
 SOLVERS = ("rtdp", "lrtdp", "brtdp", "vi", "pi", "mpi", "prioritized")
 MAX_BUMP_COST = 1000.0
+_TIGHTEST_TURN = 0.05
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,11 @@ class Settings(Group):
             object.__setattr__(self, "footprint", json.dumps(self.footprint, default=str))
         super().__post_init__()
         parse_footprint(self.footprint)
+        if 0.0 < self.min_turning_radius < _TIGHTEST_TURN:
+            raise SettingsError(
+                f"min_turning_radius is {self.min_turning_radius:g}; set it to "
+                f"{_TIGHTEST_TURN:g} m or more, or to 0 for a robot that turns on the spot"
+            )
         if not (self.can_spin or self.has_heading):
             raise SettingsError(
                 f"min_turning_radius is {self.min_turning_radius:g}, but motion {self.motion} "

@@ -326,3 +326,5 @@ def test_the_same_solvers_serve_a_car(solver, heuristic):
 def test_a_radius_needs_a_heading():
     with pytest.raises(SettingsError, match="set motion to heading"):
         Settings(min_turning_radius=1.0)
+    with pytest.raises(SettingsError, match=r"0.05 m or more, or to 0"):
+        Settings(motion="heading", min_turning_radius=0.001)
