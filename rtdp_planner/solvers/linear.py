@@ -1,5 +1,6 @@
 """The exact value of a policy, from the linear system that defines it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,22 @@ from rtdp_planner.solvers.base import Floats
 
 _FACTOR_UP_TO = 1000
 _KRYLOV_STEPS = 60
-_SWEEPS = 30
+_SWEEPS, _WINDOW_SWEEPS = 30, 300
 _ROUNDING = float(np.finfo(float).eps)
 
 
-def policy_costs(chain: Rows, discount: float) -> Floats:
+def policy_costs(chain: Rows, discount: float, guess: Floats | None = None) -> Floats:
     """Solve V = cost + discount x P V, given one row for each state that is not terminal.
 
-    Without a discount, the policy must be sure to finish.
+    Without a discount, the policy must be sure to finish, and a `guess` at V may save time.
     """
     values, count = np.zeros(chain.state_count), len(chain.owners)
     if count:
         system = sparse.identity(count, format="csr") - discount * chain.matrix[:, chain.owners]
-        found = None
-        for method in (_substituted, _iterated) if count > _FACTOR_UP_TO else ():
+        found, methods = None, [_substituted, _iterated]
+        if guess is not None and discount == 1.0:
+            methods.insert(1, partial(_relaxed, guess=guess[chain.owners]))
+        for method in methods if count > _FACTOR_UP_TO else ():
             if (found := method(system, chain.costs)) is not None:
                 break
         if found is None:
@@ -74,6 +77,42 @@ def _substitute(
                 moving |= last - first > 1 and abs(values[row] - old) > _ROUNDING * abs(old)
         first = last
     return True
+
+
+def _relaxed(system: sparse.csr_matrix, costs: Floats, guess: Floats) -> Floats | None:
+    """The solution to rounding, if the policy mostly leads to lower values, as with four moves.
+
+    A window moves up through the values, and is swept until its lower end has settled.
+    """
+    order = np.argsort(guess)
+    ranks = np.empty(len(order), system.indices.dtype)
+    ranks[order] = np.arange(len(order))
+    diagonal, values, rows = system.diagonal()[order], guess[order], system[order]
+    matrix = rows.data, ranks[rows.indices], rows.indptr
+    return values[ranks] if _relax(matrix, 1 / diagonal, costs[order], values) else None
+
+
+@kernel
+def _relax(matrix: Any, scales: Floats, costs: Floats, values: Floats) -> bool:
+    """False if it is slow. It ends only when a sweep of every row has changed nothing."""
+    (data, columns, rows), count = matrix, len(costs)
+    first, last, backup_budget = 0, 1, _WINDOW_SWEEPS * count
+    while backup_budget > 0:
+        backup_budget, lowest, highest = backup_budget - (last - first), count, last
+        for row in range(np.uint64(first), np.uint64(last)):
+            residual, low, high = costs[row], count, 0
+            for entry in range(np.uint64(rows[row]), np.uint64(rows[row + np.uint64(1)])):
+                column = columns[entry]
+                residual -= data[entry] * values[np.uint64(column)]
+                low, high = min(low, column), max(high, column)
+            values[row] += residual * scales[row]
+            highest = max(highest, high)
+            if not abs(residual) <= 4 * _ROUNDING * abs(values[row]):
+                lowest = min(lowest, low)
+        if lowest == count and last - first == count:
+            return True
+        first, last = min(lowest, last) % count, min(highest + 1, count)
+    return False
 
 
 def _iterated(system: sparse.csr_matrix, costs: Floats) -> Floats | None:

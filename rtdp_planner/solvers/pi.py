@@ -66,9 +66,9 @@ def _back_up(model: Model, order: States, values: Floats, actions: Indices, best
         best[place], actions[place] = backup(model, values, state)
 
 
-def _round(model: Model, order: States, policy: Indices) -> _Round:
+def _round(model: Model, order: States, policy: Indices, guess: Floats) -> _Round:
     chain = flatten(model, order, policy)
-    values, own = policy_costs(chain, model.discount), np.zeros(len(order))
+    values, own = policy_costs(chain, model.discount, guess), np.zeros(len(order))
     own[chain.owners] = chain.costs + model.discount * (chain.matrix @ values)
     greedy, best = backed_up(model, order, values)
     better = _improved(best, greedy, own, policy)
@@ -88,7 +88,7 @@ def _first_round(model: Model, order: States, values: Floats, given: Indices | N
         if not sound.all():
             rows = flatten(model, order)
             policy = np.where(sound, policy, rows.actions[approach(rows, sound)])
-    return _round(model, order, policy)
+    return _round(model, order, policy, values)
 
 
 class PolicyIteration(SweepSolver):
@@ -109,7 +109,7 @@ class PolicyIteration(SweepSolver):
         if self._job is None:
             call = partial(_first_round, self.model, order, self._values[order], self._given)
             if self._last is not None:
-                call = partial(_round, self.model, order, self._last.policy)
+                call = partial(_round, self.model, order, self._last.policy, self._last.values)
             self._job = Job(call, len(order))
         last = self._job.result()
         if last is None:

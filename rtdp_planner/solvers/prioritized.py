@@ -3,9 +3,10 @@
 Moore and Atkeson, "Prioritized sweeping: reinforcement learning with less data and less time",
 Machine Learning 13, 1993.
 
-The state of highest priority is backed up next, and its change raises the priority of those
-that lead to it. Here the raises add up, so a priority is never less than the state's residual
-and the top of the heap proves the bounds. A step is as many backups as there are states.
+A state's change raises the priority of those that lead to it. Here the raises add up, so a
+priority is never less than the state's residual, and the highest proves the bounds. A heap costs
+ten times a backup, so a step goes through the states in order, and backs up those whose priority
+is near the highest (Wingate and Seppi, "Prioritization methods for accelerating MDP solvers", 2005).
 """
 
 import math
@@ -30,21 +31,18 @@ from rtdp_planner.solvers.sweeps import (
     StopRule,
     SweepSolver,
     check_stop,
+    in_pieces,
     note_extremes,
     prove,
 )
 
-_BACKUPS_PER_CALL = BACKUPS_PER_CALL // 8
+_NEAR = 0.001  # the share of the highest priority from which a state is backed up
 
 
-class PriorityQueue(NamedTuple):
-    """A max-heap of all states, and who leads to whom. States go by their place in the order."""
+class Priorities(NamedTuple):
+    """Each state's priority, and who leads to whom. States go by their place in the order."""
 
-    heap: Indices
     priorities: Floats
-    """In the heap's order."""
-    ranks: Indices
-    """Where each state is in the heap."""
     first: NDArray[np.int32]
     predecessors: NDArray[np.int32]
     weights: Floats
@@ -52,20 +50,16 @@ class PriorityQueue(NamedTuple):
     seen: Any
 
 
-def _queue(model: Model, order: States, values: Floats) -> PriorityQueue:
+def _queue(model: Model, order: States, values: Floats) -> Priorities:
     count, room = len(order), measure(model, order)[1]
     residuals = np.abs(backed_up(model, order, values)[1] - values)
-    heap, ranks = np.argsort(-residuals, kind="stable"), np.empty(count, np.int64)
-    ranks[heap] = np.arange(count)
     links = np.zeros(room), np.zeros(room, np.int32), np.zeros(count + 1, np.int32)
     _link(model, order, places_of(model, order), links, np.full(count, -1), np.zeros(count))
     users = sparse.csr_matrix(links, (count, count)).tocsc()
     first, predecessors = (
         part.astype(np.int32, copy=False) for part in (users.indptr, users.indices)
     )
-    return PriorityQueue(
-        heap, residuals[heap], ranks, first, predecessors, users.data, np.zeros(count, bool)
-    )
+    return Priorities(residuals, first, predecessors, users.data, np.zeros(count, bool))
 
 
 @kernel
@@ -95,34 +89,22 @@ def _link(
         first[place + 1] = size
 
 
-@inline
-def _put(queue: PriorityQueue, rank: int, place: int, priority: float) -> None:
-    queue.heap[rank], queue.priorities[rank], queue.ranks[place] = place, priority, rank
+@kernel
+def _estimate(model: Model, order: States, values: Floats, known: Any) -> None:
+    """Raise optimistic values outward from the goal. An outcome further out counts as staying put.
 
-
-@inline
-def _raise(queue: PriorityQueue, place: int, amount: float) -> None:
-    rank = queue.ranks[place]
-    priority = queue.priorities[rank] + amount
-    while rank > 0 and queue.priorities[(rank - 1) >> 1] < priority:
-        parent = (rank - 1) >> 1
-        _put(queue, rank, queue.heap[parent], queue.priorities[parent])
-        rank = parent
-    _put(queue, rank, place, priority)
-
-
-@inline
-def _take(queue: PriorityQueue) -> int:
-    """The top state, which sinks with priority 0."""
-    place, rank, size = queue.heap[0], 0, len(queue.heap)
-    while 2 * rank + 1 < size:
-        child = 2 * rank + 1
-        if child + 1 < size:
-            child += queue.priorities[child + 1] > queue.priorities[child]
-        _put(queue, rank, queue.heap[child], queue.priorities[child])
-        rank = child
-    _put(queue, rank, place, 0.0)
-    return place
+    Backups alone raise them by only one step's cost at a time.
+    """
+    for state in order:
+        best = math.inf
+        for action in range(action_count(model, state)):
+            cost, chance = action_cost(model, state, action), 0.0
+            for index in range(outcome_count(model, state, action) if cost < math.inf else 0):
+                successor, probability = outcome(model, state, action, index)
+                if known[successor]:
+                    cost, chance = cost + probability * values[successor], chance + probability
+            best = min(best, cost / chance) if chance else best
+        values[state], known[state] = max(values[state], best if best < math.inf else 0.0), True
 
 
 @kernel
@@ -130,45 +112,66 @@ def _iterate(
     model: Model,
     order: States,
     values: Floats,
-    queue: PriorityQueue,
+    queue: Priorities,
     records: Any,
     stop_rule: StopRule,
     steps: int,
 ) -> tuple[int, int, int]:
-    progress = records[0]
-    finished = backups = 0
-    while backups < _BACKUPS_PER_CALL:
-        if queue.priorities[0] > 0.0:
-            place = _take(queue)
-            cost, _ = backup(model, values, order[place])
-            change = abs(cost - values[order[place]])
-            values[order[place]] = cost
-            for entry in range(queue.first[place], queue.first[place + 1]):
-                _raise(queue, queue.predecessors[entry], queue.weights[entry] * change)
-            progress["touched"] += not queue.seen[place]
-            queue.seen[place] = True
-            progress["rise"] = max(progress["rise"], change)
-            progress["position"] += 1
-            backups += 1
-        top = queue.priorities[0]
-        if progress["position"] == len(order) or top == 0.0:
-            progress["change"], progress["rise"], progress["position"] = progress["rise"], 0.0, 0
-            note_extremes(progress, order, values)
-            prove(progress, -top, top)
-            finished += 1
-            result = check_stop(progress, values, stop_rule)
-            if result != WORKING or finished == steps or backups + len(order) > _BACKUPS_PER_CALL:
-                return result, finished, backups
-    return WORKING, finished, backups
+    progress, priorities = records[0], queue.priorities
+    finished = backups = looks = 0
+    while True:
+        first = progress["position"]
+        last = min(first + BACKUPS_PER_CALL, len(order))
+        if not first:
+            progress["spread"], progress["rise"] = _NEAR * _highest(priorities), 0.0
+        for place in range(first, last):
+            if priorities[place] > progress["spread"]:
+                cost, _ = backup(model, values, order[place])
+                change = abs(cost - values[order[place]])
+                values[order[place]], priorities[place] = cost, 0.0
+                for entry in range(queue.first[place], queue.first[place + 1]):
+                    priorities[np.uint64(queue.predecessors[entry])] += queue.weights[entry] * change
+                progress["touched"] += not queue.seen[place]
+                queue.seen[place] = True
+                progress["rise"] = max(progress["rise"], change)
+                backups += 1
+        progress["position"], looks = last % len(order), looks + last - first
+        if last < len(order):
+            return WORKING, finished, backups
+        progress["change"], top = progress["rise"], _highest(priorities)
+        note_extremes(progress, order, values)
+        prove(progress, -top, top)
+        finished += 1
+        result = check_stop(progress, values, stop_rule)
+        if result != WORKING or finished == steps or looks + len(order) > BACKUPS_PER_CALL:
+            return result, finished, backups
+
+
+@inline
+def _highest(priorities: Floats) -> float:
+    highest = 0.0
+    for priority in priorities:
+        highest = max(highest, priority)
+    return highest
 
 
 class PrioritizedSweeping(SweepSolver):
     """Spends its backups where values are moving."""
 
     def _set_up(self, order: States) -> Iterator[bool]:
-        self._job: Job[PriorityQueue] | None = None
-        self._queue: PriorityQueue | None = None
-        return super()._set_up(order)
+        self._job: Job[Priorities] | None = None
+        self._queue: Priorities | None = None
+        return self._start_values(order)
+
+    def _start_values(self, order: States) -> Iterator[bool]:
+        yield from super()._set_up(order)
+        if self.model.discount == 1.0 and self.heuristic.upper(int(order[-1])) == math.inf:
+            known = np.zeros(len(self._values), bool)
+            yield from in_pieces(
+                len(order),
+                BACKUPS_PER_CALL,
+                lambda part: _estimate(self.model, order[part], self._values, known),
+            )
 
     def visited(self) -> States:
         if self._order is None or self._queue is None:
