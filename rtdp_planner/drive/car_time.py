@@ -5,29 +5,53 @@ import math
 import numpy as np
 
 from rtdp_planner.drive.body import PLANNED_BRAKING, Floats, Limits
-from rtdp_planner.drive.legs import CURVATURE, GEAR, METRES, SPEED, STEERING_SPEED, steering_delay
+from rtdp_planner.drive.car_parking import with_approach
+from rtdp_planner.drive.legs import (
+    CURVATURE,
+    GEAR,
+    METRES,
+    SPEED,
+    STEERING_SPEED,
+    YAW,
+    legs_of,
+    steering_delay,
+)
 from rtdp_planner.drive.parking import EXACT
 from rtdp_planner.drive.path_tracker import stopping_speed
+from rtdp_planner.drive.rollout import Course
 from rtdp_planner.jit.decorators import kernel
 
 _CYCLE = 0.05  # seconds
 
 
-def leg_seconds(
-    leg: Floats, tops: Floats, limits: Limits, forward: float, wheels: float, within: float
-) -> tuple[float, float]:
-    """The seconds until `within` metres of a leg's end, and the forward speed then.
+def last_legs(course: Course, leg: Floats, goal: tuple[float, ...]) -> list[Floats]:
+    """The last leg as the tracker will change it, once it is within the course's horizon."""
+    row = int(np.count_nonzero(leg[:, METRES] > course.horizon))
+    path = with_approach(course, leg, row, (goal[0], goal[1], (*goal, leg[-1, YAW])[2]))
+    return [leg] if path is None else legs_of(np.vstack((leg[:row, :3], path)), course.limits)
 
-    `tops` are its rows' top speeds. `wheels` is turn / forward when the car last moved.
+
+def car_seconds(
+    legs: list[Floats], tops: list[Floats], limits: Limits, state: Floats, within: float
+) -> float:
+    """Until `within` metres of the last leg's end. `tops` are the top speeds along each.
+
+    `state` is a pose and a velocity, and is replaced by the last.
     """
-    gear, braking = leg[0, GEAR], 2 * PLANNED_BRAKING * limits.deceleration * leg[:, METRES]
-    squares = np.minimum.accumulate((tops**2 - braking)[::-1])[::-1] + braking
-    speeds = np.minimum(np.sqrt(squares.clip(0.0)), leg[:, SPEED])
-    delay = 0.0 if forward else steering_delay(limits, wheels, gear * leg[0, CURVATURE])
-    seconds, speed = _drive(
-        speeds, leg[0, METRES], limits, gear * forward, delay, max(within, EXACT)
-    )
-    return seconds, gear * speed
+    seconds, forward = 0.0, float(state[3])
+    wheels = state[5] / forward if forward else 0.0
+    for leg, top in zip(legs, tops, strict=True):
+        gear, braking = leg[0, GEAR], 2 * PLANNED_BRAKING * limits.deceleration * leg[:, METRES]
+        squares = np.minimum.accumulate((top**2 - braking)[::-1])[::-1] + braking
+        speeds = np.minimum(np.sqrt(squares.clip(0.0)), leg[:, SPEED])
+        delay = 0.0 if forward else steering_delay(limits, wheels, gear * leg[0, CURVATURE])
+        short = within if leg is legs[-1] else 0.0
+        start = leg[0, METRES], limits, gear * forward, float(delay)
+        more, speed = _drive(speeds, *start, max(short, EXACT))
+        end = leg[min(np.count_nonzero(leg[:, METRES] > short), len(leg) - 1)]
+        seconds, wheels, forward = seconds + more, gear * end[CURVATURE], gear * speed * bool(short)
+        state[:] = *end[:3], forward, 0.0, wheels * forward
+    return seconds
 
 
 @kernel

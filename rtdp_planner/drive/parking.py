@@ -86,7 +86,7 @@ class Parking:
         self.goal, self._limits = goal, limits
         self._moves: list[Move] | None = None
         self._gear, self._lined_up, self._held = 1.0, False, 0.0
-        self._along, self._turns = _Approach(), _Approach()
+        self._along, self._steering, self._turns = _Approach(), _Approach(), _Approach()
         self._checked: Pose | None = None
         self._push = 0.0
         """Seconds for which a move goes on at least, as shorter ones have not moved the base."""
@@ -137,6 +137,7 @@ class Parking:
         self._phase, self._seconds, self._held, self._turned = phase, 0.0, 0.0, 0.0
         self._yaw: float | None = None
         if phase != "check" and self._checked is None:
+            self._steering.restart()
             self._turns.restart()
 
     def _check(self, pose: Pose) -> None:
@@ -158,7 +159,7 @@ class Parking:
         return gear * min(speed, limits.speed if gear > 0 else limits.reverse_speed)
 
     def _steered(self, speed: float, bearing: float) -> Velocity:
-        turn = turn_rate_for(bearing, self._limits, self._turns.seconds(bearing))
+        turn = turn_rate_for(bearing, self._limits, self._steering.seconds(bearing))
         return Velocity(speed * max(1 - (bearing / 0.7) ** 2, 0.0), 0.0, turn)
 
     def _drive(self, pose: Pose, target: tuple[float, float]) -> Velocity | None:

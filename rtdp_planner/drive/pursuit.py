@@ -6,211 +6,183 @@ search, the robot goes as fast as leaves it room to finish its turn.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.drive.body import GOAL_BRAKING, Floats, Limits
+from rtdp_planner.drive.body import GOAL_BRAKING, PLANNED_BRAKING, Floats, Limits
 from rtdp_planner.drive.cost_to_go import AIM, GEAR, LEG_END, METRES, YAW, X, Y
 from rtdp_planner.drive.local_model import STATE, STEP, guided_turn, top_turn_rate
 from rtdp_planner.drive.velocity import approach_speed, clamped, facing_rate
 from rtdp_planner.geometry import wrapped
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 
-ROOM, TOP = range(2)
-"""The columns of a survey: the metres beside the body, and the top speed there."""
+ROOM, TOP, COS, SIN, SPEED = range(5)
+"""A survey's columns: the metres beside the body, and the top speed there. `pursue` adds the way
+that the route goes, and the speed from which the robot can brake for all that follows."""
 
 _TICK = STEP / 4  # seconds, while the speed or the turn changes
 _STEADY = 0.1  # radians of heading error under which a whole step is taken at once
+_TURNED = 0.2  # radians before the end of a turn on the spot at which the robot sets off
 _SHORTEST = 0.05  # metres of a leg that is driven
 _LEAST_ROOM = 0.02  # metres
-K = np.array([0.6, 1, 2, 0.4, 4, 0.2, 1.57, 0.4, 1, 1, 0.02, 0, 1, 0, 0, 0.25])
+_BEND = 1.0  # metres to each side over which a bend is measured
+_AIM_PER_ROOM = 4.0  # RTDP keeps less closely to the route where there is room
+_MOST_TICKS = 2000  # for each row
 
 
-def pursue(
-    route: Floats,
-    survey: Floats,
-    ends: NDArray[np.int64],
-    states: Floats,
-    limits: Limits,
-    stops: bool,
-    within: float,
-) -> Floats:
-    """The seconds for each of several routes, until `within` metres of its end.
+class Pursuit(NamedTuple):
+    route: Floats
+    """The columns of a `CostToGo`, for several routes end to end."""
+    survey: Floats
+    limits: Limits
+    stops: bool
+    """Whether the robot must come to rest at a route's end."""
+    within: float
+    """Metres from that end at which the pursuit is over."""
 
-    `route` has the columns of a `CostToGo`, for all of them end to end. Each of `states` is a pose
-    and a velocity, and is replaced by the last. A yaw of NaN faces the way that the route goes.
+
+def pursue(pursuit: Pursuit, ends: NDArray[np.int64], states: Floats) -> Floats:
+    """Each route's seconds. Each state is a pose and a velocity, and is replaced by the last.
+
+    A yaw of NaN faces the way that the route goes.
     """
-    seconds, scratch = np.empty(len(ends)), np.empty((len(route), 3))
-    robot = np.zeros(1, STATE)
-    _pursue_all(route, survey, scratch, ends, states, robot, limits, stops, within, seconds, K)
+    seconds = np.empty(len(ends))
+    _pursue_all(pursuit, ends, states, np.zeros(1, STATE), seconds)
     return seconds
 
 
 @kernel
 def _pursue_all(
-    route: Floats,
-    survey: Floats,
-    scratch: Floats,
-    ends: NDArray[np.int64],
-    states: Floats,
-    robot: NDArray[Any],
-    limits: Limits,
-    stops: bool,
-    within: float,
-    seconds: Floats,
-    K: Floats,
+    pursuit: Pursuit, ends: NDArray[np.int64], states: Floats, robot: Any, seconds: Floats
 ) -> None:
-    first = 0
     for index in range(len(ends)):
-        last = ends[index] - 1
-        _limit_speeds(route, survey, scratch, first, last, robot[0], limits, K)
-        seconds[index] = _pursue(
-            route, survey, scratch, first, last, states[index], robot[0], limits, stops, within, K
-        )
-        first = last + 1
+        first, last = ends[index - 1] if index else 0, ends[index] - 1
+        _limit_speeds(pursuit, robot[0], first, last)
+        seconds[index] = _pursue(pursuit, robot[0], first, last, states[index])
 
 
 @inline
 def _curve_speed(robot: Any, limits: Limits, radius: float) -> float:
-    rate = top_turn_rate(robot, limits)
-    if limits.sideways:  # its rate falls with its speed
-        return math.sqrt(radius * rate * max(abs(robot["speed"]), 0.2 * limits.acceleration))
-    return radius * rate
+    if limits.sideways:  # its rate of turn falls with its speed
+        robot["speed"] = limits.speed
+        return math.sqrt(radius * top_turn_rate(robot, limits) * limits.speed)
+    return radius * limits.turn_rate
 
 
 @subroutine
-def _limit_speeds(
-    route: Floats,
-    survey: Floats,
-    scratch: Floats,
-    first: int,
-    last: int,
-    robot: Any,
-    limits: Limits,
-    K: Floats,
-) -> None:
-    """Write each row's direction, and the speed from which it can brake for all that follows."""
+def _limit_speeds(pursuit: Pursuit, robot: Any, first: int, last: int) -> None:
+    route, survey, limits = pursuit.route, pursuit.survey, pursuit.limits
     for row in range(first, last + 1):
-        a, b = max(row - 2, first), min(row + 2, last)
-        if route[a, LEG_END] != route[row, LEG_END] and row < last:
-            a = row
-        b = min(b, max(int(route[row, LEG_END]), row)) if row < last else b
+        a, b = max(row - 2, first), min(row + 2, last, int(route[row, LEG_END]))
+        a = a if route[a, LEG_END] == route[row, LEG_END] or row == last else row
         east, north = route[b, X] - route[a, X], route[b, Y] - route[a, Y]
         scale = 1 / (math.sqrt(east * east + north * north) + 1e-12)
-        scratch[row, 0], scratch[row, 1] = east * scale, north * scale
+        survey[row, COS], survey[row, SIN] = east * scale, north * scale
     speed, a, b = limits.speed, last, last
-    braking = 2 * K[0] * limits.deceleration
     for row in range(last, first - 1, -1):
-        metres, top = route[row, METRES], survey[row, TOP]
-        while (
-            a > first
-            and route[a, METRES] - metres < K[1]
-            and route[a - 1, LEG_END] == route[row, LEG_END]
-        ):
-            a -= 1
+        metres, end, top = route[row, METRES], route[row, LEG_END], survey[row, TOP] or math.inf
         a = min(a, row)
-        while b > row and (metres - route[b - 1, METRES] >= K[1] or b >= route[row, LEG_END]):
+        while a > first and route[a, METRES] - metres < _BEND and route[a - 1, LEG_END] == end:
+            a -= 1
+        while b > row and (metres - route[b - 1, METRES] >= _BEND or b >= end):
             b -= 1
-        cos = scratch[a, 0] * scratch[b, 0] + scratch[a, 1] * scratch[b, 1]
-        if cos < 0.99 and a < b and route[row, GEAR]:
-            arc = route[a, METRES] - route[b, METRES] + K[2] * survey[row, ROOM]
+        cos = survey[a, COS] * survey[b, COS] + survey[a, SIN] * survey[b, SIN]
+        if cos < 0.99 and route[row, GEAR]:
+            arc = route[a, METRES] - route[b, METRES] + 2 * max(survey[row, ROOM], _LEAST_ROOM)
             top = min(top, _curve_speed(robot, limits, arc / math.acos(max(cos, -1.0))))
         ahead = metres - route[min(row + 1, last), METRES]
-        scratch[row, 2] = speed = min(top or math.inf, math.sqrt(speed * speed + braking * ahead))
+        speed = math.sqrt(speed * speed + 2 * PLANNED_BRAKING * limits.deceleration * ahead)
+        survey[row, SPEED] = speed = min(top, speed)
+
+
+@inline
+def _bearing(
+    pursuit: Pursuit, row: int, end: int, last: int, state: tuple[float, float, float]
+) -> float:
+    """The yaw that a robot at x and y, with a speed, steers for on a leg that ends at `end`."""
+    route, survey, (x, y, speed) = pursuit.route, pursuit.survey, state
+    gear, metres, aim, room = route[row, GEAR], route[row, METRES], row, survey[row, ROOM]
+    if not gear:
+        return float(route[end, YAW])
+    nearest = AIM + STEP * abs(speed)
+    while aim < end and metres - route[aim, METRES] < max(nearest, _AIM_PER_ROOM * room):
+        aim, room = aim + 1, min(room, survey[aim, ROOM])
+    beyond = max(AIM - (metres - route[end, METRES]), 0.0) if aim == end < last else 0.0
+    east = route[aim, X] + beyond * survey[end - 1, COS] - x
+    return math.atan2(gear * (route[aim, Y] + beyond * survey[end - 1, SIN] - y), gear * east)
+
+
+@inline
+def _wanted_speed(
+    pursuit: Pursuit, robot: Any, row: int, end: int, to_stop: float, to_goal: float
+) -> float:
+    route, survey, limits = pursuit.route, pursuit.survey, pursuit.limits
+    error, ahead, speed = abs(robot["heading_error"]), row, survey[row, SPEED]
+    if error >= math.pi / 2:
+        return 0.0
+    # A step must end at a speed that its end allows.
+    while ahead < end and route[row, METRES] - route[ahead, METRES] < STEP * abs(robot["speed"]):
+        ahead += 1
+        speed = min(speed, survey[ahead, SPEED])
+    if to_stop < math.inf:
+        stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
+        speed = min(speed, max(stopping, limits.creep_speed))
+    if error > _STEADY:  # the turn must fit into the room, and must not circle the goal
+        radius = max(survey[row, ROOM], _LEAST_ROOM) / (1 - math.cos(error))
+        speed = min(speed, _curve_speed(robot, limits, min(radius, to_goal / 2 / math.sin(error))))
+    return float(speed * route[row, GEAR])
 
 
 @subroutine
-def _pursue(
-    route: Floats,
-    survey: Floats,
-    scratch: Floats,
-    row: int,
-    last: int,
-    state: Floats,
-    robot: Any,
-    limits: Limits,
-    stops: bool,
-    within: float,
-    K: Floats,
-) -> float:
-    x, y, body, speed, turn = state[0], state[1], state[2], state[3], state[5]
-    yaw, seconds, aim = body, 0.0, row
-    if limits.sideways:  # it is steered by its direction of travel
-        speed, yaw = math.hypot(state[3], state[4]), body + math.atan2(state[4], state[3])
-        yaw = yaw if speed > 0.02 else math.nan
-    for _ in range(1000 * (last - row + 1)):
+def _pursue(pursuit: Pursuit, robot: Any, row: int, last: int, state: Floats) -> float:
+    """For a base that moves sideways, `yaw` is its direction of travel."""
+    route, survey, limits, stops, within = pursuit
+    x, y, facing, speed, turn = state[0], state[1], state[2], state[3], state[5]
+    yaw, seconds = facing, 0.0
+    if limits.sideways:
+        speed = math.hypot(state[3], state[4])
+        yaw = facing + math.atan2(state[4], state[3]) if speed else math.nan
+    for _ in range(_MOST_TICKS * (last - row + 1)):
         end, gear = min(int(route[row, LEG_END]), last), route[row, GEAR]
         while gear and row < end:
-            half = 0.5 * (route[row, METRES] - route[row + 1, METRES])
-            if (x - route[row, X]) * scratch[row, 0] + (y - route[row, Y]) * scratch[row, 1] < half:
+            ahead = (x - route[row, X]) * survey[row, COS] + (y - route[row, Y]) * survey[row, SIN]
+            if 2 * ahead < route[row, METRES] - route[row + 1, METRES]:
                 break
             row += 1
-        metres, room = route[row, METRES], survey[row, ROOM]
-        to_end = math.sqrt((route[last, X] - x) ** 2 + (route[last, Y] - y) ** 2)
-        if row == last or (to_end <= within and metres - route[last, METRES] <= 2 * within):
+        to_stop = route[row, METRES] - route[end, METRES]
+        to_goal = math.sqrt((route[last, X] - x) ** 2 + (route[last, Y] - y) ** 2)
+        is_near = to_goal <= within and route[row, METRES] - route[last, METRES] <= 2 * within
+        if row == last or is_near:
             break
-        to_stop = metres - route[end, METRES]
-        # The way from the robot's own pose to its cell's centre is no leg.
-        if (gear and to_stop < _SHORTEST and end < last) or not survey[row, TOP]:
-            row = end
-        if row == end:
-            continue
-        wanted = 0.0
-        if gear:
-            # RTDP keeps less closely to the route where there is room.
-            aim, least = row, room
-            while aim < end and metres - route[aim, METRES] < max(
-                AIM + K[3] * abs(speed), K[4] * least
-            ):
-                least = min(least, survey[aim, ROOM])
-                aim += 1
-            east, north = route[aim, X] - x, route[aim, Y] - y
-            if aim == end < last and to_stop < AIM:
-                east += (AIM - to_stop) * scratch[end - 1, 0]
-                north += (AIM - to_stop) * scratch[end - 1, 1]
-            bearing = math.atan2(gear * north, gear * east)
-        else:
-            bearing = route[end, YAW]
-        yaw = yaw if yaw == yaw else bearing
-        body = body if body == body else bearing
-        error = wrapped(bearing - yaw)
-        if not gear and abs(error) < K[5]:
+        # The way from the robot's own pose to its cell's centre is no leg, and may seem backward.
+        if row == end or (gear and to_stop < _SHORTEST and end < last) or not survey[row, TOP]:
             row = end
             continue
-        robot["speed"], robot["heading_error"] = speed, error
-        if gear and abs(error) < K[6]:
-            ahead, wanted = row, scratch[row, 2]
-            while ahead < end and metres - route[ahead, METRES] < K[7] * abs(speed):
-                ahead += 1
-                wanted = min(wanted, scratch[ahead, 2])
-            if stops or end < last:
-                to_stop = to_stop if end < last else max(to_end, to_stop / 4)
-                stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
-                wanted = min(wanted, max(stopping, limits.creep_speed))
-            if abs(error) > _STEADY:
-                radius = K[8] * max(room, _LEAST_ROOM) / (1 - math.cos(error))
-                radius = min(radius, K[9] * to_end / (2 * abs(math.sin(error))))
-                wanted = min(wanted, _curve_speed(robot, limits, radius))
-            wanted *= gear
-        steady = abs(error) < _STEADY and wanted == speed and to_end > within + STEP * abs(speed)
-        dt, old_speed, old_turn = STEP if steady else _TICK, speed, turn
-        slowing = (wanted - speed) * speed < 0
-        speed += clamped(
-            wanted - speed, dt * (limits.deceleration if slowing else limits.acceleration)
-        )
-        steering = guided_turn(robot, limits)
-        spin = facing_rate(wrapped(yaw - body), speed, limits) if limits.sideways else steering
-        turn += clamped(spin - turn, limits.turn_acceleration * dt)
-        body += (old_turn + turn) * dt / 2
-        turned = steering * dt if limits.sideways else body - yaw
-        length = (old_speed + speed) * dt / 2
+        bearing = _bearing(pursuit, row, end, last, (x, y, speed))
+        yaw, facing = yaw if yaw == yaw else bearing, facing if facing == facing else bearing
+        robot["speed"], robot["heading_error"] = speed, wrapped(bearing - yaw)
+        error, steering = abs(robot["heading_error"]), guided_turn(robot, limits)
+        if not gear and error < _TURNED:
+            row = end
+            continue
+        if end == last:
+            to_stop = max(to_goal, to_stop / 4) if stops else math.inf
+        change = _wanted_speed(pursuit, robot, row, end, to_stop, to_goal) - speed
+        is_steady = error < _STEADY and not change and to_goal > within + STEP * abs(speed)
+        dt, spin = STEP if is_steady else _TICK, steering
+        if limits.sideways:
+            spin = facing_rate(wrapped(yaw - facing), speed, limits)
+        spin = clamped(spin - turn, limits.turn_acceleration * dt)
+        most = limits.deceleration if change * speed < 0 else limits.acceleration
+        change = clamped(change, most * dt)
+        length, facing = (speed + change / 2) * dt, facing + (turn + spin / 2) * dt
+        turned = steering * dt if limits.sideways else facing - yaw
         x, y = x + length * math.cos(yaw + turned / 2), y + length * math.sin(yaw + turned / 2)
-        yaw, seconds = yaw + turned, seconds + dt
-    if yaw != yaw:  # it has not moved
-        yaw = math.atan2(route[last, Y] - y, route[last, X] - x)
-    body = body if body == body else yaw
-    state[0], state[1], state[2], state[5] = x, y, body, turn
-    state[3], state[4] = speed * math.cos(yaw - body), speed * math.sin(yaw - body)
+        yaw, speed, turn, seconds = yaw + turned, speed + change, turn + spin, seconds + dt
+    yaw = yaw if yaw == yaw else math.atan2(route[last, Y] - y, route[last, X] - x)
+    facing = facing if facing == facing else yaw
+    state[0], state[1], state[2], state[5] = x, y, facing, turn
+    state[3], state[4] = speed * math.cos(yaw - facing), speed * math.sin(yaw - facing)
     return seconds

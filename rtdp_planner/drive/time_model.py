@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.drive import legs
 from rtdp_planner.drive.body import Body, Floats, Limits
-from rtdp_planner.drive.car_parking import with_approach
-from rtdp_planner.drive.car_time import leg_seconds
+from rtdp_planner.drive.car_time import car_seconds, last_legs
 from rtdp_planner.drive.cost_to_go import GEAR, YAW, X, Y, make_cost_to_go
 from rtdp_planner.drive.local_map import (
     LocalMap,
@@ -20,7 +19,7 @@ from rtdp_planner.drive.local_map import (
     with_points,
 )
 from rtdp_planner.drive.parking_time import ParkingTimer
-from rtdp_planner.drive.pursuit import ROOM, TOP, K, pursue
+from rtdp_planner.drive.pursuit import ROOM, SPEED, TOP, Pursuit, pursue
 from rtdp_planner.drive.rollout import Course
 from rtdp_planner.drive.velocity import Velocity
 from rtdp_planner.jit.decorators import kernel
@@ -33,6 +32,9 @@ VIA_RADIUS = 0.7
 """Metres of route before a via pose at which it counts as passed, as in Nav2."""
 
 _ROW_STEP = 0.1  # metres between the cells of a route that are looked at
+_ECHO_NOISE = 0.02  # metres by which a laser's nearest echo falls short of a wall
+_ASIDE = 0.2  # metres by which a long body leaves its route to have as much room
+_SETTLING = 0.25  # seconds in which the robot is seen to be at rest
 _NEAR = 5.0  # metres round a goal in which the robot may manoeuvre
 _TILE = 8.0  # metres: the side of the squares in which distances to obstacles are measured
 
@@ -45,9 +47,8 @@ class TimeModel:
         self._obstacles = obstacles
         self.terrain, self.drive, self.settings = terrain, drive, terrain.settings
         self._body, self._limits = Body.of(self.settings), Limits.of(drive, self.settings)
-        self.stride = (
-            1 if self.settings.has_heading else max(round(_ROW_STEP / terrain.grid.resolution), 1)
-        )
+        cells = max(round(_ROW_STEP / terrain.grid.resolution), 1)
+        self.stride = 1 if self.settings.has_heading else cells
         """Of a route's rows, only every so many are needed."""
         self._tile, self._near = cache(self._cut_tile), lru_cache(1)(self._cut_near)
         self._parking = ParkingTimer(self.settings, self._near)
@@ -79,66 +80,37 @@ class TimeModel:
         goal = goal and (*place, *goal[2 : 2 + drive.final_heading])
         if limits.turning_radius:
             paths = zip(np.split(rows, ends[:-1]), states, strict=True)
-            return np.array([self._car_seconds(path, state, goal) for path, state in paths])
-        route = make_cost_to_go(rows, self.settings, drive.lookahead, math.inf).route
-        within = self._parking.range(goal) if goal else VIA_RADIUS
-        seconds = pursue(
-            route, self._survey(route, route[:, GEAR]), ends, states, limits, bool(goal), within
-        )
-        if goal:
+            seconds = np.array([self._car_seconds(path, state, goal) for path, state in paths])
+        else:
+            route = make_cost_to_go(rows, self.settings, drive.lookahead, math.inf).route
+            within = self._parking.range(goal) if goal else VIA_RADIUS
+            survey = self._survey(route, route[:, GEAR])
+            seconds = pursue(Pursuit(route, survey, limits, bool(goal), within), ends, states)
+        if goal and not limits.turning_radius:
             limits = limits._replace(speed=min(limits.speed, self.terrain.speed_limit(*place)))
             seconds += [
                 self._parking.seconds((x, y, yaw), Velocity(*velocity), goal, limits)
                 for x, y, yaw, *velocity in states.tolist()
             ]
-            seconds += drive.reaction_time + K[15]
+        if goal:
+            seconds += drive.reaction_time + _SETTLING
             states[:, : len(goal)], states[:, 3:] = goal, 0.0
         return seconds
 
     def _car_seconds(self, path: Floats, state: Floats, goal: tuple[float, ...]) -> float:
-        limits, (forward, _, turn) = self._limits, state[3:].tolist()
-        parts = legs.legs_of(path, limits)
-        if goal and parts and K[12]:
-            parts[-1:] = self._with_approach(parts[-1], goal)
-        seconds, wheels = 0.0, turn / forward if forward else 0.0
-        for leg in parts:
-            within = VIA_RADIUS if leg is parts[-1] and not goal else 0.0
-            tops = self._survey(leg, leg[:, legs.GEAR])[:, TOP]
-            more, forward = leg_seconds(leg, tops, limits, forward, wheels, within)
-            row = min(leg[::-1, legs.METRES].searchsorted(within), len(leg) - 1)
-            wheels, forward = (
-                leg[0, legs.GEAR] * leg[-1 - row, legs.CURVATURE],
-                forward * bool(within),
-            )
-            state[:] = *leg[-1 - row, :3], forward, 0.0, wheels * forward
-            seconds += more
-        return seconds + bool(goal) * (self.drive.reaction_time + K[15])
-
-    def _with_approach(self, leg: Floats, goal: tuple[float, ...]) -> list[Floats]:
-        """The last leg as the car's tracker will change it."""
-        end = goal[0], goal[1], (*goal, leg[-1, legs.YAW])[2]
-        course = Course(self._near(*end[:2]), self._body, self._limits, 0.0, _NEAR)
-        row = int(np.count_nonzero(leg[:, legs.METRES] > _NEAR))
-        path = with_approach(course, leg, row, end)
-        return (
-            [leg] if path is None else legs.legs_of(np.vstack((leg[:row, :3], path)), self._limits)
-        )
+        parts = legs.legs_of(path, self._limits)
+        if goal and parts:
+            course = Course(self._near(goal[0], goal[1]), self._body, self._limits, 0.0, _NEAR)
+            parts[-1:] = last_legs(course, parts[-1], goal)
+        tops = [self._survey(leg, leg[:, legs.GEAR])[:, TOP] for leg in parts]
+        return car_seconds(parts, tops, self._limits, state, 0.0 if goal else VIA_RADIUS)
 
     def _survey(self, route: Floats, gears: Floats) -> Floats:
-        survey, (columns, rows) = np.empty((len(route), 2)), np.floor(route.T[:2] / _TILE)
-        tiles = columns + 1j * rows
+        survey, (columns, rows) = np.empty((len(route), SPEED + 1)), np.floor(route.T[:2] / _TILE)
+        survey[:, TOP], tiles = gears, columns + 1j * rows
         for tile in set(tiles[np.append(True, tiles[1:] != tiles[:-1])].tolist()):
             inside = np.flatnonzero(tiles == tile)
-            _measure(
-                self._tile(tile),
-                self._body,
-                self._limits,
-                route,
-                np.ascontiguousarray(gears),
-                inside,
-                survey,
-                K,
-            )
+            _measure(self._tile(tile), self._body, self._limits, route, inside, survey)
         return survey
 
     def _cut_tile(self, tile: complex) -> LocalMap:
@@ -163,15 +135,19 @@ def _measure(
     body: Body,
     limits: Limits,
     route: Floats,
-    gears: Floats,
     rows: NDArray[np.int64],
     survey: Floats,
-    K: Floats,
 ) -> None:
+    """The survey's TOP holds each row's gear until then."""
     for row in rows:
-        x, y = route[row, X], route[row, Y]
-        gap = gap_at(local, body, x, y, route[row, YAW])
-        is_open = gap + body.reach >= local.horizon - 1e-3
-        survey[row, ROOM] = max(gap, K[11]) if is_open else gap
-        gap -= 0.0 if is_open else K[10]
-        survey[row, TOP] = top_speed_at(local, body, limits, x, y, gap, gears[row] or 1.0)
+        x, y, yaw = route[row, X], route[row, Y], route[row, YAW]
+        gap = gap_at(local, body, x, y, yaw)
+        # A route over headings may graze an obstacle, which RTDP gives more room if it can.
+        for aside in (_ASIDE / 2, -_ASIDE / 2, _ASIDE, -_ASIDE):
+            if gap < _ASIDE and body.swing and not limits.turning_radius:
+                at = x - aside * math.sin(yaw), y + aside * math.cos(yaw)
+                shifted = gap_at(local, body, at[0], at[1], yaw)
+                gap = max(gap, min(shifted, _ASIDE))
+        sensed = gap - _ECHO_NOISE * (gap + body.reach < local.horizon - 1e-3)
+        top = top_speed_at(local, body, limits, x, y, sensed, survey[row, TOP] or 1.0)
+        survey[row, ROOM], survey[row, TOP] = gap, top

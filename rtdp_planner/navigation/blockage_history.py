@@ -58,8 +58,8 @@ class _Place:
     """The latest blockages' seconds, and whether each was seen to clear."""
     blocked: float = 0.0
     """How many of the visits found a blockage. It fades as they do."""
-    detour: float | None = None
-    """The seconds that the way round took, when it was last taken."""
+    detours: list[float] = field(default_factory=list)
+    """The seconds of the latest ways round. Some only passed the part that had been seen."""
     robot_inside: bool = False
     counted_within: float = 0.0
     """Metres. A blockage has counted this visit, which lasts until the robot is further away."""
@@ -115,11 +115,12 @@ class BlockageHistory:
         chance = 1.0
         if known and waited is None:
             chance = min(known.blocked / (known.visits + _PRIOR_PASSES / 2), 1.0)
-        detour = math.inf if not known or known.detour is None else known.detour
+        detour = max(known.detours if known else [], default=math.inf)
         times, survival = self._survival(place, since)
         lasts = np.interp(levels - 1, -chance * survival, times)
         patience = min(self.patience(place, detour, since), since + _MAX_LOSS)
-        lost: Array = np.where(lasts <= patience, lasts, patience + (detour < math.inf and detour))
+        round_it = detour if detour < math.inf else 0.0
+        lost: Array = np.where(lasts <= patience, lasts, patience + round_it)
         return lost - since
 
     def record(
@@ -147,7 +148,7 @@ class BlockageHistory:
         known.lost += min(_MAX_LOSS, seconds + (0.0 if cleared else max(detour_seconds, 0.0)))
         known.visits, known.blocked = known.visits + 1, known.blocked + 1
         if not cleared and detour_seconds < math.inf:
-            known.detour = max(float(detour_seconds), 0.0)
+            known.detours = [*known.detours, max(float(detour_seconds), 0.0)][-MAX_DURATIONS:]
         seen_from = math.dist(self._trail[-1], (x, y)) if self._trail else 0.0
         known.counted_within = max(seen_from, known.radius) + 2 * _MARGIN
         self._update_delays()
@@ -186,7 +187,7 @@ class BlockageHistory:
         Another thread may call this while the history is in use.
         """
         if self.path:
-            names = "x", "y", "radius", "visits", "lost", "durations", "blocked", "detour"
+            names = "x", "y", "radius", "visits", "lost", "durations", "blocked", "detours"
             places = [{name: getattr(place, name) for name in names} for place in self._places]
             document = {"format": FORMAT, "version": FORMAT_VERSION, "places": places}
             write_file(self.path, json.dumps(document).encode(), "json", inputs)
@@ -287,12 +288,12 @@ def _load(file: Path) -> list[_Place]:
 
 
 def _place(
-    x: Any, y: Any, radius: Any, visits: Any, lost: Any, durations: Any, blocked: Any, detour: Any
+    x: Any, y: Any, radius: Any, visits: Any, lost: Any, durations: Any, blocked: Any, detours: Any
 ) -> _Place:
     pairs = [(float(seconds), bool(cleared)) for seconds, cleared in durations[-MAX_DURATIONS:]]
     place = _Place(float(x), float(y), float(radius), float(visits), float(lost), pairs)
-    place.blocked, place.detour = float(blocked), None if detour is None else float(detour)
-    sizes = [place.radius, place.visits, place.lost, place.blocked, place.detour or 0.0]
+    place.blocked, place.detours = float(blocked), list(map(float, detours[-MAX_DURATIONS:]))
+    sizes = [place.radius, place.visits, place.lost, place.blocked, *place.detours]
     sizes += [seconds for seconds, _ in pairs]
     if not (pairs and math.isfinite(place.x + place.y + sum(sizes)) and min(sizes) >= 0):
         raise ValueError("a number is out of range")

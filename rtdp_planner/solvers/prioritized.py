@@ -6,7 +6,7 @@ Machine Learning 13, 1993.
 A state's change raises the priority of those that lead to it. Here the raises add up, so a
 priority is never less than the state's residual, and the highest proves the bounds. A heap costs
 ten times a backup, so a step goes through the states in order, and backs up those whose priority
-is near the highest (Wingate and Seppi, "Prioritization methods for accelerating MDP solvers", 2005).
+is not far below the highest.
 """
 
 import math
@@ -36,7 +36,7 @@ from rtdp_planner.solvers.sweeps import (
     prove,
 )
 
-_NEAR = 0.001  # the share of the highest priority from which a state is backed up
+_SHARE = 0.001  # of the highest priority, from which a state is backed up
 
 
 class Priorities(NamedTuple):
@@ -123,14 +123,16 @@ def _iterate(
         first = progress["position"]
         last = min(first + BACKUPS_PER_CALL, len(order))
         if not first:
-            progress["spread"], progress["rise"] = _NEAR * _highest(priorities), 0.0
+            progress["spread"], progress["rise"] = _SHARE * _highest(priorities), 0.0
         for place in range(first, last):
             if priorities[place] > progress["spread"]:
                 cost, _ = backup(model, values, order[place])
                 change = abs(cost - values[order[place]])
                 values[order[place]], priorities[place] = cost, 0.0
                 for entry in range(queue.first[place], queue.first[place + 1]):
-                    priorities[np.uint64(queue.predecessors[entry])] += queue.weights[entry] * change
+                    priorities[np.uint64(queue.predecessors[entry])] += (
+                        queue.weights[entry] * change
+                    )
                 progress["touched"] += not queue.seen[place]
                 queue.seen[place] = True
                 progress["rise"] = max(progress["rise"], change)

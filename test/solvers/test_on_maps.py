@@ -152,6 +152,28 @@ def test_pi_solves_a_policy_with_short_cycles_as_a_factorisation_would(wide):
     assert found == pytest.approx(spsolve(system.tocsc(), chain.costs), rel=1e-12)
 
 
+def test_pi_solves_a_policy_whose_slips_lead_back_without_a_factorisation(monkeypatch):
+    grid = OccupancyMap(np.zeros((60, 60), np.int8), 1.0)
+    options = {"motion": "grid4", "robot_radius": 0.0, "tolerance": 1e-8}
+    exact = Planner(grid, Settings(solver="vi", **options)).plan((50.5, 40.5), GOAL).cost
+    monkeypatch.setattr(linear, "linalg", None)
+    plan = Planner(grid, Settings(solver="pi", **options)).plan((50.5, 40.5), GOAL)
+    assert plan.status == "solved"
+    assert plan.backups.trials > 0
+    assert plan.cost == pytest.approx(exact, rel=1e-7)
+
+
+def test_prioritized_needs_fewer_backups_than_vi_across_a_floor():
+    grid = OccupancyMap(np.zeros((120, 120), np.int8), 1.0)
+    vi, prioritized = (
+        Planner(grid, Settings(solver=name, heuristic="distance")).plan((110.5, 90.5), GOAL)
+        for name in ("vi", "prioritized")
+    )
+    assert prioritized.status == "solved"
+    assert prioritized.cost == pytest.approx(vi.cost, rel=0.01)
+    assert prioritized.backups.trials < vi.backups.trials
+
+
 def test_a_process_ends_cleanly_while_a_factorisation_is_left_running():
     script = """
 import time
