@@ -127,7 +127,8 @@ def _wanted_speed(
         ahead += 1
         speed = min(speed, survey[ahead, SPEED])
     if to_stop < math.inf:
-        stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05)
+        # The speed is that at the tick's end, by when the stop is nearer.
+        stopping = approach_speed(to_stop, GOAL_BRAKING * limits.deceleration, 0.05 + _TICK / 2)
         speed = min(speed, max(stopping, limits.creep_speed))
     if error > _STEADY:  # the turn must fit into the room, and must not circle the goal
         radius = max(survey[row, ROOM], _LEAST_ROOM) / (1 - math.cos(error))
@@ -167,10 +168,12 @@ def _pursue(pursuit: Pursuit, robot: Any, row: int, last: int, state: Floats) ->
         if not gear and error < _TURNED:
             row = end
             continue
-        if end == last:
-            to_stop = max(to_goal, to_stop / 4) if stops else math.inf
+        straight = math.sqrt((route[end, X] - x) ** 2 + (route[end, Y] - y) ** 2)
+        to_stop = max(straight, to_stop / 4) if stops or end < last else math.inf
         change = _wanted_speed(pursuit, robot, row, end, to_stop, to_goal) - speed
-        is_steady = error < _STEADY and not change and to_goal > within + STEP * abs(speed)
+        braking = speed * speed / (2 * PLANNED_BRAKING * limits.deceleration)
+        is_far = min(to_goal - within, to_stop - braking) > STEP * abs(speed)
+        is_steady = error < _STEADY and not change and is_far
         dt, spin = STEP if is_steady else _TICK, steering
         if limits.sideways:
             spin = facing_rate(wrapped(yaw - facing), speed, limits)

@@ -22,7 +22,7 @@ from rtdp_planner.drive.parking_time import ParkingTimer
 from rtdp_planner.drive.pursuit import ROOM, SPEED, TOP, Pursuit, pursue
 from rtdp_planner.drive.rollout import Course
 from rtdp_planner.drive.velocity import Velocity
-from rtdp_planner.jit.decorators import kernel
+from rtdp_planner.jit.decorators import kernel, subroutine
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.settings.driving import DriveSettings
@@ -33,7 +33,7 @@ VIA_RADIUS = 0.7
 
 _ROW_STEP = 0.1  # metres between the cells of a route that are looked at
 _ECHO_NOISE = 0.02  # metres by which a laser's nearest echo falls short of a wall
-_ASIDE = 0.2  # metres by which a long body leaves its route to have as much room
+_ASIDE = 0.2  # metres by which a robot leaves its route to have as much room
 _SETTLING = 0.25  # seconds in which the robot is seen to be at rest
 _NEAR = 5.0  # metres round a goal in which the robot may manoeuvre
 _TILE = 8.0  # metres: the side of the squares in which distances to obstacles are measured
@@ -129,6 +129,17 @@ class TimeModel:
         return with_points(LocalMapper().cut_box(terrain, *boxes), self._body, self._obstacles)
 
 
+@subroutine
+def _widest_gap(local: LocalMap, body: Body, route: Floats, row: int, gap: float) -> float:
+    """A route may graze an obstacle, which RTDP gives more room if it can."""
+    before, after = route[max(row - 1, 0)], route[min(row + 1, len(route) - 1)]
+    way = math.atan2(after[Y] - before[Y], after[X] - before[X])
+    for aside in (_ASIDE / 2, -_ASIDE / 2, _ASIDE, -_ASIDE):
+        x, y = route[row, X] - aside * math.sin(way), route[row, Y] + aside * math.cos(way)
+        gap = max(gap, gap_at(local, body, x, y, route[row, YAW]))
+    return min(gap, _ASIDE)
+
+
 @kernel
 def _measure(
     local: LocalMap,
@@ -142,12 +153,8 @@ def _measure(
     for row in rows:
         x, y, yaw = route[row, X], route[row, Y], route[row, YAW]
         gap = gap_at(local, body, x, y, yaw)
-        # A route over headings may graze an obstacle, which RTDP gives more room if it can.
-        for aside in (_ASIDE / 2, -_ASIDE / 2, _ASIDE, -_ASIDE):
-            if gap < _ASIDE and body.swing and not limits.turning_radius:
-                at = x - aside * math.sin(yaw), y + aside * math.cos(yaw)
-                shifted = gap_at(local, body, at[0], at[1], yaw)
-                gap = max(gap, min(shifted, _ASIDE))
+        if gap < _ASIDE and not limits.turning_radius:
+            gap = _widest_gap(local, body, route, row, gap)
         sensed = gap - _ECHO_NOISE * (gap + body.reach < local.horizon - 1e-3)
         top = top_speed_at(local, body, limits, x, y, sensed, survey[row, TOP] or 1.0)
         survey[row, ROOM], survey[row, TOP] = gap, top

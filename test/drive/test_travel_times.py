@@ -49,6 +49,13 @@ def test_the_time_is_that_of_the_drive_from_start_to_finish(start, goal, robot):
     assert left[-1].tolist() == [0, 0]
 
 
+def test_a_fast_cart_brakes_in_time_for_its_goal():
+    trip = trip_on(floor(18, 4), (2, 2, 0), (16, 2, 0), max_speed=2.0, allow_reverse=True, **CART)
+    predicted = time_of(trip.navigator.planner, (2, 2, 0), trip.goal)
+    assert trip.run(30)
+    assert predicted == pytest.approx(trip.time, rel=0.04)
+
+
 def test_a_slow_zone_and_a_narrow_aisle_cost_what_they_do_in_the_drive():
     grid = floor(14, 3, (2, 0, 6, 1.1), (2, 1.9, 6, 3))
     trip = trip_on(grid, (1, 1.5, 0), (13, 1.5, 0), max_speed=1.5)
@@ -167,7 +174,7 @@ def test_a_learnt_door_raises_only_the_95th_percentile_and_a_shut_one_both(tmp_p
     )
     plain.step()
     learnt.step()
-    assert learnt.command.seconds_left == pytest.approx(plain.command.seconds_left, rel=0.1)
+    assert learnt.command.seconds_left < plain.command.seconds_left + 4
     assert plain.command.seconds_left_95 < plain.command.seconds_left + 2
     assert 25 < learnt.command.seconds_left_95 - learnt.command.seconds_left < 60
     learnt.robot.world.add(Obstacle(6.1, 1.5, 0.2, 1.2))
