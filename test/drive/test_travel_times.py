@@ -50,7 +50,7 @@ def test_the_time_is_that_of_the_drive_from_start_to_finish(start, goal, robot):
 
 
 def test_a_fast_cart_brakes_in_time_for_its_goal():
-    trip = trip_on(floor(18, 4), (2, 2, 0), (16, 2, 0), max_speed=2.0, allow_reverse=True, **CART)
+    trip = trip_on(floor(18, 4), (2, 2, 0), (16, 2, 0), noisy=False, max_speed=2.0, **CART)
     predicted = time_of(trip.navigator.planner, (2, 2, 0), trip.goal)
     assert trip.run(30)
     assert predicted == pytest.approx(trip.time, rel=0.04)
