@@ -10,22 +10,11 @@ import numpy as np
 from rtdp_planner.drive import collision_checker as checker
 from rtdp_planner.drive.body import PLANNED_BRAKING, Body, Floats, Limits
 from rtdp_planner.drive.collision_checker import NO_VIEWS, Surroundings, check_braking
-from rtdp_planner.drive.cost_to_go import GEAR, METRES, CostToGo, make_cost_to_go, remaining
+from rtdp_planner.drive.cost_to_go import METRES, CostToGo, make_cost_to_go, remaining
 from rtdp_planner.drive.deadband import Deadband
-from rtdp_planner.drive.docking import (
-    DOCKING_RANGE,
-    DOCKING_SPEED,
-    docking_gap,
-    docks,
-    find_docking,
-)
-from rtdp_planner.drive.local_map import (
-    LocalMapper,
-    gap,
-    top_speed_at,
-    with_points,
-    with_smoothed_echoes,
-)
+from rtdp_planner.drive.departure import SWING_SECONDS, Departure
+from rtdp_planner.drive.docking import DOCKING_RANGE, docking_gap, docks, find_docking
+from rtdp_planner.drive.local_map import LocalMapper, gap, with_points, with_smoothed_echoes
 from rtdp_planner.drive.local_model import (
     PARKING_DISTANCE,
     STEP,
@@ -61,8 +50,6 @@ __all__ = ["Follower", "Velocity"]
 NO_TRACKS = np.empty((0, 8))
 
 _LEAST_GAP = 0.005  # metres
-_TIGHT, _SWING_SHARE = 0.04, 0.5  # metres of gap, and the share of its room that a tail may take
-_SWING_SECONDS = 0.7  # in which it takes that room
 _DEEPEST = 0.1  # metres that a footprint may overlap a wall, and still drive out
 _FARTHEST = 6.0  # metres that a trajectory may cover
 _SENSED = 5.0  # metres of its route that a car checks for obstacles, at least
@@ -118,7 +105,7 @@ class Follower:
         self._deadband = Deadband(self.limits)
         self._parking: Parking | None = None
         self._docking_gap: float | None = None
-        self._leaving_gap = math.inf
+        self._departure = Departure(self.body, self.limits)
         self._parking_range, self._docks = parking_range(settings), docks(settings)
         self._horizon = min(settings.max_speed * STEP * STEPS, _FARTHEST)
         braking = settings.max_speed**2 / (2 * PLANNED_BRAKING * drive.max_deceleration)
@@ -145,7 +132,7 @@ class Follower:
     @property
     def is_tight(self) -> bool:
         """Whether it docks, or leaves a place so near a wall that the noise of echoes matters."""
-        return self.is_docking or self._leaving_gap < math.inf
+        return self.is_docking or self._departure.least_gap < math.inf
 
     @property
     def is_parking(self) -> bool:
@@ -250,7 +237,7 @@ class Follower:
         if may_dock and math.dist(pose[:2], goal[:2]) < DOCKING_RANGE + 1:
             dock = goal[0], goal[1], goal[2]
             self._docking_gap = docking_gap(around.local, self.body, dock, self._docks)
-        self._update_leaving(pose, around)
+        self._departure.update(around.local, pose, self.velocity.speed)
         if self.tracker:
             metres = metres if cost.stops and not goal else math.inf
         elif self._goal and self.body.swing:
@@ -264,7 +251,7 @@ class Follower:
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
         if tracker := self.tracker:
             local = around.local._replace(distances=around.local.marked)
-            least = min(gap(local, self.body, *pose) - 1e-3, -_LEAST_GAP, self._leaving_gap)
+            least = min(gap(local, self.body, *pose) - 1e-3, -_LEAST_GAP, self._departure.least_gap)
             course = Course(local, self.body, self.limits, least, self._sight)
             tracker.update(course, pose, self.velocity, self._parked(), at_rest, held, dt)
             tracker.limit(self.velocity, top_speed, metres)
@@ -273,8 +260,8 @@ class Follower:
             wanted = [self._parking.velocity(pose, cost.end, at_rest, held, dt)]
             if self.is_docking and wanted[0].speed:  # beside a wall it may have no room to steer
                 wanted.append(wanted[0]._replace(turn=0.0))
-        elif leaving := self._leave(pose, around, cost, heading_error):
-            wanted = [leaving]
+        elif departing := self._depart(pose, around, cost, heading_error):
+            wanted = [departing]
         else:
             wanted = list(self._choose(pose, around, cost, top_speed, heading_error))
         self._deadband.observe(pose, self.velocity, dt)
@@ -300,35 +287,15 @@ class Follower:
         """The part of the goal that counts."""
         return self._goal if self.drive.final_heading else self._goal[:2]
 
-    def _update_leaving(self, pose: Pose, around: Surroundings) -> None:
-        """A long body that stands beside a wall must swing its tail nearer to get away from it."""
-        if self.body.swing and (self.velocity.speed < 0.05 or self._leaving_gap < math.inf):
-            now = gap(around.local._replace(distances=around.local.marked), self.body, *pose)
-            if now > 2 * _TIGHT:
-                self._leaving_gap = math.inf
-            elif now < _TIGHT and self._leaving_gap == math.inf:
-                self._leaving_gap = now - min(
-                    _SWING_SHARE * max(now + self.body.radius, 0.0), _TIGHT
-                )
-
-    def _leave(
+    def _depart(
         self, pose: Pose, around: Surroundings, cost: CostToGo, heading_error: float
     ) -> Velocity | None:
-        """Drive on, and turn toward the route as the tail gets room. RTDP turns too coarsely."""
-        gears = cost.route[cost.route[:, GEAR] != 0, GEAR]
-        if self._leaving_gap == math.inf or self.is_docking or not len(gears):
+        """The departure's velocity, unless the robot docks or has no room to drive on."""
+        velocity = self._departure.velocity(around.local, cost, pose, heading_error)
+        if velocity is None or self.is_docking:
             return None
-        now, limits = gap(around.local, self.body, *pose), self.limits
-        speed = top_speed_at(around.local, self.body, limits, *pose[:2], now, gears[0])
-        most = max(now - self._leaving_gap, 0.0) / (self.body.swing * _SWING_SECONDS)
-        turn = clamped(turn_rate_for(heading_error, limits, _SWING_SECONDS), most)
-        velocity = Velocity(math.copysign(min(speed, DOCKING_SPEED), gears[0]), 0.0, turn)
-        found = self._check(pose, around, velocity, 0.5 * _SWING_SECONDS, PLANNED_BRAKING)
-        return (
-            velocity
-            if found in (checker.CLEAR, checker.UNSEEN) and abs(heading_error) > 0.05
-            else None
-        )
+        found = self._check(pose, around, velocity, SWING_SECONDS / 2, PLANNED_BRAKING)
+        return velocity if found in (checker.CLEAR, checker.UNSEEN) else None
 
     def _update_parking(self, metres: float) -> None:
         if not self._goal or metres > 2 * self._parking_range:
@@ -484,7 +451,7 @@ class Follower:
         if self.tracker and self.body.swing:
             # A car cannot step aside from a route that only just fits, as noisy echoes may ask.
             least = min(least, max(_LEAST_GAP - 0.7 * self.body.radius, -0.015))
-        least = min(least, self._leaving_gap)
+        least = min(least, self._departure.least_gap)
         return least if buried else min(least, now - 1e-6)
 
     def trials(self) -> list[Floats]:

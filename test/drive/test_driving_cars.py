@@ -154,3 +154,10 @@ def test_a_goal_that_no_curve_reaches_fails():
     trip = trip_on(floor(8, 1.6), (3, 0.8, 0), (1, 0.8, 0), **TUGGER)
     trip.run(2)
     assert trip.command.state == "failed" and not np.any(trip.commands)
+
+
+def test_it_passes_via_poses_to_a_goal_without_a_yaw():
+    trip = trip_on(floor(10, 8), (1, 2, 0), (3, 6), **TUGGER)
+    trip.navigator.set_goal(trip.goal, [(5, 2), (7, 5)])
+    assert_steered_to_goal(trip, 35)
+    assert np.hypot(*(np.array(trip.trail)[:, :2] - (7, 5)).T).min() < 0.7

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rtdp_planner.cli.main import main
+from rtdp_planner.geometry import compose
 from rtdp_planner.mapping.bundled import DEMO_START, bundled_map
 from rtdp_planner.mapping.files import load_map
 from rtdp_planner.mapping.occupancy import OccupancyMap
@@ -95,6 +96,9 @@ def test_ten_goals_in_a_row_without_contact(simulation, tmp_path, motion):
         rig.start_planner(params, bundled_map())
         try:
             for number, goal in enumerate(GOALS):
+                goal = compose(
+                    goal, (-0.325 * (motion == "car"), 0.0, 0.0)
+                )  # its middle goes there
                 visit(rig, goal, BOX if number == BOX_GOAL else None)
         finally:
             save_run(rig, motion)
