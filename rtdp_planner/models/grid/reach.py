@@ -27,5 +27,5 @@ def flood(model: GridModel, goals: States, queue: States, turn: int) -> int:
                 cells[source] |= SEEN
                 count += 1
     for state in queue[:count]:
-        cells[state] &= ~SEEN
+        cells[state] &= ~np.uint32(SEEN)
     return count

@@ -181,7 +181,7 @@ def _pack(model: GridModel, weights: NDArray[np.float32], first: int, limit: flo
 @kernel
 def _mark_even(model: GridModel, corners: States) -> None:
     for corner in corners:
-        model.cells[corner] &= ~EVEN
+        model.cells[corner] &= ~np.uint32(EVEN)
         unlike = 0
         for row in range(LINE):
             unlike |= bits(load(model.cells, corner + row * model.stride) != model.cells[corner])
