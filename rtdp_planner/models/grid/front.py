@@ -216,8 +216,8 @@ def schedule_around(front: Front, tile: int, key: float) -> None:
 
 @inline
 def _queue(grid: ValueGrid, front: Front, heap: Heap, tile: int) -> None:
-    """By bands of keys that are one tile wide, and within a band by value."""
-    band, entry = front.keys[tile] / (LINE * grid.model.resolution), front.tiles[tile]["entry"]
+    """By bands of keys that are half a tile wide, and within a band by value."""
+    band, entry = 2 * front.keys[tile] / (LINE * grid.model.resolution), front.tiles[tile]["entry"]
     push(heap, tile, np.floor(band) + entry / (entry + 1.0))
 
 

@@ -28,8 +28,8 @@ from rtdp_planner.models.grid.model import DROPPED, OPEN, WEIGHT_SHIFT
 from rtdp_planner.models.runs import Real, Run, at
 
 # Rounds in which a line's cells take in each other's changes. Each leaves about `slip` of the
-# error with four moves, and half that with eight.
-_GRID4_ROUNDS, _GRID8_ROUNDS = 3, 2
+# error with four moves, and half that with eight. A new line starts from a good guess.
+_ROUNDS, _NEW_GRID4_ROUNDS, _NEW_GRID8_ROUNDS = 4, 2, 1
 
 
 class Terms(NamedTuple):
@@ -126,10 +126,9 @@ def back_up_line(
     # Neither the goal's cells, which alone hold 0, nor those that have no value.
     live = (own > 0.0) & (own < DROPPED)
     near = ways[0][0] - own < terms.detour, ways[4][0] - own < terms.detour
-    rounds = _GRID8_ROUNDS if diagonals else _GRID4_ROUNDS
     if fresh:
-        # Most lines that move are new. Their guesses stand for one round, and all cells move.
-        for _ in range(rounds - 1):
+        # Most lines that move are new. All their cells move, so no round waits for flags.
+        for _ in range(_NEW_GRID8_ROUNDS if diagonals else _NEW_GRID4_ROUNDS):
             change = _revised(terms, moves, choices, near, where(live, change, 0.0), diagonals)
         store(lines.values, first, where(live, own + change, own))
         return bits(live)
@@ -137,7 +136,7 @@ def back_up_line(
     moving = live & unknown | (change < fall) | (change > rise)
     if not bits(moving):
         return 0
-    for to_come in range(rounds, 0, -1):
+    for to_come in range(_ROUNDS, 0, -1):
         change = _revised(terms, moves, choices, near, where(moving, change, 0.0), diagonals)
         if to_come > 1:
             moving = moving | (change < fall) | (change > rise)
