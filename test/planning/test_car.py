@@ -190,10 +190,12 @@ def test_it_shuffles_into_and_out_of_a_short_parking_place():
         assert_drivable(planner, planner.plan(*trip).path, *trip)
 
 
-def test_it_turns_round_at_full_lock_where_the_lattice_has_no_room():
-    planner, trip = car(floor(10, 2.5), footprint=""), ((2.0, 0.24, 0.0), (5.0, 2.26, math.pi))
-    planner.configure(planner.settings.updated({"robot_radius": 0.2, "min_turning_radius": 1.005}))
-    assert_drivable(planner, planner.plan(*trip).path, *trip)
+def test_it_turns_at_full_lock_where_that_spares_a_detour():
+    data = floor(16, 7, (0, 10, 2.5, 7))
+    planner, trip = car(data, footprint="", robot_radius=0.2), ((2, 0.24, 0), (1, 2.26, math.pi))
+    path = planner.plan(*trip).path
+    assert_drivable(planner, path, *trip)
+    assert path[:, 0].max() < 5
 
 
 def test_a_costly_cusp_is_avoided():

@@ -50,7 +50,9 @@ class CarGoal(NamedTuple):
         for target in self.targets:
             leeway = leeway_at(scene, terrain, target, 0.0)
             connector = Connector(space.model, scene, target, False, leeway)
-            yield from connector.further(0.0) if thorough else connector.nearby()
+            yield from (
+                connector.further(0.0) if thorough else connector.nearby(len(self.targets) == 1)
+            )
         if not thorough:
             return
         cell = int(self.pose[1] / scene.resolution), int(self.pose[0] / scene.resolution)

@@ -302,7 +302,7 @@ class CarMotion(HeadingMotion):
         # A pose that is a state starts there. Longer curves are tried only if there is no way.
         for effort in range(3):
             if effort == 1:
-                starts = Connections.cheapest(connector.nearby())
+                starts = Connections.cheapest(connector.nearby(rest is None))
             elif effort and (not len(starts.states) or self._space.trapped(starts.states)):
                 starts = Connections.cheapest(connector.further(self._settings.escape_distance))
             elif effort:

@@ -47,8 +47,9 @@ _WIDER = (3.0, 9.0)
 _FURTHER = 1.6
 """And tight ones that are so many times longer."""
 _FEW, _MOST = 12, 8192
-_LOCK_STEP, _LOCK_TURN = 0.25, 4.0
-"""A turn at full lock may lead to the lattice every so many radians, and go on for so many."""
+_LOCK_STEP, _WIDE_STEP, _LOCK_TURN = 0.25, 1.0, 3.0
+"""A turn at full lock may lead to the lattice every so many radians, in a thorough search or a
+quick one, and go on for so many."""
 _MOST_CUSPS = 8
 
 
@@ -88,7 +89,8 @@ class Connector(NamedTuple):
     leaving: bool
     leeway: Leeway
 
-    def nearby(self) -> Iterator[Connections]:
+    def nearby(self, turning: bool = False) -> Iterator[Connections]:
+        """With `turning`, a car that cannot reverse may first turn at full lock."""
         radius, path = self.scene.car.radius, standing(self.pose)
         found, refused = self._curves(path, radius, reach(self.model, self.scene, radius))
         yield found
@@ -96,6 +98,9 @@ class Connector(NamedTuple):
             for wider, further in ((1.0, _FURTHER), *((each, 1.0) for each in _WIDER)):
                 longest = further * reach(self.model, self.scene, wider * radius)
                 yield self._curves(path, wider * radius, longest)[0]
+        for side in (1, -1) if turning and len(self.model.lattice.steps) == HEADINGS else ():
+            for path in self._at_full_lock(side, FORWARD, False, _WIDE_STEP):
+                yield self._curves(path, radius, reach(self.model, self.scene, radius))[0]
 
     def further(self, metres: float) -> Iterator[Connections]:
         """Also by curves of so many metres, and by turns that are tighter than the lattice's."""
@@ -105,13 +110,13 @@ class Connector(NamedTuple):
         yield self._curves(standing(self.pose), radius, max(metres, 2.0 * longest))[0]
         reverses = len(self.model.lattice.steps) > HEADINGS
         for side, gear in product((1, -1), (FORWARD, BACKWARD)[: 1 + reverses]):
-            for path in self._at_full_lock(side, gear, reverses):
+            for path in self._at_full_lock(side, gear, reverses, _LOCK_STEP):
                 yield self._curves(path, radius, longest * (1.0 if reverses else _FURTHER))[0]
 
-    def _at_full_lock(self, side: int, gear: int, reverses: bool) -> Iterator[Floats]:
+    def _at_full_lock(self, side: int, gear: int, reverses: bool, first: float) -> Iterator[Floats]:
         """Ever longer free paths that turn one way, changing gear wherever they are blocked."""
         radius, way = self.scene.car.radius, 1 if self.leaving else -1
-        path, turned, step, cusps = standing(self.pose), 0.0, _LOCK_STEP, 0
+        path, turned, step, cusps = standing(self.pose), 0.0, first, 0
         while turned < _LOCK_TURN and cusps <= _MOST_CUSPS * reverses:
             here = pose_in(path, -self.leaving)
             ahead = gear * way * radius * step * np.sinc(step / math.tau)
@@ -121,10 +126,10 @@ class Connector(NamedTuple):
             if cost_of(self.scene, arc, self.leeway) < math.inf:
                 path, turned = joined(*(path, arc)[::way]), turned + step
                 yield path
-            elif step * radius > 0.5 * self.scene.step:
+            elif first == _LOCK_STEP and step * radius > 0.5 * self.scene.step:
                 step /= 2
             else:
-                gear, step, cusps = -gear, _LOCK_STEP, cusps + 1
+                gear, step, cusps = -gear, first, cusps + 1
 
     def _curves(self, path: Floats, radius: float, longest: float) -> tuple[Connections, int]:
         """Those that continue a priced path, and how many other curves were not free."""
@@ -167,7 +172,11 @@ def reach(model: HeadingModel, scene: Scene, radius: float) -> float:
 
 
 def longest_nearby(model: HeadingModel, scene: Scene) -> float:
-    return _FURTHER * reach(model, scene, _WIDER[-1] * scene.car.radius)
+    radius = scene.car.radius
+    return max(
+        _FURTHER * reach(model, scene, _WIDER[-1] * radius),
+        2.0 * radius + reach(model, scene, radius),
+    )
 
 
 @kernel
