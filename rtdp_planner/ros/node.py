@@ -79,6 +79,7 @@ class PlannerNode(LifecycleNode):
         self.command = Command("waiting", "")
         """The last one that was published."""
         self._goal: Goal | None = None
+        self._memory = Memory()
         self.parameters = Parameters(self, GROUPS, self._apply_parameters)
         ignored = self.parameters.ignored()
         for message in ignored:
@@ -158,9 +159,7 @@ class PlannerNode(LifecycleNode):
                 self._loop.hasten(_ANSWER_TIME)
             else:
                 self._publish(command)
-            self._freeze_kernels()
-            if self._is_at_rest:
-                self._memory.trim(self.navigator.world_version)
+            self._tend_memory()
         except Exception as error:
             raise FatalError("a cycle failed, so the node stops the robot and ends") from error
 
@@ -235,7 +234,7 @@ class PlannerNode(LifecycleNode):
         self._worker = PlanningThread(self.step_if_needed)
         values = self._values() | _NO_FILES  # a bad one must not stop this
         self.navigator = Navigator(None, self._worker, **values)
-        self._memory = Memory(self._worker)
+        self._memory.watch(self.navigator, self._worker)
         self._file_fault, self.frames = "", Frames()
         self.grids, self._poses, self._sensors = Grids(self), Poses(self), Sensors(self)
         self.jobs, self._fleet, self.display = Jobs(self), Fleet(self), Display(self)
@@ -303,7 +302,7 @@ class PlannerNode(LifecycleNode):
             feeds |= self.jobs.configure(options)
             self._fleet.configure(options.fleet_topic)
             navigator.set_fault("parameters", self.fault, "failed", "UNKNOWN")
-            self._freeze_kernels()
+            self._tend_memory()
             self.nav2.configure()
             if self.active and options.rate != old.rate:
                 self._loop.period = 1 / options.rate
@@ -316,14 +315,9 @@ class PlannerNode(LifecycleNode):
         name = values["robot_name"] or default_name(self.get_namespace())
         return values | {"robot_name": name if values["fleet_topic"] else ""}
 
-    @property
-    def _is_at_rest(self) -> bool:
-        return self.command.action == STOP and self.command.velocity == REST
-
-    def _freeze_kernels(self) -> None:
-        settings = self.navigator.settings
-        kernels = settings.motion, settings.can_spin, settings.solver, settings.heuristic
-        self._memory.freeze((kernels, bool(self.grids.accepted)), self._is_at_rest)
+    def _tend_memory(self) -> None:
+        at_rest = self.command.action == STOP and self.command.velocity == REST
+        self._memory.tend(bool(self.grids.accepted), at_rest)
 
     def _check_clock(self) -> float:
         before, self._time = self._time, now(self)

@@ -13,9 +13,11 @@ def main() -> int:
         )
         return 2
     from rtdp_planner.ros.fleet import is_intent
+    from rtdp_planner.ros.memory import configure_heap
     from rtdp_planner.ros.node import PlannerNode, is_frequent
     from rtdp_planner.ros.spin import run
 
+    configure_heap()
     return run(PlannerNode, is_frequent, is_intent)
 
 
