@@ -150,6 +150,21 @@ def test_lanes_and_high_slips_cost_what_they_touch(slip, lane):
     assert repaired.backups.heuristic < plan.backups.heuristic / 2
 
 
+def test_a_robot_that_may_slip_past_its_goal_in_a_lane_pays_for_the_way_round():
+    """A one-way street of 5 x 100 cells, and a way back beside it."""
+    data, lanes = np.zeros((2, 12, 104), np.int8)
+    data[5, 2:-2], lanes[:5, 2:-2] = 100, 10
+    settings = Settings(robot_radius=0.0, goal_tolerance=0.0, vi_max_states=0)
+    planner, goal = Planner(OccupancyMap(data, 0.1), settings), (2, 20)
+    planner.set_mask("lane", OccupancyMap(lanes, 0.1))
+    for blocked in (0, 100, 0):
+        planner.patch_map(8, 50, [[blocked]])
+        exact = Oracle(planner.terrain, goal).optimum()
+        assert exact[4, 20] > 5.0  # two cells from the goal
+        for start in ((2, 10), (4, 20), (2, 21), (2, 10)):
+            assert check(planner, start, goal, exact).status == "solved"
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_grids_own_backup_is_the_general_one_to_the_last_bit(seed):
     rng, planner, _ = drawn(40_000 + seed, largest=30)

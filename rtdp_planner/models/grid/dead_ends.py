@@ -38,7 +38,8 @@ class DeadEnds(NamedTuple):
         """For a map of so many tiles."""
         pitch = (height + 2) * LINE
         size = (width + 2) * pitch
-        return cls(np.zeros(len(STEPS) * size, np.uint32), *np.zeros((3, size), np.uint32), pitch)
+        in_lane, alive, dead = np.zeros((3, size), np.uint32)
+        return cls(np.zeros(len(STEPS) * size, np.uint32), in_lane, alive, dead, pitch)
 
     def is_alive(self, row: int, column: int) -> bool:
         return bool(self.alive[_word(self, row, column // LINE)] >> column % LINE & 1)
@@ -65,7 +66,7 @@ def block(ends: DeadEnds, model: GridModel, lanes: NDArray[np.uint8], box: Box) 
             in_lane = 0
             for index, against in enumerate(lanes[row, left : left + LINE]):
                 model.cells[np.uint64(first + index)] &= ~np.uint32(against)
-                in_lane |= np.int64(against != 0) << index
+                in_lane |= int(against != 0) << index
             words = load(model.cells, first)
             ends.in_lane[word] = in_lane & bits(words != 0)
             for direction, (up, right) in enumerate(STEPS):

@@ -65,6 +65,8 @@ class Wave:
         self._copied = self._checked = False
         """Whether the harder problem has been begun from the values as they are, and solved."""
         self._highest = 0.0
+        self._grid: ValueGrid
+        self._proof: Proof
         self._choose_upper_bound(np.float32)
         self.backups = 0
         """Made since the wave was built."""
@@ -105,7 +107,7 @@ class Wave:
             # Only a converged value is sure to have a lower neighbour. Another might outlive its
             # way to the goal, and then rise for ever.
             level = min(level, self._front.lowest_pending())
-        if level == 0.0 or self._limits != (self._space.heaviest, self._space.slipperiest):
+        if level == 0.0 or self._is_outdated():
             self.restart()
         else:
             # Even if no value is forgotten, the proof read cells that may have changed.
@@ -145,7 +147,8 @@ class Wave:
             elif not self._checked and self.values[state] < math.inf:
                 self._prove_upper_bound(self._harder, lines, budget)
             elif self._lower_threshold < math.inf:
-                self._lead = max(self._lead, 2.0 * self._headroom(state))
+                # The robot risks a slip out of the solved cells, so more of them are needed.
+                self._lead = max(self._lead, 4.0 * self._headroom(state))
                 self._lower_threshold = 0.0
             else:
                 self._whole, self._lower_threshold = True, 0.0
@@ -242,8 +245,13 @@ class Wave:
         self._lower_threshold, self._lead, self._highest = 0.0, 0.0, 0.0
         self.touched, self._keyed = 0, False
         self._converged |= level < math.inf
-        if self._whole or self._limits != (self._space.heaviest, self._space.slipperiest):
-            self._choose_upper_bound(self.values.dtype.type)
+        if self._whole or self._is_outdated():
+            self._choose_upper_bound(np.float32 if self._spare else self.values.dtype.type)
+
+    def _is_outdated(self) -> bool:
+        """Whether the cap on slips no longer suits the model, or was given up for one robot."""
+        limits = self._space.heaviest, self._space.slipperiest
+        return limits != self._limits or (self._whole and self._spare > 0.0)
 
     def _choose_upper_bound(self, real: Any) -> None:
         """Walk back if that is possible. Else eight moves can keep off the frontier; four not."""
@@ -255,6 +263,7 @@ class Wave:
         self._whole = not walks_back and model.turn != 1
         """Whether the whole map is solved, and then checked with no cap on slips."""
         self._spare = 0.0 if walks_back or self._whole else _HARDER
+        """The harder problem's share of the tolerance, if there is one."""
         # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
         self._detour = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
         if self._spare:
