@@ -29,6 +29,7 @@ from rtdp_planner.settings import Settings
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.solvers.base import Step
 from rtdp_planner.solvers.budget import Budget
+from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 from rtdp_planner.solvers.slices import Slice
 from rtdp_planner.travel import travel_times
 
@@ -88,6 +89,7 @@ class Planner:
     terrain: Terrain
     drive = DriveSettings()
     """How the base accelerates and brakes, for `travel_times`."""
+    _router: "Planner | None" = None
     _unrepaired: Box | None
     _limit: "RiskLimit | None"
 
@@ -250,7 +252,17 @@ class Planner:
 
         They are infinite without a route. The planner's own goal and solution stay as they are.
         """
-        return travel_times(self, starts, goals, self.drive)
+        return travel_times(self.router(), starts, goals, self.drive)
+
+    def router(self) -> "Planner":
+        """A planner for routes to other goals, with the quickest solver."""
+        if self.settings.heuristic != "wave" or self.settings.solver not in (
+            "auto",
+            *TRIAL_SOLVERS,
+        ):
+            return self.variant(heuristic="wave", solver="auto")
+        self._router = self._router or self.with_own_goal()
+        return self._router
 
     def risk(self, precision: float = PRECISION) -> Risk | None:
         """The last plan's expected time and bumps; None if it has no route, or an edit followed.

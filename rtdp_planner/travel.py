@@ -32,7 +32,6 @@ from rtdp_planner.plan import Plan
 from rtdp_planner.policy import make_motion
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.solvers.budget import Budget
-from rtdp_planner.solvers.choice import TRIAL_SOLVERS
 
 _FEW = 6  # starts up to which a plan for each is quicker than a solve of the whole map
 _SAME = 1e-6  # metres or radians
@@ -40,34 +39,21 @@ _YAWS = np.arange(8) * math.pi / 4
 
 
 class Router(Protocol):
-    """What is needed of a `Planner`."""
+    """A `Planner` that solves by the wave, and whose goal may be changed."""
 
     terrain: Terrain
 
     def plan(self, start: Place, goal: Place, **options: Any) -> Plan: ...
 
-    def variant(self, **changes: Any) -> "Router": ...
-
-    def with_own_goal(self) -> "Router": ...
-
-
-def own_router(planner: Router) -> Router:
-    """A planner with a goal of its own, and the quickest solver."""
-    settings = planner.terrain.settings
-    if settings.heuristic == "wave" and settings.solver in ("auto", *TRIAL_SOLVERS):
-        return planner.with_own_goal()
-    return planner.variant(heuristic="wave", solver="auto")
-
 
 def travel_times(
-    planner: Router,
+    router: Router,
     starts: Sequence[Place],
     goals: Sequence[Place],
     drive: DriveSettings,
     on_goal: Callable[[], object] = lambda: None,
 ) -> Floats:
     """Seconds from each start, by row, to each goal. See `Planner.travel_times`."""
-    router = own_router(planner)
     terrain, settings = router.terrain, router.terrain.settings
     origins, ends = _checked("start", starts, terrain), _checked("goal", goals, terrain)
     model, times = (
@@ -80,7 +66,7 @@ def travel_times(
     for column, goal in enumerate(ends):
         found = tree.times_to(goal) if tree else None
         if found is None:
-            found = [_planned_time(router, model, start, goal, many) for start in origins]
+            found = np.array([_planned_time(router, model, each, goal, many) for each in origins])
         times[:, column] = found
         on_goal()
     first, last = (

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError("there are no stations; give --site with some, or --stations")
         planner.travel_times(places[:1], places[:1])
     with progress_bar("stations", total=len(places)) as bar:
-        times = travel_times(planner, places, places, drive, bar.update).round(2)
+        times = travel_times(planner.router(), places, places, drive, bar.update).round(2)
     names, missing = list(map(options.label, places)), times == math.inf
     if arguments.json:
         poses = list(map(planner.site.pose, places))

@@ -48,7 +48,7 @@ def car_seconds(
         short = within if leg is legs[-1] else 0.0
         start = leg[0, METRES], limits, gear * forward, float(delay)
         more, speed = _drive(speeds, *start, max(short, EXACT))
-        end = leg[min(np.count_nonzero(leg[:, METRES] > short), len(leg) - 1)]
+        end = leg[min(int(np.count_nonzero(leg[:, METRES] > short)), len(leg) - 1)]
         seconds, wheels, forward = seconds + more, gear * end[CURVATURE], gear * speed * bool(short)
         state[:] = *end[:3], forward, 0.0, wheels * forward
     return seconds

@@ -28,10 +28,10 @@ from rtdp_planner.navigation.planning import Planning
 from rtdp_planner.navigation.world import World
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.solvers.budget import Budget
-from rtdp_planner.travel import Router, own_router, route_of
+from rtdp_planner.travel import Router, route_of
 
 _PERIOD = 0.2  # seconds between estimates
-_COSTMAP_PERIOD = 10.0  # seconds for which distances to obstacles outlast a change to the costmap
+_RENEWAL = 10.0  # seconds until a changed costmap is measured, or a leg without a route is tried
 _LEGS, _SLICE = 25, 0.02  # later legs that one estimate plans, and the seconds it has on a thread
 _SPARSE = 0.5  # metres between the points of a later leg that are checked for known blockages
 _log = logging.getLogger(__name__)
@@ -64,10 +64,27 @@ class _Estimate(NamedTuple):
 
 
 @dataclass
+class _Countdown:
+    """Control's, for one goal."""
+
+    goal: Goal
+    time: float
+    asked_at: float = -math.inf
+    job: "Future[_Estimate] | None" = None
+    estimate: _Estimate | None = None
+    first: float = 0.0
+    """What is left of the estimate's."""
+    spread: tuple[float, bool] = (0.0, False)
+    promise: Promise | None = None
+    was_paused: bool = False
+
+
+@dataclass
 class _Tour:
     """The planning thread's: the legs after the first."""
 
     key: object
+    time: float
     state: Floats
     """At the end of the last leg that is planned."""
     poses_left: int
@@ -81,7 +98,7 @@ class ArrivalEstimator:
     def __init__(self, world: World, planning: Planning, follower: Follower) -> None:
         self._world, self._planning, self._follower = world, planning, follower
         self._margin = ArrivalMargin()
-        self._goal: Goal | None = None
+        self._countdown: _Countdown | None = None
         self._model: TimeModel | None = None
         self._model_key: object = None
         self._model_version, self._model_time = -1, -math.inf
@@ -96,82 +113,57 @@ class ArrivalEstimator:
         history: BlockageHistory,
     ) -> Command:
         """The command with its `seconds_left` and `seconds_left_95`."""
-        goal = progress.goal
-        if goal is not self._goal:
-            self._goal, self._time, self._asked_at = goal, time, -math.inf
-            self._job: Future[_Estimate] | None = None
-            self._estimate: _Estimate | None = None
-            self._promise: Promise | None = None
-            self._first, self._is_scored, self._spread = 0.0, True, (0.0, False)
-        self._is_scored &= not progress.is_paused
-        if command.velocity != REST:
-            self._first = max(self._first - (time - self._time), 0.0)
-        self._time = time
+        goal, now = progress.goal, self._countdown
+        self._countdown = now = now if now and now.goal is goal else _Countdown(goal, time)
+        now.was_paused |= progress.is_paused
+        now.first = max(now.first - (time - now.time) * (command.velocity != REST), 0.0)
+        now.time = time
         if command.state == "arrived":
-            if self._promise and self._is_scored:
-                self._margin.learn(self._promise, time)
+            if now.promise and not now.was_paused:
+                self._margin.learn(now.promise, time)
             return replace(command, seconds_left=0.0, seconds_left_95=0.0)
-        self._ask_if_due(time, pose, progress)
-        self._take(time, progress, history)
-        estimate = self._estimate
+        self._ask_if_due(now, pose, progress)
+        blockage = progress.blockage
+        waiting = (blockage.point, _waited(blockage, time)) if blockage else None
+        if estimate := _answer(now):
+            now.estimate, now.first = estimate, max(estimate.first - (time - estimate.time), 0.0)
+            if (seconds := estimate.first + estimate.later) < math.inf:
+                now.spread = self._margin.spread(seconds, estimate.points, history, waiting)
+        estimate = now.estimate
         if command.state == "failed" or not estimate or estimate.later == math.inf:
             return replace(command, seconds_left=None)
-        seconds = self._first * (progress.dwell_left is None) + estimate.later
-        stops = estimate.poses_left - len(goal.via) - 1
-        seconds += (progress.dwell_left or 0.0) + goal.dwell * (
-            stops - (progress.dwell_left is not None)
-        )
-        if blockage := progress.blockage:
-            seconds += history.expected_wait(blockage.point, _waited(blockage, time))
-        if not self._promise and estimate.is_whole:
-            self._promise = Promise(time + seconds, *self._spread)
-        return replace(
-            command,
-            seconds_left=seconds,
-            seconds_left_95=seconds + self._margin.scaled(*self._spread),
-        )
+        seconds = estimate.later + goal.dwell * len(goal.stops)
+        if progress.dwell_left is not None:
+            seconds -= goal.dwell - progress.dwell_left
+        elif estimate.poses_left == len(goal.ahead):
+            seconds += now.first
+        seconds += history.expected_wait(*waiting) if waiting else 0.0
+        if not now.promise and estimate.is_whole:
+            now.promise = Promise(time + seconds, *now.spread)
+        latest = seconds + self._margin.scaled(*now.spread)
+        return replace(command, seconds_left=seconds, seconds_left_95=latest)
 
-    def _ask_if_due(self, time: float, pose: Pose, progress: Progress) -> None:
-        follower, goal, known = self._follower, progress.goal, self._estimate
-        is_known = known and known.poses_left == len(goal.ahead)
+    def _ask_if_due(self, now: _Countdown, pose: Pose, progress: Progress) -> None:
+        follower, goal, world, time = self._follower, now.goal, self._world, now.time
+        is_known = now.estimate and now.estimate.poses_left == len(goal.ahead)
         # Parking keeps to the moves that it has begun, so the last estimate holds.
-        holds = follower.is_parking or time - self._asked_at < _PERIOD - 1e-6
-        route = follower.tracker.route if follower.tracker else progress.route
-        if self._job or progress.route is None or route is None or (is_known and holds):
+        holds = follower.is_parking or time - now.asked_at < _PERIOD - 1e-6
+        if now.job or progress.route is None or (is_known and holds):
             return
-        world, self._asked_at = self._world, time
-        key = (
-            world.settings,
-            follower.drive,
-            world.map_version,
-            *(id(world.grids.get(name)) for name in MASKS),
-        )
+        if (route := follower.tracker.route if follower.tracker else progress.route) is None:
+            return
+        masks = (id(world.grids.get(name)) for name in MASKS)
+        key = world.settings, follower.drive, world.map_version, *masks
         model = partial(self._current_model, time, key, world.version, follower.drive)
         state = np.array([*pose, *follower.velocity])
         job = partial(self._work, time, model, (goal, key), state, route, goal.ahead, len(goal.via))
-        self._job = self._planning.submit(job)
-
-    def _take(self, time: float, progress: Progress, history: BlockageHistory) -> None:
-        if not (self._job and self._job.done()):
-            return
-        job, self._job = self._job, None
-        if error := job.exception():
-            if not isinstance(error, PlannerError):  # of those the status tells
-                _log.error("the time left is not known", exc_info=error)
-            return
-        self._estimate = estimate = job.result()
-        self._first = max(estimate.first - (time - estimate.time), 0.0)
-        blockage = progress.blockage
-        waiting = blockage and (blockage.point, _waited(blockage, time))
-        seconds = estimate.first + estimate.later
-        if seconds < math.inf:
-            self._spread = self._margin.spread(seconds, estimate.points, history, waiting)
+        now.job, now.asked_at = self._planning.submit(job), time
 
     def _current_model(
         self, time: float, key: object, version: int, drive: DriveSettings
     ) -> TimeModel:
         model, terrain = self._model, self._planning.routes.planner.terrain
-        is_old = version != self._model_version and abs(time - self._model_time) > _COSTMAP_PERIOD
+        is_old = version != self._model_version and abs(time - self._model_time) > _RENEWAL
         if not model or is_old or key != self._model_key or terrain is not model.terrain:
             self._model = model = TimeModel(terrain, drive, np.empty((0, 2)))
             self._model_key, self._model_version, self._model_time = key, version, time
@@ -190,8 +182,11 @@ class ArrivalEstimator:
         """On the planning thread. The first `vias` poses are passed, and the others parked at."""
         model, tour = current_model(), self._tour
         first = model.seconds(route, state, () if vias else poses[0])
-        if not tour or tour.key != key or tour.poses_left - len(poses) > len(tour.legs):
-            self._tour = tour = _Tour(key, state, len(poses))
+        is_cut = tour and any(seconds == math.inf for seconds, _ in tour.legs)
+        if tour and (tour.key != key or (is_cut and abs(time - tour.time) > _RENEWAL)):
+            tour = None
+        if not tour or tour.poses_left - len(poses) > len(tour.legs):
+            self._tour = tour = _Tour(key, time, state, len(poses))
         for _ in range(tour.poses_left - len(poses)):
             tour.legs.popleft()
         tour.poses_left = len(poses)
@@ -205,7 +200,7 @@ class ArrivalEstimator:
     def _plan_legs(self, model: TimeModel, tour: _Tour, poses: Goals, vias: int) -> None:
         budget = Budget(_SLICE if self._planning.threaded else None)
         for index in range(len(tour.legs) + 1, len(poses))[:_LEGS]:
-            tour.router = tour.router or own_router(self._planning.routes.planner)
+            tour.router = tour.router or self._planning.routes.planner.router()
             start = tuple(tour.state[:3].tolist())
             route = route_of(tour.router, start, poses[index], cancel=lambda: bool(budget.spent()))
             if route is not None:
@@ -217,6 +212,17 @@ class ArrivalEstimator:
                 tour.legs.append((math.inf, np.empty((0, 2))))
         if len(tour.legs) + 1 == len(poses):
             tour.router = None
+
+
+def _answer(now: _Countdown) -> _Estimate | None:
+    """The job's, once."""
+    if not (now.job and now.job.done()):
+        return None
+    job, now.job = now.job, None
+    # The status already tells of a planner that is lost.
+    if (error := job.exception()) and not isinstance(error, PlannerError):
+        _log.error("the time left is not known", exc_info=error)
+    return None if error else job.result()
 
 
 def _sparse(route: Floats, model: TimeModel) -> Floats:

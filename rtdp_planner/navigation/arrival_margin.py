@@ -22,6 +22,7 @@ LEVEL = 0.95
 _ERROR = 0.4, 0.03  # the estimate's standard deviation: in seconds, and as a share of itself
 _TRIPS = 19, 99  # the fewest that show a 95th percentile, and the most that are kept
 _DRAWS = 2000
+_SAME_PLACE = 2.0  # metres from a blockage within which a known place is its own
 
 
 class Promise(NamedTuple):
@@ -57,7 +58,7 @@ class ArrivalMargin:
             late += history.losses(waiting[0], _levels(1), waiting[1]) - history.expected_wait(
                 *waiting
             )
-            places = [place for place in places if math.dist(place, waiting[0]) > 2.0]
+            places = [place for place in places if math.dist(place, waiting[0]) > _SAME_PLACE]
         for index, place in enumerate(places):
             late += history.losses(place, _levels(2 + index % 64))
         return max(float(np.quantile(late, LEVEL)), sigma), True

@@ -128,6 +128,15 @@ def test_the_planner_s_own_solution_is_left_alone():
     assert planner.risk().cost == pytest.approx(plan.cost, rel=0.02)
 
 
+def test_later_calls_follow_edits_and_settings():
+    planner = Planner(HALL)
+    slow = time_of(planner, START, GOAL)
+    planner.configure(Settings(max_speed=1.0))
+    assert time_of(planner, START, GOAL) < 0.7 * slow
+    planner.update_map(floor(12, 8, (5, 0, 5.5, 8)))
+    assert time_of(planner, START, GOAL) == math.inf
+
+
 def test_a_navigator_s_planner_follows_its_limits_and_any_solver_will_do():
     navigator = Navigator(HALL, max_speed=1.5, solver="pi", heuristic="zero")
     planner = navigator.planner
@@ -158,6 +167,18 @@ def test_the_time_left_counts_via_poses_and_stops(job):
     true = trip.time - trip.dt * np.arange(1, len(left) + 1)
     assert trip.arrived
     assert left == pytest.approx(true, abs=0.1 * trip.time)
+
+
+def test_the_time_left_is_unknown_until_a_later_stop_has_a_route():
+    trip = trip_on(floor(30, 4), (2, 2, 0), (1, 2))
+    trip.navigator.set_grid(0.0, "costmap", floor(30, 4, (27, 1, 29, 3)))
+    trip.navigator.visit([(20, 2), (28, 2)])
+    trip.run(1)
+    assert trip.command.state == "following"
+    assert trip.command.seconds_left is None
+    trip.navigator.set_grid(trip.time, "costmap", floor(30, 4))
+    commands_until(trip, lambda: trip.command.seconds_left, 11)
+    assert trip.command.seconds_left == pytest.approx(26 / 0.5 + 2.5 - trip.time, abs=2)
 
 
 def test_a_learnt_door_raises_only_the_95th_percentile_and_a_shut_one_both(tmp_path):
