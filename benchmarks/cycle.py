@@ -6,11 +6,15 @@ repairing the plan, and RTDP. Times are the CPU's, and leave out each goal's fir
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 from time import thread_time
+from timeit import repeat
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import dijkstra
 
 from benchmarks import closed_loop as loop
 from benchmarks.sites import Site, lengths_along, main_map, name_of
@@ -31,18 +35,26 @@ _SCAN = 0.4 * np.exp(1j * np.linspace(0.0, np.pi, 60))
 def run(folder: Path | None, rng: np.random.Generator) -> None:
     path = main_map(folder)
     site = Site(load_map(path))
-    title = f"{name_of(path)}; Dijkstra takes {duration(site.dijkstra)}"
+    search = partial(dijkstra, site.graph, indices=site.ends[1])
+    yardstick = median(repeat(search, timer=thread_time, repeat=5, number=1))
+    title = f"{name_of(path)}; Dijkstra takes {duration(yardstick)}"
     header = ("Vehicle", "Cycles", "Median", "99th percentile", "Of Dijkstra", "Target")
-    table(f"A whole cycle among {PEOPLE} people on {title}", header, _cycle_rows(path, site, rng))
+    table(
+        f"A whole cycle among {PEOPLE} people on {title}", header, _cycle_rows(path, yardstick, rng)
+    )
     header = ("Lanes", "New goal", "Repair: median", "Worst", "Median, of Dijkstra", "Target")
-    table(f"Taking in an obstacle and repairing on {title}", header, _repair_rows(site, rng))
+    table(
+        f"Taking in an obstacle and repairing on {title}",
+        header,
+        _repair_rows(site, yardstick, rng),
+    )
 
 
-def _cycle_rows(path: Path, site: Site, rng: np.random.Generator) -> Iterator[list[object]]:
+def _cycle_rows(path: Path, yardstick: float, rng: np.random.Generator) -> Iterator[list[object]]:
     for name, given in ROBOTS.items():
         times = np.concatenate([cycles(crowded_trip(path, given, rng)) for _ in range(TRIPS)])
-        middle, high = np.percentile(times, (50, 99))
-        share = at_most(high / site.dijkstra, 0.06)
+        middle, high = np.percentile(times, (50, 99)).tolist()
+        share = at_most(high / yardstick, 0.06)
         yield [name, len(times), duration(middle), duration(high), *share]
 
 
@@ -84,7 +96,7 @@ def cycles(trip: Trip) -> list[float]:
     return times[first + 1 : -1]
 
 
-def _repair_rows(site: Site, rng: np.random.Generator) -> Iterator[list[object]]:
+def _repair_rows(site: Site, yardstick: float, rng: np.random.Generator) -> Iterator[list[object]]:
     """The obstacle is 2 m ahead, on the longer half of 40 random trips."""
     for count in (0, 1, 10):
         planner, firsts, repairs = Planner(site.grid), [], []
@@ -102,9 +114,9 @@ def _repair_rows(site: Site, rng: np.random.Generator) -> Iterator[list[object]]
                 planner.plan(*trip)
                 repairs.append((lengths[-1], thread_time() - began))
                 firsts.append(first)
-        times = np.array(sorted(repairs))[len(repairs) // 2 :, 1]
-        figures = np.median(firsts), np.median(times), times.max()
-        yield [count, *map(duration, figures), *at_most(np.median(times) / site.dijkstra, 0.03)]
+        times = [time for _, time in sorted(repairs)[len(repairs) // 2 :]]
+        figures = median(firsts), median(times), max(times)
+        yield [count, *map(duration, figures), *at_most(median(times) / yardstick, 0.03)]
 
 
 def _lanes(site: Site, count: int, rng: np.random.Generator) -> OccupancyMap:

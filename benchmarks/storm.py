@@ -42,7 +42,7 @@ def _rows(path: Path) -> Iterator[list[str]]:
             motion,
             duration(ours),
             f"{duration(theirs)} (precision {precision:g})",
-            *at_least(theirs / ours, 200),
+            *at_least(theirs / ours, 400),
             f"{peak / 1e6:.0f} MB against {their_peak / 1e6:.0f} MB",
             *at_least(their_peak / peak, 50, "x less"),
         ]
