@@ -274,7 +274,8 @@ class Policy:
 
         if not self._prepare(None if whole_map else state, budget, on_step and on_round, margin):
             stop = budget.spent() or "cancelled"
-            if self._name in TRIAL_SOLVERS and motion.heuristic.upper(state) < math.inf:
+            is_bounded = motion.heuristic.upper(state) < math.inf and not self._is_undecided()
+            if self._name in TRIAL_SOLVERS and is_bounded:
                 return self._current_solver().run(state, 0.0, Budget(0.0))._replace(stop=stop)
             return Result(stop, motion.heuristic.lower(state), math.inf, 0, 0, 0.0, 0)
         if not motion.reaches(state):
@@ -315,11 +316,14 @@ class Policy:
             guess = float(self._solver.estimates(np.array([state]))[0])
         return min(max(guess, result.lower), result.upper) if guess < math.inf else result.lower
 
+    def _is_undecided(self) -> bool:
+        return isinstance(self.motion, CarMotion) and self.motion.is_undecided
+
     def _route(self, entry: Entry, result: Result, start: Endpoint) -> tuple[Rows, Rows, str, bool]:
         """The route, its smooth path, the first action, and whether the goal is covered."""
         motion, solver = self.motion, self._solver
         current = solver and solver.heuristic is motion.heuristic and result.lower < math.inf
-        if not (solver and current) or result.stop == "cancelled":
+        if not (solver and current) or result.stop == "cancelled" or self._is_undecided():
             return entry.poses[:0], entry.poses[:0], STOP, False
         values = solver.policy_values()
         states, action = likeliest_route(motion.model, values, entry.state, self._last_route)

@@ -161,3 +161,10 @@ def test_it_passes_via_poses_to_a_goal_without_a_yaw():
     trip.navigator.set_goal(trip.goal, [(5, 2), (7, 5)])
     assert_steered_to_goal(trip, 35)
     assert np.hypot(*(np.array(trip.trail)[:, :2] - (7, 5)).T).min() < 0.7
+
+
+def test_it_sets_off_after_a_solve_that_takes_several_cycles():
+    trip = trip_on(floor(16, 12, (6, 0, 7, 9)), (2, 2, 0), (12, 2, 0), solve_time=0.001, **TUGGER)
+    plan = trip.navigator.planner.plan(trip.robot.pose, trip.goal, max_backups=1)
+    assert not plan.arrived and plan.upper == math.inf
+    commands_until(trip, lambda: trip.robot.velocity.speed > 0.3, 10)

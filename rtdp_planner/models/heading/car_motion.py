@@ -85,7 +85,8 @@ class CarMotion(HeadingMotion):
         self._goals: list[CarGoal] = []
         self._finishes = Connections.cheapest([])
         self._departure: _Departure | None = None
-        self._undecided = False
+        self.is_undecided = False
+        """Whether the time ran out before the last start had joined the lattice."""
         """The budget ran out before the last start found its way onto the lattice."""
         self._driven = self._thorough = self._edited = False
         self._path: Floats | None = None
@@ -162,7 +163,7 @@ class CarMotion(HeadingMotion):
 
     def join(self, start: Endpoint, entry: Entry, budget: Budget) -> Entry:
         scene, pose = self._scene, self._own_pose(start)
-        leeway, self._undecided = leeway_at(scene, self._terrain, pose, 0.01), False
+        leeway, self.is_undecided = leeway_at(scene, self._terrain, pose, 0.01), False
         escaping = leeway.solid > Kind.KEEPOUT or scene.gap(pose) <= scene.padding
         rest = self._rest(pose, leeway)
         arrived = any(goal.within(pose, self._settings) for goal in self._goals)
@@ -176,7 +177,7 @@ class CarMotion(HeadingMotion):
                 state, cost = int(starts.states[index]), float(starts.costs[index])
                 curve = self._leaving(starts, index)
             elif curve is None and budget.spent():
-                self._undecided = True
+                self.is_undecided = True
             elif curve is None and rest is not None:
                 curve, cost = rest, total_cost(scene, rest)
             elif curve is None and escaping and not len(starts.states):
@@ -205,8 +206,8 @@ class CarMotion(HeadingMotion):
         margin: float = 0.0,
     ) -> bool:
         self._driven = margin > 0.0
-        if self._undecided or (state == self._end and self._wave):
-            return not self._undecided
+        if self.is_undecided or (state == self._end and self._wave):
+            return not self.is_undecided
         return super().prepare(state, budget, on_round, margin)
 
     def route(self, states: States, action: int) -> tuple[Floats, Floats, str]:
