@@ -4,8 +4,9 @@ Starts are rounded, so that the trips of a matrix and the cycles of a trip share
 """
 
 import math
+import weakref
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from rtdp_planner.drive.body import Body, Limits
 from rtdp_planner.drive.docking import DOCKING_RANGE, docking_gap, docks, find_docking
@@ -27,7 +28,9 @@ class ParkingTimer:
         """`around` gives the map round a point."""
         self._settings, self._around = settings, around
         self._body, self._tolerances = Body.of(settings), tolerances_of(settings)
-        self._manoeuvre = lru_cache(maxsize=1000)(self._run_manoeuvre)
+        self._manoeuvre = lru_cache(maxsize=1000)(
+            partial(ParkingTimer._run_manoeuvre, weakref.proxy(self))
+        )
 
     def range(self, goal: tuple[float, ...]) -> float:
         """Metres from a goal at which the robot leaves its route."""

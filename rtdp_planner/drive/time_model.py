@@ -1,7 +1,8 @@
 """The seconds that the controller takes to drive routes on one terrain, and to park."""
 
 import math
-from functools import cache, lru_cache
+import weakref
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,9 @@ class TimeModel:
         cells = max(round(_ROW_STEP / terrain.grid.resolution), 1)
         self.stride = 1 if self.settings.has_heading else cells
         """Of a route's rows, only every so many are needed."""
-        self._tile, self._near = cache(self._cut_tile), lru_cache(1)(self._cut_near)
+        own = weakref.proxy(self)  # a cycle would leave the terrain to the garbage collector
+        self._tile = cache(partial(TimeModel._cut_tile, own))
+        self._near = lru_cache(1)(partial(TimeModel._cut_near, own))
         self._parking = ParkingTimer(self.settings, self._near)
 
     @staticmethod
