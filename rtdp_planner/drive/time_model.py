@@ -134,7 +134,7 @@ class TimeModel:
 
 @subroutine
 def _widest_gap(local: LocalMap, body: Body, route: Floats, row: int, gap: float) -> float:
-    """A route may graze an obstacle, which RTDP gives more room if it can."""
+    """A route may graze an obstacle, which the controller gives more room if it can."""
     before, after = route[max(row - 1, 0)], route[min(row + 1, len(route) - 1)]
     way = math.atan2(after[Y] - before[Y], after[X] - before[X])
     for aside in (_ASIDE / 2, -_ASIDE / 2, _ASIDE, -_ASIDE):
@@ -156,7 +156,7 @@ def _measure(
     for row in rows:
         x, y, yaw = route[row, X], route[row, Y], route[row, YAW]
         gap = gap_at(local, body, x, y, yaw)
-        if gap < _ASIDE and not limits.turning_radius:
+        if gap < _ASIDE:
             gap = _widest_gap(local, body, route, row, gap)
         sensed = gap - _ECHO_NOISE * (gap + body.reach < local.horizon - 1e-3)
         top = top_speed_at(local, body, limits, x, y, sensed, survey[row, TOP] or 1.0)
