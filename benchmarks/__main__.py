@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-PARTS = ("grid", "cycle", "searches", "storm", "heading", "cars", "scale", "width")
+PARTS = ("grid", "cycle", "searches", "storm", "heading", "cars", "scale", "width", "commands")
 """The rest have commands of their own: docs/performance.md and docs/simulator.md list them."""
 
 
