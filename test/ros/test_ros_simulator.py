@@ -31,6 +31,14 @@ def test_the_base_has_inertia_and_the_laser_sees_doors_and_people(site, tmp_path
     site.until(lambda: np.isinf(scans[-1][180]), what="the door to go")
     assert people()
 
-    site.node.create_timer(0.05, lambda: site.send("cmd_vel", Twist(linear=Vector3(x=0.4))))
+    order = Twist(linear=Vector3(x=0.4))
+    site.stream("cmd_vel", lambda: order)
     site.until(lambda: speeds[-1] == pytest.approx(0.4), what="the commanded speed")
     assert len({speed for speed in speeds if 0 < speed < 0.39}) >= 4
+
+    # As a car, it turns no tighter than its radius.
+    twists = site.listen("odom", Odometry, read=lambda message: message.twist.twist)
+    assert not site.set("rtdp_simulator", motion="heading", min_turning_radius=2.0)
+    order.angular.z = 1.5
+    turning = site.until(lambda: [each for each in twists if each.angular.z > 0.19])
+    assert all(each.angular.z <= each.linear.x / 2.0 + 1e-6 for each in turning)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import signal
+import time
 
 import faulty_node
 import pytest
@@ -268,3 +269,15 @@ def test_a_fatal_error_stops_the_robot_and_ends_the_process(fresh, tmp_path, see
     assert process.wait(60) == 1
     fresh.expect("waiting", "shutting down")
     fresh.expect_rest(velocities)
+
+
+def test_a_process_that_is_held_up_drives_slower(depot):
+    depot.drive_off(max_speed=1.0)
+    depot.processes[0].send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(0.45)
+    finally:
+        depot.processes[0].send_signal(signal.SIGCONT)
+    status = depot.until(lambda: float(depot.status.get("loop_delay", 0)) > 0.25 and depot.status)
+    overdue = float(status["loop_delay"]) - 0.1
+    assert float(status["speed_share"]) == pytest.approx(0.1 / overdue)

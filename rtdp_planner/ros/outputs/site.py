@@ -12,7 +12,8 @@ from rtdp_planner.mapping.site_masks import Zone
 from rtdp_planner.ros.convert import label, marker, pose_message
 
 _HEIGHT = 0.06  # metres; above the grids and the arrows
-_NAME_OFFSET = 0.45  # metres from a station to its name
+_TEXT = 0.6  # metres high, so that it can be read with a whole warehouse in view
+_NAME_OFFSET = 0.6  # metres from a station to its name
 _STATION = ColorRGBA(r=0.0, g=0.5, b=1.0, a=1.0)
 _ZONES = {
     "keepout": ColorRGBA(r=0.9, g=0.1, b=0.1, a=1.0),
@@ -31,7 +32,7 @@ def site_message(header: Header, site: Site) -> MarkerArray:
         )
         spot = marker(header, "stations", kind, size)
         spot.pose = pose_message((x, y, sum(yaw)))
-        text = label(header, "station names", name, (x, y + _NAME_OFFSET), 0.35)
+        text = label(header, "station names", name, (x, y + _NAME_OFFSET), _TEXT)
         spot.color = text.color = _STATION
         markers += [spot, text]
     for zone in site.zones:
@@ -39,7 +40,7 @@ def site_message(header: Header, site: Site) -> MarkerArray:
         ends = np.concatenate([np.repeat(ring, 2, axis=0)[1:-1] for ring in rings])
         outline = marker(header, "zones", Marker.LINE_LIST, (0.08, 0.0, 0.0))
         outline.points = [Point(x=x, y=y, z=_HEIGHT) for x, y in ends.tolist()]
-        text = label(header, "zone names", _caption(zone), rings[0][:-1].mean(axis=0), 0.35)
+        text = label(header, "zone names", _caption(zone), rings[0][:-1].mean(axis=0), _TEXT)
         outline.color = text.color = _ZONES[zone.mask]
         markers += [outline, text]
     for index, each in enumerate(markers):
