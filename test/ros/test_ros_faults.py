@@ -211,3 +211,11 @@ def test_a_long_solve_leaves_callbacks_free_and_ends_cleanly_on_ctrl_c(fresh, ca
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 0
     assert "Traceback" not in capfd.readouterr().err
+
+
+def test_a_managed_node_is_not_active_while_it_compiles(site):
+    site.change("deactivate", "cleanup")
+    seen = len(site.statuses)
+    site.change("configure", "activate")
+    site.until(lambda: "no map" in site.status["reason"] and len(site.statuses) > seen + 2)
+    assert not [status for status in list(site.statuses)[seen:] if "first run" in status["reason"]]

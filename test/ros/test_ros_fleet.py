@@ -74,6 +74,7 @@ def member(depot):
     depot.intents = depot.listen("fleet", Marker, QOS)
     assert not depot.set(fleet_topic="fleet", drive=True)
     depot.own = read_intent(depot.until(lambda: depot.intents)[0], "map")
+    depot.until(lambda: "robots_heard" in depot.status)
     return depot
 
 
