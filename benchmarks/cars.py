@@ -50,7 +50,8 @@ def _times(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
     for reverses, gears in _GEARS.items():
         planner = _tugger(site.grid, 1.0, reverses)
         planner.warm_up()
-        time = median(seconds(planner.plan, *trip) for trip in posed_trips(site, planner, rng))
+        trips = posed_trips(site, planner, rng)
+        time = median(seconds(planner.plan, *trip) for trip in trips)
         job = f"{gears.capitalize()}: median trip with its path, against Dijkstra"
         yield [job, duration(time), f"{time / site.dijkstra:.2g}x", ""]
-        yield repair_row(gears.capitalize(), site, planner, rng)
+        yield repair_row(gears.capitalize(), site, planner, trips, rng)

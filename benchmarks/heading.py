@@ -56,15 +56,17 @@ def _rows(path: Path, rng: np.random.Generator) -> Iterator[list[str]]:
             *at_most(time / site.dijkstra, 5),
         ]
         if footprint:
-            yield repair_row(robot, site, planner, rng)
+            yield repair_row(robot, site, planner, trips, rng)
         else:
             peak = apart(peak_memory, path, "heading", longest) / 1e6
             yield [f"{robot}: its peak memory", "", *at_most(peak, 1000, " MB")]
 
 
-def repair_row(robot: str, site: Site, planner: Planner, rng: np.random.Generator) -> list[str]:
-    """Scans of a box 2.5 m ahead, as the robot drives the first metre of its longest trip."""
-    start, goal = site.longest_roomy_trip()
+def repair_row(
+    robot: str, site: Site, planner: Planner, trips: list[Trip], rng: np.random.Generator
+) -> list[str]:
+    """Scans of a box 2.5 m ahead, as the robot drives a metre at five places on a long trip."""
+    start, goal = max(trips, key=lambda trip: len(planner.plan(*trip).path))
     path, times = planner.plan(start, goal).path, []
     ring = 0.25 * np.exp(1j * np.linspace(0.0, 2.0 * np.pi, 40))
     lengths = lengths_along(path)
