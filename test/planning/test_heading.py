@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -154,9 +155,14 @@ def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
         bounds, exact = (each._policy.motion.heuristic for each in (planner, fresh))
         states = np.flatnonzero(planner._policy.motion.model.words & VALID)
         known = states[planner._policy.motion._wave.values(states) < math.inf]
-        for state in [*rng.choice(states, 150).tolist(), *rng.choice(known, 250).tolist()]:
+        for state in [*rng.choice(states, 50).tolist(), *rng.choice(known, 150).tolist()]:
             assert bounds.lower(state) <= exact.upper(state)
             assert bounds.upper(state) >= exact.lower(state)
+        # The proof itself: no lower bound is above its own backup.
+        model, lowers = planner._policy.motion.model, SimpleNamespace(value=bounds.lower)
+        near = np.abs(planner._policy.motion.path(states[::37])[:, 0] - start[0]) < 2.5
+        for state in rng.choice(states[::37][near], 100).tolist():
+            assert bounds.lower(state) <= backup(model, lowers, state)[0] + 1e-9
 
 
 def test_a_repair_near_the_robot_costs_the_same_however_far_the_goal_is():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit import simd
-from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.jit.decorators import kernel, subroutine
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.models.heading.bounds import Cutoff, from_robot
 from rtdp_planner.models.heading.model import HeadingModel
@@ -142,7 +142,9 @@ def advance(
         if task == CAP:
             for up in range(-tiling.border, tiling.border + 1):
                 for right in range(-tiling.border, tiling.border + 1):
-                    _cap(tiling, uppers, lowers, cutoff, tiles, tile + right * tiling.height + up)
+                    other = tile + right * tiling.height + up
+                    if tiles.rows[other] and not tiles.capped[other]:
+                        _cap(stencil, (uppers, lowers), cutoff, tiles, dirty, other)
         rows, distances = tiles.rows[tile], tiles.distances[tile]
         visit = Visit(tile, rows, dirty, seen, pruned, distances, level, task)
         lines, more, lowest = settle(model, stencil, lowers if task == CAP else uppers, visit)
@@ -184,23 +186,37 @@ def _measure(tiling: Tiling, pages: Pages, cutoff: Cutoff, tiles: Tiles, tile: i
         tiles.measured[tile] = True
 
 
-@inline
+@subroutine
 def _cap(
-    tiling: Tiling, uppers: Pages, lowers: Pages, cutoff: Cutoff, tiles: Tiles, tile: int
+    stencil: Stencil,
+    both: tuple[Pages, Pages],
+    cutoff: Cutoff,
+    tiles: Tiles,
+    dirty: NDArray[np.uint32],
+    tile: int,
 ) -> None:
-    """Start a tile's lower values at its values or its cutoffs, whichever are less."""
-    if tiles.capped[tile] or not tiles.rows[tile]:
-        return
-    _measure(tiling, uppers, cutoff, tiles, tile)
+    """Start a tile's lower values at its values or its cutoffs, whichever are less.
+
+    The lines that lead to one that this lowers become dirty.
+    """
+    (uppers, lowers), headings = both, stencil.tiling.headings
+    _measure(stencil.tiling, uppers, cutoff, tiles, tile)
     pool, cutoffs = uppers.pool, reserved(uppers, tiles.cutoffs, tile)
     tiles.capped[tile], level = True, max(cutoff.level, tiles.raised[tile])
     for first in range(0, LINE * LINE, LINE):
         distances = simd.load(pool, tiles.distances[tile] + first)
         simd.store(pool, cutoffs + first, simd.most(level - distances, 0.0))
-    for entry in range(tile * tiling.headings, (tile + 1) * tiling.headings):
-        values, lowers.directory[entry] = uppers.directory[entry], cutoffs
-        if values != BLANK:
-            page = lowers.directory[entry] = reserved(lowers, lowers.owned, entry)
-            for first in range(0, LINE * LINE, LINE):
-                both = simd.load(pool, values + first), simd.load(pool, cutoffs + first)
-                simd.store(pool, page + first, simd.least(both[0], both[1]))
+    for heading in range(headings):
+        entry = tile * headings + heading
+        values, old = uppers.directory[entry], lowers.directory[entry]
+        old, lowers.directory[entry] = cutoffs if old == BLANK else old, cutoffs
+        if values == BLANK:
+            continue
+        page = lowers.directory[entry] = reserved(lowers, lowers.owned, entry)
+        for row in range(LINE):
+            first = row * LINE
+            new = simd.least(simd.load(pool, values + first), simd.load(pool, cutoffs + first))
+            fallen = simd.bits(new < simd.load(pool, old + first))
+            simd.store(pool, page + first, new)
+            if fallen:
+                mark_sources(stencil, dirty, tile * LINE + row, heading, fallen)

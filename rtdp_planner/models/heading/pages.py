@@ -47,11 +47,6 @@ class Tiling(NamedTuple):
         columns = np.arange(box.column0 // LINE, -(-box.column1 // LINE)) + self.border
         return np.add.outer(rows, columns * self.height)
 
-    def around(self, tiles: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The tiles that a move can join to these, with repeats."""
-        near = np.arange(-self.border, self.border + 1)
-        return np.add.outer(tiles, np.add.outer(near * self.height, near)).ravel()
-
 
 class Pages(NamedTuple):
     """The tables are by tile and heading, and say where in the pool a page begins."""

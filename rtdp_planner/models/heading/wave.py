@@ -317,10 +317,7 @@ class HeadingWave:
     def _prove(self, budget: Budget) -> bool:
         """Solve the easier problem where it has changed. False if the budget ran out first."""
         tiles = self._tiles
-        opened = tiles.lows < math.inf
-        near = np.zeros(len(opened), bool)
-        near[self._tiling.around(np.flatnonzero(opened & ~tiles.capped))] = True
-        stale = np.flatnonzero(near & opened)
+        stale = np.flatnonzero((tiles.lows < math.inf) & ~tiles.capped)
         self._proof.schedule(tiles, stale, tiles.seen[stale])
         if not self._run(self._proof, CAP, budget):
             return False
