@@ -87,7 +87,6 @@ class CarMotion(HeadingMotion):
         self._departure: _Departure | None = None
         self.is_undecided = False
         """Whether the time ran out before the last start had joined the lattice."""
-        """The budget ran out before the last start found its way onto the lattice."""
         self._driven = self._thorough = self._edited = False
         self._path: Floats | None = None
         """The last one, which must be checked again if the terrain has been edited since."""
