@@ -85,7 +85,7 @@ class RouteCosts:
                     delays.append((x, y, size, _PARKING_WAIT))
             is_priced = any(distances(rows, delay).min() < delay[2] for delay in delays)
             if section.direction == OPPOSING and wait > _WORTHWHILE and not is_priced:
-                count = min(math.ceil(len(rows) * SPACING / _APART / 2) * 2 - 1, 31)
+                count = min(math.ceil(len(rows) * SPACING / _APART / 2) * 2 - 1, 15)
                 places = rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]
                 delays += [(x, y, size, wait / count) for x, y, _ in places.tolist()]
         self.has_grown |= any(set(new) - set(old.get(key, ())) for key, new in self._turns.items())
