@@ -13,11 +13,13 @@ from rtdp_planner.models.runs import LINE
 
 
 @kernel
-def copy_changed(grid: ValueGrid, front: Front, harder: ValueGrid, copies: Front) -> None:
-    """Copy the tiles that differ from their copies, and schedule those."""
+def copy_changed(
+    grid: ValueGrid, front: Front, harder: ValueGrid, copies: Front, anew: bool
+) -> None:
+    """Copy and schedule the tiles that have changed, and with `anew` those whose copies have."""
     for tile in range(len(front.keys)):
         record, copy = front.tiles[tile], copies.tiles[tile]
-        if record["changed"] or copy["changed"]:
+        if record["changed"] or (anew and copy["changed"]):
             record["changed"] = copy["changed"] = False
             corner = corner_of(grid, front, tile)
             for row in range(LINE):

@@ -40,6 +40,8 @@ _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
 _AVOIDANCE = 1.5
 """Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
+_WHOLE_MAP_LINES, _FEWEST_TILES = 1024, 32
+"""About how many lines of each tile a whole map with lanes can take, and the least size counted."""
 _NO_GOALS = np.empty(0, np.int64)
 # Shares of the tolerance: for values that are too low, for rounding on either side, and for what
 # the harder problem adds.
@@ -64,7 +66,11 @@ class Wave:
         """How far beyond the robot's value tiles are opened. It doubles until the proof holds."""
         self._copied = self._checked = False
         """Whether the harder problem has been begun from the values as they are, and solved."""
-        self._highest = 0.0
+        self._anew = False
+        """Whether its next solve gives the cells that it has dropped another chance."""
+        self._spent = 0
+        """Backups that the harder problem has taken since it last succeeded."""
+        self._highest = self._first_lead = 0.0
         self._grid: ValueGrid
         self._proof: Proof
         self._choose_upper_bound(np.float32)
@@ -82,7 +88,7 @@ class Wave:
             forget_from(grid, front, 0.0, _NO_GOALS)
             draw(grid, front, robot, True, np.empty((0, 0), np.int64), np.empty(0, np.float32))
             if thorough or self._harder:
-                copy_changed(grid, front, grid, front)
+                copy_changed(grid, front, grid, front, False)
 
     def image(self, box: Box) -> NDArray[np.float32]:
         """The settled values in a box of the map, and infinity in its other cells."""
@@ -94,6 +100,7 @@ class Wave:
 
     def restart(self) -> None:
         """Forget everything, and start from the space's goal."""
+        self._first_lead = 0.0
         self._forget_from(0.0, self._space.goals)
 
     def repair(self, box: Box) -> None:
@@ -144,16 +151,19 @@ class Wave:
                 self._grow(state, margin, lines, budget)
                 if on_round and not self._converged:
                     on_round()
-            elif not self._checked and self.values[state] < math.inf:
+            elif self._needs_whole_map(state):
+                self._whole, self._lower_threshold, self._anew = True, 0.0, False
+                self._raise_precision()
+            elif not self._checked:
                 self._prove_upper_bound(self._harder, lines, budget)
-            elif self._lower_threshold < math.inf:
+            else:
                 # The robot risks a slip out of the solved cells, so more of them are needed.
                 self._lead = max(self._lead, 4.0 * self._headroom(state))
-                self._lower_threshold = 0.0
-            else:
-                self._whole, self._lower_threshold = True, 0.0
-                self._raise_precision()
-        self._lead = 0.0
+                self._lower_threshold, self._anew = 0.0, True
+        if self._spare and self._lead:
+            # What a lane needed once, it will after the next edit.
+            self._first_lead = min(0.5 * self._lead, 3.0 * self._depth)
+        self._lead, self._spent = 0.0, 0
 
     def bounds(self, blank: GridBounds) -> GridBounds:
         """What is proved now. It shares the wave's values, so it holds until they next change."""
@@ -171,6 +181,13 @@ class Wave:
             *self._scales(),
             harder * len(self.values),
         )
+
+    def _needs_whole_map(self, state: int) -> bool:
+        """Whether the harder problem cannot succeed, or has cost what the whole map would."""
+        if self._spent > _WHOLE_MAP_LINES * LINE * max(len(self._front.keys), _FEWEST_TILES):
+            return True
+        has_failed = self._checked or self._anew or self.values[state] == math.inf
+        return self._lower_threshold == math.inf and bool(has_failed)
 
     def _is_bounded_below(self, state: int, margin: float) -> bool:
         if self._lower_threshold in (0.0, math.inf):
@@ -190,7 +207,7 @@ class Wave:
             steered = self._steered and watch != NOWHERE
             robot = Distance.to(model, watch) if steered else Distance(model.stride)
             self._robot, self._keyed = robot, self._keyed and robot == self._robot
-        self._lead = self._lead or _MARGIN_STEPS * model.resolution
+        self._lead = self._lead or max(self._first_lead, _MARGIN_STEPS * model.resolution)
         capped = self._whole and self._grid.terms.detour < DROPPED
         provable = -1.0 if capped else self._provable
         self._converged, self._highest, self.touched, self._lower_threshold = self._round(
@@ -215,9 +232,11 @@ class Wave:
 
     def _prove_upper_bound(self, harder: ValueGrid, lines: int, budget: Budget) -> None:
         if not self._copied:
-            copy_changed(self._grid, self._front, harder, self._copies)
+            copy_changed(self._grid, self._front, harder, self._copies, self._anew)
+        before = self.backups
         done = self._round(harder, self._copies, True, NOWHERE, -math.inf, -1.0, lines, budget)[0]
-        self._copied, self._checked = True, done
+        self._spent += self.backups - before
+        self._copied, self._checked, self._anew = True, done, False
 
     def _round(
         self,
@@ -243,7 +262,7 @@ class Wave:
         if self._proof.undo.tiles[0] > 1:
             self._proof.undo.saved[:], self._proof.undo.tiles[0] = False, 1
         self._lower_threshold, self._lead, self._highest = 0.0, 0.0, 0.0
-        self.touched, self._keyed = 0, False
+        self.touched, self._keyed, self._spent, self._anew = 0, False, 0, False
         self._converged |= level < math.inf
         if self._whole or self._is_outdated():
             self._choose_upper_bound(np.float32 if self._spare else self.values.dtype.type)
