@@ -198,6 +198,12 @@ def test_it_turns_at_full_lock_where_that_spares_a_detour():
     assert path[:, 0].max() < 5
 
 
+def test_a_goal_that_only_full_lock_reaches_directly_takes_no_loop():
+    goal = (14 + 6.02 * math.sin(1.4), 14 + 6.02 * (1 - math.cos(1.4)), 0.0)
+    path = car(floor(34, 34, resolution=0.1), 0.1, 3.0).plan((14, 14, 0), goal).path
+    assert steps_of(path).sum() < 1.05 * 6.02 * 1.4
+
+
 def test_a_costly_cusp_is_avoided():
     trip = (5.0, 5.0, 0.0), (5.0, 5.2, math.pi)
     for cost, count in ((0.1, 2), (10.0, 0)):

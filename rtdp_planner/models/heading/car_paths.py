@@ -213,11 +213,8 @@ def _smooth(
 ) -> tuple[int, int]:
     """Each pass reads one of `both` and writes the other. Returns the last one, and its end."""
     which, radius, leeway = 0, scene.car.radius, Leeway(scene.padding, False, SOLID)
-    radii = (
-        _GENTLE * radius,
-        STEERABLE * radius * (scene.lock_cost > 0.0),
-        radius + _MARGIN * min(radius, 1.0),
-    )
+    steerable = STEERABLE * radius * (scene.lock_cost > 0.0)
+    radii = _GENTLE * radius, steerable, radius + _MARGIN * min(radius, 1.0), radius
     for gain in _GAINS:
         span = last
         while span > 1 and (span == last or span * scene.step > 0.7 * radius):
@@ -226,9 +223,10 @@ def _smooth(
             while first < last:
                 ends, end, best, least = (first, min(first + span, last), own), -1, 0.0, gain
                 for each in radii:
-                    if not each:
+                    # Full lock is for an end that a wider curve can reach only by a loop.
+                    if not each or (each == radius and first > 0 and ends[1] < last):
                         continue
-                    choice = each, reverses, least
+                    choice = each, reverses, least + 0.5 * radius * (each == radius)
                     end, saving = _replace(scene, old, new, ends, choice, leeway, curves[0])
                     if end >= 0:
                         best, least = each, saving + 1e-3
