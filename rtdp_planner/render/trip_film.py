@@ -127,9 +127,10 @@ def save_trip_film(
 def _draw(camera: Camera, snapshot: Snapshot, outline: Points) -> None:
     tracks = rows(snapshot.tracks, 8)
     for track in tracks:
+        sigma, rate = spread(track)
         for seconds in _PREDICTED:
             centre = complex(*(track[:2] + seconds * track[2:4]))
-            camera.disc(centre, track[4] + spread(track, seconds), COLOURS["track and prediction"])
+            camera.disc(centre, track[4] + sigma + rate * seconds, COLOURS["track and prediction"])
     camera.redraw_walls()
     camera.line(route := points(snapshot.route), COLOURS["route"], 1.5)
     for goal in route[-1:]:
