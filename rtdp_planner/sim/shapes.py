@@ -170,7 +170,8 @@ def _cast_walls(
                 break
             across = (column + free - u if du >= 0 else u - column + free - 1) * per_column
             up = (row + free - v if dv >= 0 else v - row + free - 1) * per_row
-            metres += min(across, up) + 1e-9
+            # The step is just past the edge, so a ray that runs along one does not stall on it.
+            metres += min(across + 1e-9 * per_column, up + 1e-9 * per_row)
             u, v = origin.real + du * metres, origin.imag + dv * metres
 
 

@@ -1,6 +1,7 @@
 """Bases, bodies, people, doors and sensors, against figures worked out another way."""
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -220,3 +221,14 @@ def test_the_reported_pose_wanders_lags_and_jumps():
 def test_refuses_bad_input(make):
     with pytest.raises(InputError):
         make()
+
+
+def test_rays_along_the_edges_of_cells_do_not_stall():
+    cells = np.zeros((200, 200), np.int8)
+    cells[:, 180] = cells[180] = cells[101, 60:90] = cells[60:90, 101] = 100
+    world, angles = World(OccupancyMap(cells, 0.05)), np.array([-math.pi, 1.5 * math.pi, 0.0])
+    world.ranges((1.01, 1.01, 0.0), angles, 8.0)
+    began = time.process_time()
+    ranges = world.ranges((5.0, 5.0, 0.0), angles, 8.0)
+    assert time.process_time() - began < 0.5  # it took seconds
+    assert ranges == pytest.approx([math.inf, math.inf, 4.0])
