@@ -14,19 +14,21 @@ SWING_SECONDS = 0.7
 
 _TIGHT = 0.04  # metres of gap under which a departure begins. It ends at twice that
 _SHARE = 0.5  # of the way from the outline to the obstacle that the tail may take
-_STANDING = 0.05  # m/s
 
 
 class Departure:
     def __init__(self, body: Body, limits: Limits) -> None:
         self.least_gap = math.inf
         """Until the body is clear again; infinite if it is."""
+        self.may_begin = True
+        """Only where a trip starts or the body has grown. On its way it keeps its padding."""
         self._body, self._limits = body, limits
 
-    def update(self, local: LocalMap, pose: Pose, speed: float) -> None:
+    def update(self, local: LocalMap, pose: Pose) -> None:
         body, is_clear = self._body, self.least_gap == math.inf
-        if not body.swing or (is_clear and speed >= _STANDING):
+        if not body.swing or (is_clear and not self.may_begin):
             return
+        self.may_begin = False
         now = gap(local._replace(distances=local.marked), body, *pose)
         least = now - min(_SHARE * max(now + body.radius, 0.0), _TIGHT)
         if now > (1 if is_clear else 2) * _TIGHT:

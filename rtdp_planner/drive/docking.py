@@ -95,6 +95,6 @@ def find_docking(
     found = manoeuvre_to(local, body, limits, pose, speed, ends, (0.0,), (0.03, least_gap))
     if found is None:
         return None
-    moves, index = found[0], usable[found[1]]
+    moves, index = found[0], int(usable[found[1]])
     run = Move(float(gear[index] * max(runs[index], 1e-6)), 0.0, goal, float(overhang[index]))
     return [*moves, run, Move(0.0, 0.0, goal)]

@@ -131,8 +131,8 @@ class Follower:
 
     @property
     def is_tight(self) -> bool:
-        """Whether it docks, or leaves a place so near a wall that the noise of echoes matters."""
-        return self.is_docking or self._departure.least_gap < math.inf
+        """Whether noise in echoes could hold it up: it is a car, docks, or leaves a wall."""
+        return bool(self.tracker) or self.is_docking or self._departure.least_gap < math.inf
 
     @property
     def is_parking(self) -> bool:
@@ -141,7 +141,7 @@ class Follower:
     def stop(self) -> Velocity:
         """Zero at once. The next command starts from rest."""
         self.velocity, self.choice, self.reason, self._parking = REST, None, "", None
-        self._docking_gap = None
+        self._docking_gap, self._departure.may_begin = None, True
         if self.tracker:
             self.tracker.done = False
         return REST
@@ -237,7 +237,7 @@ class Follower:
         if may_dock and math.dist(pose[:2], goal[:2]) < DOCKING_RANGE + 1:
             dock = goal[0], goal[1], goal[2]
             self._docking_gap = docking_gap(around.local, self.body, dock, self._docks)
-        self._departure.update(around.local, pose, self.velocity.speed)
+        self._departure.update(around.local, pose)
         if self.tracker:
             metres = metres if cost.stops and not goal else math.inf
         elif self._goal and self.body.swing:
@@ -448,9 +448,8 @@ class Follower:
         # Deep inside an obstacle, the local map cannot tell nearer from further.
         buried = now + self.body.radius <= (-_DEEPEST if self.body.swing else 0.0)
         least = _LEAST_GAP if self._docking_gap is None else min(self._docking_gap, _LEAST_GAP)
-        if self.tracker and self.body.swing:
-            # A car cannot step aside from a route that only just fits, as noisy echoes may ask.
-            least = min(least, max(_LEAST_GAP - 0.7 * self.body.radius, -0.015))
+        if self.tracker:  # a car cannot step aside from a route that only just fits
+            least = 0.0
         least = min(least, self._departure.least_gap)
         return least if buried else min(least, now - 1e-6)
 
