@@ -20,7 +20,7 @@ from rtdp_planner.errors import PlannerError
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.masks import MASKS
 from rtdp_planner.models.endpoints import Goals
-from rtdp_planner.navigation.arrival_margin import ArrivalMargin, Promise
+from rtdp_planner.navigation.arrival_margin import ArrivalMargin, Promise, standard_error
 from rtdp_planner.navigation.blockage import Blockage
 from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import Command, Goal
@@ -128,7 +128,8 @@ class ArrivalEstimator:
         if estimate := _answer(now):
             now.estimate, now.first = estimate, max(estimate.first - (time - estimate.time), 0.0)
             if (seconds := estimate.first + estimate.later) < math.inf:
-                now.spread = self._margin.spread(seconds, estimate.points, history, waiting)
+                sigma = standard_error(seconds, self._world.settings.has_heading)
+                now.spread = self._margin.spread(sigma, estimate.points, history, waiting)
         estimate = now.estimate
         if command.state == "failed" or not estimate or estimate.later == math.inf:
             return replace(command, seconds_left=None)

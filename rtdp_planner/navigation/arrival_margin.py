@@ -33,6 +33,11 @@ class Promise(NamedTuple):
     has_places: bool
 
 
+def standard_error(seconds: float, has_heading: bool) -> float:
+    """Of an estimate. Carts and cars manoeuvre, and so are twice as hard to predict."""
+    return (1 + has_heading) * math.hypot(_ERROR[0], _ERROR[1] * seconds)
+
+
 class ArrivalMargin:
     def __init__(self) -> None:
         self._lateness: list[deque[float]] = [deque(maxlen=_TRIPS[1]) for _ in range(2)]
@@ -41,7 +46,7 @@ class ArrivalMargin:
 
     def spread(
         self,
-        seconds: float,
+        sigma: float,
         points: Floats,
         history: BlockageHistory,
         waiting: tuple[Sequence[float], float] | None,
@@ -50,7 +55,7 @@ class ArrivalMargin:
 
         `points` are along the way. `waiting` is a blockage's place, and the seconds waited there.
         """
-        sigma, places = math.hypot(_ERROR[0], _ERROR[1] * seconds), history.entered(points)
+        places = history.entered(points)
         if not (places or waiting):
             return sigma * float(ndtri(LEVEL)), False
         late = sigma * ndtri(_levels(0))
