@@ -333,7 +333,8 @@ class HeadingWave:
             most = max(int(min(_LINES_PER_CALL * LINE, budget.backups)) // LINE, 1)
             converged, lines, gained = advance(*arrays, front, task, most)
             self._lines, self.touched = self._lines + lines, self.touched + gained
-            budget.backups -= lines * LINE
+            if lines:  # or a slice would lose its one step to a front that has converged
+                budget.backups -= lines * LINE
             if converged:
                 return True
             if on_round:
