@@ -24,7 +24,7 @@ class FatalError(BaseException):
 
 
 def run(make_node: Callable[[], Any], *groups: Callable[[Any], bool]) -> int:
-    """Spin a node, and return the exit status.
+    """Spin a node, and end the process. It returns an exit status only if the node cannot start.
 
     The node's `recover(error)` is called when a callback raises, and its `finish()` at the end.
     The subscriptions that each of `groups` picks get a thread of their own.
@@ -75,10 +75,10 @@ def run(make_node: Callable[[], Any], *groups: Callable[[Any], bool]) -> int:
     rclpy.shutdown()
     for thread in set(threading.enumerate()) - {threading.current_thread()}:
         thread.join(0.5)
-        if thread.is_alive():
-            # numba's compiler cannot be interrupted, and crashes if Python ends under it.
-            os._exit(crashed.is_set())
-    return int(crashed.is_set())
+    # Threads that cannot be stopped crash if Python ends under them: numba's compiler, and on
+    # Humble those of Cyclone DDS, whose library is unloaded.
+    sys.stdout.flush()
+    os._exit(crashed.is_set())
 
 
 class _Executor(SingleThreadedExecutor):
