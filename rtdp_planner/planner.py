@@ -203,19 +203,16 @@ class Planner:
             with suppress(PoseError):
                 rehearsal.plan(*trip)
 
-    def plan(self, start: Place, goal: Place, **options: Any) -> Plan:
-        """Solve from `start` to `goal`, resuming if the goal is the last one.
-
-        Each is (x, y[, yaw]) or a station's name. It takes the options of `plan_nearest`.
-        """
-        return self.plan_nearest(start, (goal,), **options)
+    def plan_nearest(self, start: Place, goals: Sequence[Place], **options: Any) -> Plan:
+        """`plan` to whichever of a list of goals costs least to reach."""
+        return self.plan(start, *checked_goals(goals, self.site), **options)
 
     @_within_memory
-    def plan_nearest(
+    def plan(
         self,
         start: Place,
-        goals: Sequence[Place],
-        *,
+        goal: Place,
+        *others: Place,
         deadline: float | None = None,
         max_backups: float | None = None,
         cancel: Callable[[], bool] | None = None,
@@ -223,8 +220,10 @@ class Planner:
         whole_map: bool = False,
         on_step: Callable[[Step], None] | None = None,
     ) -> Plan:
-        """Solve to whichever of the goals costs least to reach. Blocked ones are left out.
+        """Solve from `start` to `goal`, resuming if the goal is the last one.
 
+        Each is (x, y[, yaw]) or a station's name. Any of `others` may end the trip in place of
+        `goal`, and then those that are blocked are left out.
         `deadline` is in seconds from now, and `cancel` is polled every few milliseconds.
         `max_backups` limits the work in a way that repeats exactly. On a grid, the wave also
         solves the cells that a detour of `margin` metres can reach.
@@ -236,7 +235,8 @@ class Planner:
                 raise InputError(f"{name} is {amount}; give 0 or more")
         began = perf_counter()
         budget = Slice(deadline, cancel, math.inf if max_backups is None else max_backups)
-        start, goals = checked_pose("start", start, self.site), checked_goals(goals, self.site)
+        start = checked_pose("start", start, self.site)
+        goals = checked_goals((goal, *others), self.site)
         policy, self._withheld = self._policy, False
         solve = partial(
             Policy.plan, budget=budget, whole_map=whole_map, on_step=on_step, margin=margin

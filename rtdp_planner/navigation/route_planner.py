@@ -296,7 +296,7 @@ class RoutePlanner:
             rate = _BACKUPS_PER_SECOND[planner.settings.heuristic != "wave"]
             options["max_backups"] = math.ceil(seconds * rate)
         try:
-            plan = planner.plan_nearest(start, goals, **options)
+            plan = planner.plan(start, *goals, **options)
         except (StartOccupiedError, GoalOccupiedError) as error:
             return failure(error, "waiting")
         if plan.status in ("unreachable", "too_risky"):

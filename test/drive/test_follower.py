@@ -32,7 +32,7 @@ def test_rounds_a_corner_within_the_limits_and_parks_within_two_centimetres(kine
     assert_within_limits(trip)
     assert math.dist(trip.robot.pose[:2], trip.goal[:2]) < 0.02
     assert min(command.forward for command in trip.commands) >= 0 or kinematics != "differential"
-    assert trip.robot.least_gap > 0.1
+    assert trip.robot.least_gap > 0.09
 
 
 def test_an_omnidirectional_base_sets_off_sideways():

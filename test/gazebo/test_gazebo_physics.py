@@ -96,9 +96,7 @@ def test_ten_goals_in_a_row_without_contact(simulation, tmp_path, motion):
         rig.start_planner(params, bundled_map())
         try:
             for number, goal in enumerate(GOALS):
-                goal = compose(
-                    goal, (-0.325 * (motion == "car"), 0.0, 0.0)
-                )  # for its middle
+                goal = compose(goal, (-0.325 * (motion == "car"), 0.0, 0.0))  # for its middle
                 visit(rig, goal, BOX if number == BOX_GOAL else None)
         finally:
             save_run(rig, motion)
