@@ -47,7 +47,7 @@ def test_the_demo_reaches_a_goal_through_tf(fresh):
 
 
 def test_the_demos_tugger_steers_to_a_station(fresh):
-    start = {"start_x": 8.5, "start_y": 11.0, "start_yaw": 0.0}
+    start = {"start_x": 11.5, "start_y": 7.5, "start_yaw": 1.4}
     launch(fresh, "demo.launch.py", rviz="false", vehicle="tugger", **start)
     twists = fresh.listen("cmd_vel", Twist)
     fresh.send_job("goal_station", String(data="staging_2"))
