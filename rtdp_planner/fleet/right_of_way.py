@@ -218,8 +218,10 @@ def _behind(me: Intent, other: Intent, section: Section, braking: int) -> list[S
 def _stop_before(me: Intent, other: Intent, place: tuple[float, ...], braking: int) -> list[Stop]:
     """For a robot that stays at a place: outside its narrow stretch, so that it can come out."""
     gaps = distances(me.route, place)
-    bodies = me.radius + other.radius + (ROOM if me.jammed else TOUCH / 2)
-    blocked = gaps < min(bodies, gaps[0] - TOUCH / 2)
+    bodies = me.radius + other.radius
+    # A route that starts beside the other robot may graze it, and control steers round that.
+    margin = ROOM if me.jammed else -TOUCH if gaps[0] < bodies + ROOM else TOUCH / 2
+    blocked = gaps < min(bodies + margin, gaps[0] - TOUCH)
     if not blocked.any():
         return []
     row = int(blocked.argmax())

@@ -48,7 +48,7 @@ class Turns:
         self._rank, self._ruling = member.next_rank(), Ruling()
         self._measured = self._told = _NO_ROUTE
         self._squares: set[tuple[int, int]] = set()
-        self._advanced_at = self._free_at = math.inf
+        self._advanced_at = self._free_at = self._jammed_at = math.inf
         self._jam_place, self._is_jammed = (math.inf, math.inf), False
 
     def withdraw(self) -> None:
@@ -145,10 +145,14 @@ class Turns:
         """Where the map has room and yet robots do not get past each other, they take turns."""
         if math.dist(me.position, self._jam_place) > (2 * ROOM if self._is_jammed else _JAM_METRES):
             self._jam_place, self._free_at, self._is_jammed = me.position, time, False
+        is_parked_in = any(stop.why == "parked" for stop in self._ruling.holding)
+        if self._is_jammed and is_parked_in and time - self._jammed_at > _JAM_SECONDS:
+            self._is_jammed, self._free_at = False, time  # the route may lead round it by now
         if is_held or (self._follower.is_parking and len(me.route) < 3):
             self._free_at = time
         self.is_crowded = any(is_beside(me, other) for other in others)
         is_stalled = self._is_jammed or time - self._free_at > _JAM_SECONDS
+        self._jammed_at = self._jammed_at if self._is_jammed else time
         self._is_jammed = self.is_crowded and is_stalled
 
 

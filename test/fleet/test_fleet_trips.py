@@ -133,3 +133,12 @@ def test_every_trip_of_a_random_scene_arrives(scene):
     fleet = scene(4, Network(0.2, 0.3), robots=3, **QUICK)
     run(fleet, 90)
     assert all_arrived(fleet)
+
+
+@pytest.mark.parametrize("bearing", [0.0, 1.0])
+def test_a_robot_leaves_a_parked_neighbour_that_it_almost_touches(bearing):
+    fleet = Fleet(hall(6, 4), **QUICK)
+    fleet.add("idle", (2 + 0.68 * math.cos(bearing), 2 + 0.68 * math.sin(bearing), 0))
+    fleet.add("a", (2, 2, 0), [(5, 2)])
+    run(fleet, 25)
+    assert all_arrived(fleet)

@@ -182,3 +182,9 @@ def test_no_refuge_lies_through_another_robot_on_large_cells():
     me = robot("a", (7.1, 3.5), (0.5, 3.5), narrow=(0, 12))
     other = robot("b", (5.95, 3.5), (10.5, 3.5), narrow=(0, 12))
     assert find_refuge(terrain, me, [other], [other], None, []).past == [other]
+
+
+def test_a_parked_neighbour_blocks_only_a_route_that_leads_into_it():
+    idle = Intent("i", 9, 0, 0, 0.3, 1.0, [(0.33, 0.62, 0)], stood=9.0)
+    assert not ruled(robot("a", (0, 0), (4, 0)), idle).stops
+    assert ruled(robot("a", (0, 0), (4, 3)), idle).stops
