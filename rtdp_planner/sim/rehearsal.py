@@ -67,6 +67,9 @@ def _solve(settings: Settings) -> None:
             planner.plan((1.0, 2.0, 0.0), (3.0, 2.0), max_backups=_BACKUPS)
             if policy := planner.trip_policy():
                 roll_out(policy, 1)
+    if not settings.has_heading:  # with four moves a policy has long cycles, and its own kernel
+        four = settings.updated({"motion": "grid4", "solver": "pi"})
+        Planner(_FLOOR, four).plan((1.0, 2.0), (3.0, 2.0))
 
 
 def warm_up_simulator() -> None:
