@@ -9,12 +9,12 @@ from rtdp_planner.planner import Planner
 from rtdp_planner.ros.planner_node import main
 
 SLOW, BROKEN, FATAL, MUTE, SLOW_DISPLAY = range(7001, 7006)
-real_plan, real_publish = Planner.plan_nearest, Publisher.publish
+real_plan, real_publish = Planner.plan, Publisher.publish
 state = {"seed": 0, "mute_until": None}
 
 
-def plan(self, start, goals, **options):
-    found = real_plan(self, start, goals, **options)
+def plan(self, start, *goals, **options):
+    found = real_plan(self, start, *goals, **options)
     if "cancel" in options:  # the node's own questions, and not the warm-up
         state["seed"] = self.settings.seed
         if self.settings.seed == BROKEN:
@@ -38,5 +38,5 @@ def publish(self, message):
 
 
 if __name__ == "__main__":
-    Planner.plan_nearest, Publisher.publish = plan, publish
+    Planner.plan, Publisher.publish = plan, publish
     sys.exit(main())
