@@ -112,8 +112,8 @@ def plot(options: Any, given: dict[str, Any]) -> bool:
 
     table("Throughput", ["Robots", "", "Trips an hour", "Contacts"], rows())
     axes = (figure := new_figure(6, 3.4)).subplots()
-    for name, rate in rates.items():
-        axes.plot([0, *options.sizes], [0, *rate], "o-", label=name, markevery=slice(1, None))
+    for (name, rate), style in zip(rates.items(), ("o-", "x--"), strict=True):
+        axes.plot([0, *options.sizes], [0, *rate], style, label=name, markevery=slice(1, None))
     style_chart(axes, "Robots", "Trips an hour")
     axes.legend()
     save_figure(figure, options.output)
