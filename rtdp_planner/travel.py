@@ -43,7 +43,14 @@ class Router(Protocol):
 
     terrain: Terrain
 
-    def plan(self, start: Place, goal: Place, **options: Any) -> Plan: ...
+    def plan(
+        self,
+        start: Place,
+        goal: Place,
+        *,
+        cancel: Callable[[], bool] | None = None,
+        whole_map: bool = False,
+    ) -> Plan: ...
 
 
 def travel_times(

@@ -42,7 +42,7 @@ def shifted(path: Floats, metres: float, local: LocalMap, radius: float) -> Floa
     places = points[:, None] + steps[:, None] * _SHARES
     columns, lines = np.rint(to_cells(local.frame, places.real, places.imag)).astype(int)
     nodes = np.ravel_multi_index((lines, columns), local.distances.shape, "clip")
-    gaps = local.distances.take(nodes)
+    gaps = local.distances.ravel()[nodes]
     is_free = gaps >= np.minimum(min(radius + _WALL_GAP, local.horizon), gaps[:, :1])
     shares = _SHARES[is_free.cumprod(axis=1).sum(axis=1) - 1]
     points += steps * minimum_filter1d(shares, 5, mode="nearest")

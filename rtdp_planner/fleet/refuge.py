@@ -116,8 +116,8 @@ def _free_cells(
     padding = [(0, -side % size) for side in box.shape]
     weights = np.where(terrain.kind[box.slices], np.inf, terrain.weight[box.slices])
     weights = np.pad(weights, padding, constant_values=np.inf)
-    blocks = weights.reshape(len(weights) // size, size, -1, size).swapaxes(1, 2)
-    blocks = blocks.reshape(*blocks.shape[:2], -1)
+    squares = weights.reshape(len(weights) // size, size, -1, size).swapaxes(1, 2)
+    blocks = squares.reshape(*squares.shape[:2], -1)
     free = blocks.min(axis=2) < np.inf
     (rows, columns), (up, right) = free.nonzero(), np.divmod(blocks[free].argmin(axis=1), size)
     points = grid.centre(box.row0 + rows * size + up, box.column0 + columns * size + right)

@@ -117,7 +117,8 @@ def _must_let_pass(
             first.append(other)
     for other in others:
         if other.jammed and is_beside(me, other) and me.name not in other.waiting_for:
-            is_due = other.order < me.order if me.jammed else ruling.cleared < 4 and ruling.holding
+            is_held = ruling.cleared < 4 and bool(ruling.holding)
+            is_due = other.order < me.order if me.jammed else is_held
             first += [other] if is_due else []
     return first
 

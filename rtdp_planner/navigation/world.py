@@ -219,4 +219,4 @@ def _copy(grid: OccupancyMap) -> OccupancyMap:
 
 def _checksum(grid: OccupancyMap) -> int:
     size = grid.width, *(round(1000 * each) for each in (grid.resolution, *grid.origin))
-    return zlib.crc32(np.packbits(grid.data >= OCCUPIED_FROM), zlib.crc32(b"%a" % (size,)))
+    return zlib.crc32(np.packbits(grid.data >= OCCUPIED_FROM).data, zlib.crc32(b"%a" % (size,)))
