@@ -20,6 +20,7 @@ MARK_SIZE = 0.05
 
 _ESTABLISHED = 3  # Readings. Fewer, beside another sensor of that name, were a driver's glitch.
 _FROZEN = 0.3  # Metres or radians after which a laser's ranges must have changed.
+_STILL = 0.05  # Metres or radians between two scans of a robot that stands.
 _PERFECT = 0.002  # Metres of noise.
 _MAX_DELAY = 1.0  # Seconds from stamp to arrival, where `scan_timeout` is 0.
 
@@ -71,6 +72,8 @@ class Source:
     """Why its latest reading was not used."""
     unchanged: tuple[Floats, Pose] | None = None
     """A laser's latest ranges, and its pose when they first came."""
+    last_step: tuple[Pose, float] | None = None
+    """A laser's latest pose, and the metres or radians from the one before."""
     stamps: deque[float] = field(default_factory=lambda: deque(maxlen=64))
 
     def admit(self, time: float, stamp: float, timeout: float) -> bool:
@@ -88,8 +91,14 @@ class Source:
         """Whether the ranges are exactly those of a pose from which they must look different.
 
         A perfect laser sees no change on open floor, along a corridor, or turning in a round room.
+        Nor does it when a standing robot is given a new pose.
         """
-        if not (self.unchanged and np.array_equal(ranges, self.unchanged[0], equal_nan=True)):
+        last, last_step = self.last_step or (pose, 0.0)
+        step = max(math.dist(pose[:2], last[:2]), abs(wrapped(pose[2] - last[2])))
+        self.last_step, has_jumped = (pose, step), step > _FROZEN and last_step < _STILL
+        if has_jumped or not (
+            self.unchanged and np.array_equal(ranges, self.unchanged[0], equal_nan=True)
+        ):
             self.unchanged = ranges.copy(), pose
             return False
         first, echoes = self.unchanged[1], scan.rays[~np.isnan(scan.rays[:, X])]
