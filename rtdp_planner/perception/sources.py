@@ -72,8 +72,10 @@ class Source:
     """Why its latest reading was not used."""
     unchanged: tuple[Floats, Pose] | None = None
     """A laser's latest ranges, and its pose when they first came."""
-    last_step: tuple[Pose, float] | None = None
-    """A laser's latest pose, and the metres or radians from the one before."""
+    pose: Pose = (0.0, 0.0, 0.0)
+    """A laser's latest."""
+    steps: list[float] = field(default_factory=list)
+    """Its first few moves between scans with those ranges, in metres or radians."""
     stamps: deque[float] = field(default_factory=lambda: deque(maxlen=64))
 
     def admit(self, time: float, stamp: float, timeout: float) -> bool:
@@ -91,16 +93,19 @@ class Source:
         """Whether the ranges are exactly those of a pose from which they must look different.
 
         A perfect laser sees no change on open floor, along a corridor, or turning in a round room.
-        Nor does it when a standing robot is given a new pose.
+        Nor does it when a standing robot is given a new pose. Poses are interpolated, so that jump
+        takes one or two scans, and a robot that drives cannot stop so soon.
         """
-        last, last_step = self.last_step or (pose, 0.0)
-        step = max(math.dist(pose[:2], last[:2]), abs(wrapped(pose[2] - last[2])))
-        self.last_step, has_jumped = (pose, step), step > _FROZEN and last_step < _STILL
+        step = max(math.dist(pose[:2], self.pose[:2]), abs(wrapped(pose[2] - self.pose[2])))
+        has_jumped = step < _STILL and len(self.steps) <= 2 and sum(self.steps) > _FROZEN - _STILL
+        self.pose = pose
         if has_jumped or not (
             self.unchanged and np.array_equal(ranges, self.unchanged[0], equal_nan=True)
         ):
-            self.unchanged = ranges.copy(), pose
+            self.unchanged, self.steps = (ranges.copy(), pose), []
             return False
+        if step >= _STILL and len(self.steps) <= 2:
+            self.steps.append(step)
         first, echoes = self.unchanged[1], scan.rays[~np.isnan(scan.rays[:, X])]
         course = math.atan2(pose[1] - first[1], pose[0] - first[0])
         ahead = np.cos(echoes[:, BEARING] - course) > 0.999

@@ -121,14 +121,16 @@ def test_a_scan_that_repeats_with_new_stamps_stops_the_robot():
     assert command.state == "waiting" and "ranges stay the same" in command.reason
 
 
-@pytest.mark.parametrize("wrong", [(2.5, 2.0, 0.0), (1.0, 2.0, 1.0)])
+@pytest.mark.parametrize(
+    "wrong", [[(1.0, 2.0, 1.0)] * 5, [(1.0, 2.0, 1.0)] * 4 + [(1.0, 2.0, 0.6)], [(1.0, 2.0, 0.6)]]
+)
 def test_a_new_pose_for_a_standing_robot_does_not_make_a_perfect_laser_frozen(wrong):
     trip = trip_with(
         Laser(noise=0.0), noisy=False, grid=floor(8, 4, (0, 0, 8, 0.1), (7.9, 0, 8, 4))
     )
     navigator, scan, right = trip.navigator, trip.robot.scan(), trip.robot.pose
     navigator.cancel()
-    for cycle, pose in enumerate([wrong] * 5 + [right] * 30):
+    for cycle, pose in enumerate(wrong + [right] * 35):
         if cycle == 30:
             navigator.set_goal((5.0, 2.0))
         navigator.observe(cycle * 0.05, pose, *scan, 0.1, 8.0)
