@@ -211,10 +211,12 @@ def test_the_wrong_type_of_cmd_vel_shows_in_the_status_until_it_is_changed(depot
 
 @pytest.mark.parametrize("solver", ["vi", "brtdp"])
 def test_a_slowed_solve_shows_each_step_and_then_drives(depot, solver):
-    depot.set(solver=solver, heuristic="distance", step_delay=0.05)
+    depot.set(solver=solver, heuristic="distance", step_delay=60.0)
     grids = depot.listen("rtdp_planner/values", Image, read=lambda m: m.data.tobytes())
-    depot.until(lambda: depot.node.count_publishers(f"{depot.namespace}/rtdp_planner/values"))
     depot.send_goal()
+    # The first step stays until it is seen, since a few quick ones may end before DDS has matched.
+    depot.until(lambda: grids)
+    depot.set(step_delay=0.05)
     depot.until(lambda: len(set(grids)) >= 2)
     steps = depot.until(lambda: [s for s in depot.statuses if s.get("step") == "2"])
     assert steps[0]["state"] == "planning" and float(steps[0]["bound"]) >= 0
