@@ -33,3 +33,9 @@ def at(run: Run, index: int) -> Any:
 @inline
 def put(run: Run, index: int, item: Any) -> None:
     run.array[np.uint64(run.first + index)] = item
+
+
+@inline
+def spread(lines: int) -> int:
+    """From a bit for each of some lines or cells, those and the ones beside them."""
+    return (lines | lines << 1 | lines >> 1) & ALL_LINES

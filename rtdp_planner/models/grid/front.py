@@ -31,8 +31,8 @@ from rtdp_planner.jit.simd import (
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mdp.heap import Heap, pop, push
 from rtdp_planner.models.grid.bounds import Distance, length
-from rtdp_planner.models.grid.tiles import ValueGrid, fetch, settle, spread
-from rtdp_planner.models.runs import ALL_LINES, LINE
+from rtdp_planner.models.grid.tiles import ValueGrid, fetch, settle
+from rtdp_planner.models.runs import ALL_LINES, LINE, spread
 
 TILE = np.dtype(
     [

@@ -17,6 +17,7 @@ from rtdp_planner.jit.simd import (
     bits,
     converted,
     filled,
+    flags_of,
     following,
     least,
     load,
@@ -25,11 +26,11 @@ from rtdp_planner.jit.simd import (
     where,
 )
 from rtdp_planner.models.grid.model import DROPPED, OPEN, WEIGHT_SHIFT
-from rtdp_planner.models.runs import Real, Run, at
+from rtdp_planner.models.runs import Real, Run, at, spread
 
 # Rounds in which a line's cells take in each other's changes. Each leaves about `slip` of the
 # error with four moves, and half that with eight. A new line starts from a good guess.
-_ROUNDS, _NEW_GRID4_ROUNDS, _NEW_GRID8_ROUNDS = 4, 2, 1
+_ROUNDS, _NEW_GRID4_ROUNDS, _NEW_GRID8_ROUNDS = 3, 2, 1
 
 
 class Terms(NamedTuple):
@@ -133,13 +134,13 @@ def back_up_line(
         store(lines.values, first, where(live, own + change, own))
         return bits(live)
     fall, rise = where(live, weight * -terms.fall, -inf), where(live, weight * terms.rise, inf)
-    moving = live & unknown | (change < fall) | (change > rise)
-    if not bits(moving):
+    moved = bits(live & unknown | (change < fall) | (change > rise))
+    if not moved:
         return 0
-    for to_come in range(_ROUNDS, 0, -1):
+    # The cells beside those will most often have to move too. To ask in each round is slower.
+    moving = flags_of(spread(spread(moved))) & live
+    for _ in range(_ROUNDS):
         change = _revised(terms, moves, choices, near, where(moving, change, 0.0), diagonals)
-        if to_come > 1:
-            moving = moving | (change < fall) | (change > rise)
     risen = own + change
     store(lines.values, first, where(moving, where(risen > ceiling, DROPPED, risen), own))
     return bits(moving)

@@ -63,26 +63,34 @@ def schedule_frontier(
     for tile in scheduled(front):
         if front.opened[tile]:
             row, column = first_cell(front, tile)
-            near = front.tiles[tile]["high"] + length(robot, row, column) + reach >= frontier
-            if near and _straddles(grid, robot, frontier, row, column):
-                low = front.tiles[tile]["low"]
-                schedule(scratch, tile, ALL_LINES, ALL_LINES, low, low)
+            if front.tiles[tile]["high"] + length(robot, row, column) + reach >= frontier:
+                rows, columns = _straddling(grid, robot, frontier, row, column)
+                if rows:
+                    low = front.tiles[tile]["low"]
+                    schedule(scratch, tile, rows, columns, low, low)
 
 
 @inline
-def _straddles(grid: ValueGrid, robot: Distance, frontier: float, top: int, left: int) -> bool:
-    under = over = 0
+def _straddling(
+    grid: ValueGrid, robot: Distance, frontier: float, top: int, left: int
+) -> tuple[int, int]:
+    """The rows and columns of the cells that have keys on both sides of the frontier about them."""
+    rows = columns = under = over = last_under = last_over = 0
     # In the values' own type, which is quicker, and so with room for its rounding.
-    columns, room = converted(counting(), load(grid.values, 0)), 1e-6 * frontier
-    for row in range(top - 1, top + LINE + 1):
-        for column in (left - 1, left + 1):
-            first = row * grid.model.stride + column
-            keys = load(grid.values, first) + length(robot, row, column + columns)
-            under |= bits(keys < frontier + room)
-            over |= bits((keys >= frontier - room) & (load(grid.model.cells, first) != 0))
-        if under and over:
-            return True
-    return False
+    offsets, room = converted(counting(), load(grid.values, 0)), 1e-6 * frontier
+    for y in range(-1, LINE + 1):
+        low = high = 0
+        for x in (0, 2):
+            first = (top + y) * grid.model.stride + left + x - 1
+            keys = load(grid.values, first) + length(robot, top + y, left + x - 1 + offsets)
+            low |= bits(keys < frontier + room) << x
+            high |= bits((keys >= frontier - room) & (load(grid.model.cells, first) != 0)) << x
+        low, high = low | low >> 1 | low >> 2, high | high >> 1 | high >> 2
+        # `under` and `over` hold the two rows before this one.
+        both = (under | low) & (over | high) & ALL_LINES if y > 0 else 0
+        rows, columns = rows | (both != 0) << max(y - 1, 0), columns | both
+        under, over, last_under, last_over = last_under | low, last_over | high, low, high
+    return rows, columns
 
 
 @inline

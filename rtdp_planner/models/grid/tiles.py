@@ -1,8 +1,9 @@
 """Settling one square tile of the wave by Gauss-Seidel sweeps of whole lines.
 
 A line is dirty until it has been backed up, without moving, since its neighbours last moved. Each
-sweep goes by rows or by columns, whichever has fewer dirty lines, and back the way it last came.
-Value that enters by one edge so crosses the tile in one sweep, and a second changes nothing.
+sweep goes by rows or by columns, whichever has fewer dirty lines or else in turn, and back the way
+it last came. Value that enters by one edge so crosses the tile in one sweep, and a second changes
+nothing.
 """
 
 import math
@@ -15,7 +16,7 @@ from rtdp_planner.jit.simd import bits, count, flags_of, highest_bit, lowest_bit
 from rtdp_planner.models.grid.columns import Columns, copy_back, copy_out, lines_of, strips_around
 from rtdp_planner.models.grid.lines import Lines, Terms, back_up_line, words_of
 from rtdp_planner.models.grid.model import OPEN, GridModel, is_even
-from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, spread
 
 _VISIT_SWEEPS = 32
 
@@ -27,12 +28,6 @@ class ValueGrid(NamedTuple):
     values: NDArray[Any]
     terms: Terms
     columns: Columns
-
-
-@inline
-def spread(lines: int) -> int:
-    """The lines, and those beside them."""
-    return (lines | lines << 1 | lines >> 1) & ALL_LINES
 
 
 @subroutine
@@ -48,7 +43,7 @@ def settle(
     moved_rows = moved_columns = backups = copied = 0
     for _ in range(_VISIT_SWEEPS):
         spared = count(flags_of(rows)) - count(flags_of(columns))
-        across = spared > 0 if spared else across
+        across = spared > 0 if spared else across ^ (backups > 0)
         dirty, step = (columns, east) if across else (rows, north)
         left, lines, places, copied, made = _sweep(
             grid, corner, across, step, dirty, copied, ceiling
