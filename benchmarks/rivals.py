@@ -47,8 +47,10 @@ def _roll_out(model, rows):
                 turn = local.guided_turn(here, limits)
             if not step:
                 rows[index, 1], rows[index, 2] = speed, turn
-            after, near = states[2 + step], local.list_near_tracks(model, here)
-            total += local.move(model, here, speed, turn, near, after)[0]
+            after, facing = states[2 + step], (math.cos(here["yaw"]), math.sin(here["yaw"]))
+            local.aim(model, here, facing, speed, turn, 0)
+            local.meet_movers(model, here, facing)
+            total += local.move(model, here, speed, 0, after)[0]
             here = after
             if total == math.inf or here["step"] >= local.STEPS:
                 break

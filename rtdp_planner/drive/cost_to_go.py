@@ -132,6 +132,9 @@ def _interpolate(cost: CostToGo, x: float, y: float) -> tuple[float, float, floa
     right, up = u - column, v - row
     a, b = np.float64(values[row, column]), np.float64(values[row, column + one])
     c, d = np.float64(values[row + one, column]), np.float64(values[row + one, column + one])
+    low, high = a + right * (b - a), c + right * (d - c)
+    if low + high == low + high:
+        return low + up * (high - low), (1 - up) * (b - a) + up * (d - c), high - low, 1.0
     total = known = 0.0
     for value, weight in (
         (a, (1 - right) * (1 - up)),
@@ -141,8 +144,7 @@ def _interpolate(cost: CostToGo, x: float, y: float) -> tuple[float, float, floa
     ):
         if value == value:
             total, known = total + weight * value, known + weight
-    across, upward = (1 - up) * (b - a) + up * (d - c), (1 - right) * (c - a) + right * (d - b)
-    return total / known, float(across), float(upward), known
+    return total / known, math.nan, math.nan, known
 
 
 @inline

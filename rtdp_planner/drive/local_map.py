@@ -181,10 +181,15 @@ def cell_value(frame: Frame, cells: NDArray[Any], x: float, y: float, outside: f
 def distance_at(frame: Frame, distances: Singles, x: float, y: float) -> float:
     """Metres from a point to the nearest obstacle. All beyond the window is an obstacle."""
     u, v = to_cells(frame, x, y)
+    return _interpolated(distances, u, v)
+
+
+@inline
+def _interpolated(distances: Singles, u: float, v: float) -> float:
     if not (0 <= u < distances.shape[1] - 1 and 0 <= v < distances.shape[0] - 1):
         return 0.0
     column, row, one = np.uint64(u), np.uint64(v), np.uint64(1)
-    right, up = u - column, v - row
+    right, up = u - np.floor(u), v - np.floor(v)
     low = (1 - right) * distances[row, column] + right * distances[row, column + one]
     high = (1 - right) * distances[row + one, column] + right * distances[row + one, column + one]
     return float((1 - up) * low + up * high)
@@ -204,16 +209,19 @@ def _outline_distance(
     frame: Frame, distances: Singles, corners: Floats, x: float, y: float, yaw: float
 ) -> float:
     """Steps along each edge by as much as cannot hide a nearer obstacle."""
-    cos, sin, least = math.cos(yaw), math.sin(yaw), math.inf
+    (u, v), least = to_cells(frame, x, y), math.inf
+    to_grid = complex(math.cos(yaw), math.sin(yaw)) * complex(frame[2], -frame[3]) * frame[4]
     for index in range(len(corners)):
-        ahead, left = corners[index - 1, 0], corners[index - 1, 1]
-        forward, across = corners[index, 0] - ahead, corners[index, 1] - left
-        length, share = math.sqrt(forward * forward + across * across) + 1e-9, 0.0
-        while share < 1.0:
-            a, b = ahead + share * forward, left + share * across
-            here = distance_at(frame, distances, x + cos * a - sin * b, y + sin * a + cos * b)
+        corner = complex(corners[index - 1, 0], corners[index - 1, 1])
+        edge = complex(corners[index, 0], corners[index, 1]) - corner
+        length, metres = math.sqrt(edge.real**2 + edge.imag**2) + 1e-9, 0.0
+        start, way = complex(u, v) + corner * to_grid, edge * to_grid * (1 / length)
+        while metres < length:
+            here = _interpolated(
+                distances, start.real + metres * way.real, start.imag + metres * way.imag
+            )
             least = min(least, here)
-            share += max(here - 0.5 * least, 0.02) / length
+            metres += max(here - 0.5 * least, 0.02)
     return least
 
 

@@ -36,6 +36,9 @@ _OFFSETS = (0.0, 0.0, 0.5, -0.5, 1.1, -1.1)
 _ACCELERATE, _HOLD, _BRAKE = range(3)
 ACTIONS = 3 * len(_TURNS)
 
+_TURN, _TURNED = contact.CHANCE + 1, contact.CHANCE + 2
+"""A move's last rows: the turning speed at its end, and the radians that it turns."""
+
 _COURSE = 2.0  # seconds for which the heuristic keeps a state's velocity
 _MOVE_NOISE = 0.04  # metres: the standard deviation of where a step ends, for each m/s
 _SHARING = 3.0  # states share a value within 1 / this of a step at top speed
@@ -89,15 +92,18 @@ class Graph(NamedTuple):
     """A hash table without chains: a clash only makes a second state for the same key."""
     counts: NDArray[np.int64]
     """Of states, of edges, and of the `WORK` that making them took."""
-    near: tuple[NDArray[Any], NDArray[Any]]
-    """The movers' ways during the step that is being made, and after it."""
+    ways: Floats
+    """For each step, every mover's `Way` during it, and then after it."""
+    moves: Floats
+    """The robot's moves from the state that is being expanded, and the courses after them."""
 
     @classmethod
     def of(cls, expansions: int, tracks: int) -> "Graph":
         size = 2 + ACTIONS * expansions
         table, counts = np.zeros(1 << 16, np.int32), np.zeros(3, np.int64)
-        near = np.zeros(tracks, contact.WAY), np.zeros(tracks, contact.WAY)
-        return cls(np.zeros(size, STATE), np.zeros(size, EDGE), table, counts, near)
+        ways = np.zeros((STEPS, 2, tracks, len(contact.Way._fields)))
+        moves = np.zeros((2, _TURNED + 1, contact.MOVES))
+        return cls(np.zeros(size, STATE), np.zeros(size, EDGE), table, counts, ways, moves)
 
 
 class LocalModel(NamedTuple):
@@ -161,6 +167,11 @@ def begin(model: LocalModel, pose: tuple[float, float, float], speed: float, tur
     _describe(model, states[START], pose[0], pose[1], pose[2], speed, turn, gap, 0)
     states[START]["step"] = 0
     counts[0], counts[1], counts[WORK] = START + 1, 0, 0
+    for step in range(STEPS):
+        ways = model.graph.ways[step]
+        for index in range(len(model.tracks)):
+            contact.expect(model.tracks[index], step * STEP, STEP, ways[0, index])
+            contact.expect(model.tracks[index], (step + 1) * STEP, _COURSE, ways[1, index])
 
 
 @inline
@@ -239,24 +250,32 @@ def _expand(model: LocalModel, state: int) -> None:
     here = graph.states[state]
     here["first_edge"] = first = graph.counts[1]
     graph.counts[1] += ACTIONS
-    near, speeds = list_near_tracks(model, here), _speed_choices(here, limits)
+    speeds, facing = _speed_choices(here, limits), (math.cos(here["yaw"]), math.sin(here["yaw"]))
+    holds = speeds[_HOLD] not in (speeds[_ACCELERATE], speeds[_BRAKE])
     if limits.turning_radius:
         here["cornered"] = _cornered(model, here)
-    for action in range(ACTIONS):
-        choice, kind = divmod(action, 3)
-        edge, after = graph.edges[first + action], graph.states[graph.counts[0]]
-        edge["successor"], edge["cost"] = END, math.inf
-        if kind == _HOLD and speeds[kind] in (speeds[_ACCELERATE], speeds[_BRAKE]):
-            continue
+    for choice in range(len(_TURNS)):
         if limits.turning_radius:
             wanted = here["aside"] if choice == 1 else _OFFSETS[choice]
         elif choice:
             wanted = _TURNS[choice] * top_turn_rate(here, limits)
         else:
             wanted = guided_turn(here, limits)
-        cost, edge["chance"] = move(model, here, speeds[kind], wanted, near, after)
-        edge["speed"], edge["turn"] = speeds[kind], wanted
+        for kind in range(3):
+            edge = graph.edges[first + 3 * choice + kind]
+            edge["successor"], edge["cost"] = END, math.inf
+            edge["speed"], edge["turn"] = speeds[kind], wanted
+            if holds or kind != _HOLD:
+                aim(model, here, facing, speeds[kind], wanted, 3 * choice + kind)
+    near = meet_movers(model, here, facing)
+    for action in range(ACTIONS):
+        choice, kind = divmod(action, 3)
+        if kind == _HOLD and not holds:
+            continue
+        edge, after = graph.edges[first + action], graph.states[graph.counts[0]]
+        cost, edge["chance"] = move(model, here, speeds[kind], action, after)
         if cost < math.inf:
+            graph.counts[WORK] += _STEP_WORK + near
             edge["successor"] = successor = _share_or_add(model, after)
             edge["cost"] = max(cost + after["seconds"] - graph.states[successor]["seconds"], 0.01)
         elif kind == _BRAKE and choice == 1:  # so that every state has an action
@@ -264,16 +283,16 @@ def _expand(model: LocalModel, state: int) -> None:
 
 
 @inline
-def move(
+def aim(
     model: LocalModel,
     here: Any,
+    facing: tuple[float, float],
     speed: float,
     wanted_turn: float,
-    near: tuple[int, int],
-    after: Any,
-) -> tuple[float, float]:
-    """One step that ends at `speed`, in the state `after`. Gives its cost and chance of contact."""
-    limits, terms, x, y = model.limits, model.terms, here["x"], here["y"]
+    action: int,
+) -> None:
+    """Write an action's move, which ends at `speed`. `facing` is the yaw's cosine and sine."""
+    limits, x, y, moves = model.limits, here["x"], here["y"], model.graph.moves
     turn, turned = wanted_turn, wanted_turn * STEP
     length = (here["speed"] + speed) * STEP / 2
     if limits.turning_radius:  # the wanted turn is then an offset
@@ -286,26 +305,56 @@ def move(
         change = clamped(wanted_turn - here["turn"], limits.turn_acceleration * STEP)
         turn = here["turn"] + change
         turned = turn * STEP - change * abs(change) / (2 * limits.turn_acceleration)
-    yaw, after["row"] = here["yaw"] + turned, here["row"]
-    east, north = length * math.cos(yaw - turned / 2), length * math.sin(yaw - turned / 2)
+    half = complex(math.cos(turned / 2), math.sin(turned / 2))
+    middle = complex(facing[0], facing[1]) * half
+    east, north, end = length * middle.real, length * middle.imag, middle * half
+    cos, sin, far = end.real, end.imag, speed * _COURSE
+    step = x, y, cos, sin, east, north, abs(length) / STEP, 0.0
+    course = x + east, y + north, cos, sin, far * cos, far * sin, abs(speed), 0.0
+    for row in range(len(step)):
+        moves[0, row, action], moves[1, row, action] = step[row], course[row]
+    moves[0, _TURN, action], moves[0, _TURNED, action] = turn, turned
+
+
+@inline
+def meet_movers(model: LocalModel, here: Any, facing: tuple[float, float]) -> int:
+    """Write the chances of contact of all moves and courses. Counts the movers that they meet."""
+    limits, body, moves = model.limits, model.body, model.graph.moves
+    x, y, speed, (cos, sin) = here["x"], here["y"], here["speed"], facing
+    fastest, count = abs(speed) + limits.acceleration * STEP, len(model.tracks)
+    change = max(limits.acceleration, min(limits.deceleration, abs(speed) / STEP)) * STEP
+    change += fastest * min(top_turn_rate(here, limits) * STEP, 1.0)  # of the velocity, at most
+    east, north, ways = speed * cos, speed * sin, model.graph.ways[here["step"]]
+    step = x, y, cos, sin, east * STEP, north * STEP
+    course = x + step[4], y + step[5], cos, sin, east * _COURSE, north * _COURSE
+    model.graph.counts[WORK] += 3 * count
+    near = contact.add_chances(body, ways[0][:count], step, fastest, change * STEP, moves[0])
+    # A course that must change much to meet a mover is seldom taken, and the step sees to it.
+    leeway = 0.6 * change * _COURSE
+    return near + contact.add_chances(body, ways[1][:count], course, fastest, leeway, moves[1])
+
+
+@inline
+def move(
+    model: LocalModel, here: Any, speed: float, action: int, after: Any
+) -> tuple[float, float]:
+    """Make an action's move, to the state `after`. Gives its cost and its chance of contact."""
+    limits, terms, x, y = model.limits, model.terms, here["x"], here["y"]
+    step, course = model.graph.moves[0, :, action], model.graph.moves[1, :, action]
+    east, north, turn, turned = step[4], step[5], step[_TURN], step[_TURNED]
+    pace, chance = step[contact.PACE], step[contact.CHANCE]
+    length, yaw, after["row"] = (
+        (here["speed"] + speed) * STEP / 2,
+        here["yaw"] + turned,
+        here["row"],
+    )
     gap, least = _sweep(model, here, east, north, turned)
     if least < terms.least_gap:
         return math.inf, 1.0
     _describe(model, after, x + east, y + north, yaw, speed, turn, gap, here["step"] + 1)
-
-    pace, chance, ahead = abs(length) / STEP, 0.0, 0.0
-    cos, sin, (in_step, on_course) = math.cos(yaw), math.sin(yaw), model.graph.near
-    model.graph.counts[WORK] += _STEP_WORK + near[0] + near[1]
-    for index in range(near[0]):
-        chance += contact.contact_chance(
-            model.body, in_step[index], (x, y, cos, sin, east, north), pace
-        )
     # The heuristic expects the contact that keeping this velocity would bring. That leads trials
     # round movers, and keeps the robot from putting a contact off until after the horizon.
-    course = x + east, y + north, cos, sin, speed * _COURSE * cos, speed * _COURSE * sin
-    for index in range(near[1]):
-        ahead += contact.contact_chance(model.body, on_course[index], course, abs(speed))
-    after["seconds"] += terms.course_price * ahead
+    after["seconds"] += terms.course_price * course[contact.CHANCE]
     share = _STANDING_SHARE + (1 - _STANDING_SHARE) * min(pace / 0.3, 1.0)
     cost = STEP + terms.contact_price * chance * share
     if limits.turning_radius and length > 0 and here["cornered"] > -length:
@@ -392,33 +441,6 @@ def _sweep(
         least = min(least, gap_at(model.local, body, x + share * east, y + share * north, yaw))
     model.graph.counts[WORK] += count * (int(_OUTLINE_WORK / max(gap, 0.06)) if body.swing else 1)
     return gap, least
-
-
-@inline
-def list_near_tracks(model: LocalModel, here: Any) -> tuple[int, int]:
-    """Note the movers that a step from here could meet, and the course after it. Counts both."""
-    limits, body, (in_step, on_course) = model.limits, model.body, model.graph.near
-    x, y, speed, time = here["x"], here["y"], here["speed"], here["step"] * STEP
-    cos, sin, fastest = (
-        math.cos(here["yaw"]),
-        math.sin(here["yaw"]),
-        abs(speed) + limits.acceleration * STEP,
-    )
-    change = max(limits.acceleration, min(limits.deceleration, abs(speed) / STEP)) * STEP
-    change += fastest * min(top_turn_rate(here, limits) * STEP, 1.0)  # of the velocity, at most
-    east, north, steps, courses = speed * cos, speed * sin, 0, 0
-    step = x, y, cos, sin, east * STEP, north * STEP
-    course = x + step[4], y + step[5], cos, sin, east * _COURSE, north * _COURSE
-    for index in range(len(model.tracks)):
-        contact.expect(model.tracks[index], time, STEP, in_step[steps])
-        steps += contact.may_meet(body, in_step[steps], step, fastest, change * STEP)
-        contact.expect(model.tracks[index], time + STEP, _COURSE, on_course[courses])
-        # A course that must change much to meet a mover is seldom taken, and the step sees to it.
-        courses += contact.may_meet(
-            body, on_course[courses], course, fastest, 0.6 * change * _COURSE
-        )
-    model.graph.counts[WORK] += 3 * len(model.tracks)
-    return steps, courses
 
 
 @inline
