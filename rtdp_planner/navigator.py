@@ -400,6 +400,7 @@ class Navigator(SensorInputs):
         if world.map_version != self._sensed_map and "map" in world.grids:
             self._sensed_map = world.map_version
             self._perception.set_map(world.grids["map"])
+        self._planning.begin_cycle(bool(self._readings))
         self._take_in_readings()
         if pose := self.pose:
             self._introduce()

@@ -1,6 +1,7 @@
 """A copy of the terrain round the robot, which control reads while the planner edits its own."""
 
 import math
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,12 +63,18 @@ class LocalMapper:
     def __init__(self) -> None:
         self._key: object = None
         self._fields: dict[Kind, Singles] = {}
+        self._last: tuple[object, LocalMap] | None = None
+        self.count = 0
+        """Of the distance fields that it has made."""
 
     def cut(self, terrain: Terrain, pose: Pose, radius: float) -> LocalMap:
         """The terrain without its sensed obstacles, of which control has newer ones."""
         box, body = window(terrain.given, pose, radius), Body.of(terrain.settings)
         rules = window(terrain.grid, pose, radius)
-        local = self.cut_box(terrain, box, rules)
+        key = weakref.ref(terrain), terrain.version, box, rules
+        if not self._last or self._last[0] != key:
+            self._last = key, self.cut_box(terrain, box, rules)
+        local = self._last[1]
         # A robot that overlaps a keepout zone must be able to drive through it to get out.
         is_clear = gap(local, body, *pose) > -0.01
         return local if is_clear else self.cut_box(terrain, box, rules, Kind.UNKNOWN)
@@ -94,6 +101,7 @@ class LocalMapper:
             if body.swing:  # its outline may be inside an obstacle, and must go no deeper
                 field -= _distances(kinds < solid.value, cell, _DEPTH)
             self._fields[solid] = np.ascontiguousarray(field[::skip, ::skip])
+            self.count += 1
         field = self._fields[solid]
         return LocalMap(frame, field, field, horizon, inscribed, *_rules(terrain, rules))
 
@@ -103,17 +111,23 @@ def _rules(terrain: Terrain, box: Box) -> tuple[Frame, Singles, Singles, Any]:
     box = box.overlap(grid.box) or Box(0, 1, 0, 1)
     limits, weights = terrain.speed_limits(box), terrain.weight[box.slices]
     slowdown = np.maximum(settings.max_speed / limits, 1) if limits.size else np.float32(1)
-    surcharges = np.where(weights < math.inf, weights - slowdown, 0).astype(np.float32)
+    surcharges = weights - slowdown
+    surcharges[weights == math.inf] = 0
     lanes = np.empty((0, 0), np.uint8) if terrain.lanes is None else terrain.lanes[box.slices]
     return frame_of(grid, box, grid.resolution), surcharges, np.array(limits), lanes.copy()
 
 
 def _distances(solid: NDArray[np.bool_], cell: float, horizon: float) -> Singles:
     """Exact at the cells' corners, since the nearest point of a square is then a corner too."""
-    reach, padded = math.ceil(horizon / cell), np.pad(solid, 1, constant_values=True)
-    corners = padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
-    squares = squared_distances(np.pad(corners, reach).view(np.uint8), reach)
-    return np.minimum(np.sqrt(squares, dtype=np.float32) * np.float32(cell), np.float32(horizon))
+    reach, (height, width) = math.ceil(horizon / cell), solid.shape
+    padded = np.ones((height + 2, width + 2), bool)
+    padded[1:-1, 1:-1] = solid
+    sides, corners = padded[1:] | padded[:-1], np.zeros(np.add(solid.shape, 1 + 2 * reach), bool)
+    np.logical_or(sides[:, 1:], sides[:, :-1], out=corners[reach:-reach, reach:-reach])
+    metres = squared_distances(corners.view(np.uint8), reach)
+    np.sqrt(metres, out=metres)
+    metres *= cell
+    return metres.clip(0, horizon, out=metres)
 
 
 def with_points(local: LocalMap, body: Body, points: Floats) -> LocalMap:

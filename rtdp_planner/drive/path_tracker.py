@@ -71,9 +71,14 @@ class PathTracker:
         return self.legs[0][min(self.place.row, len(self.legs[0]) - 2) :]
 
     @property
+    def is_on_route(self) -> bool:
+        """Whether the car needs no other."""
+        return self.has_route and self._is_usable and bool(self.legs)
+
+    @property
     def route(self) -> Floats | None:
         """The rest of the route that the car keeps to; None if it needs another."""
-        if not (self.has_route and self._is_usable and self.legs):
+        if not self.is_on_route:
             return None
         route = np.vstack([self.leg[:, :3], *(leg[1:, :3] for leg in self.legs[1:])])
         route[:, 2] = wrapped(route[:, 2])
@@ -82,7 +87,7 @@ class PathTracker:
     @property
     def is_parking(self) -> bool:
         """On an approach or a shunt of its own making."""
-        return self._has_approach and self.has_route and self._is_usable and bool(self.legs)
+        return self._has_approach and self.is_on_route
 
     @property
     def pauses(self) -> bool:

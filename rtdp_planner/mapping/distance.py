@@ -134,12 +134,12 @@ class Inflation:
         return kind, np.sqrt(np.minimum(squares, np.float32(far * far))) * cell_size
 
 
-def squared_distances(sources: NDArray[np.uint8], reach: int) -> NDArray[np.int32]:
+def squared_distances(sources: NDArray[np.uint8], reach: int) -> NDArray[np.float32]:
     """Squared cells to the nearest non-zero cell's centre, capped at (reach + 1) squared.
 
     `sources` has a margin of `reach` cells on each side, and the answer has none.
     """
-    return _squares(sources, reach, reach, 1, False).astype(np.int32)
+    return _squares(sources, reach, reach, 1, False)
 
 
 def _squares(

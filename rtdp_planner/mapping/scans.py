@@ -17,8 +17,11 @@ Flags = NDArray[np.bool_]
 MAX_BEAMS = 100_000
 MAX_MARKS = 200_000
 
-X, Y, Z, SEEN, WIDTH, MISSES = range(6)
-"""A mark's columns. `WIDTH` is that of the thing it lies on; `MISSES` counts looks through it."""
+X, Y, Z, SEEN, WIDTH, MISSES, SURE = COLUMNS = range(7)
+"""A mark's columns. `WIDTH` is that of the thing it lies on; `MISSES` counts looks through it.
+
+It is in doubt until it has been `SEEN` at the time `SURE` or later.
+"""
 
 BEARING, FREE, ON_WALL = 2, 3, 4
 """A ray's columns, after the `X` and `Y` of its echo, which are NaN without one.
@@ -133,6 +136,14 @@ def read_scan(
     return Scan((float(pose[0]), float(pose[1])), rays, float(range_min), spacing, dropouts)
 
 
+def as_marks(points: Floats, time: float, widths: Floats | float) -> Floats:
+    """A laser's echoes have no height."""
+    marks = np.zeros((len(points), len(COLUMNS)))
+    marks[:, Z], marks[:, SURE] = math.inf, -math.inf
+    marks[:, : points.shape[1]], marks[:, SEEN], marks[:, WIDTH] = points, time, widths
+    return marks
+
+
 class ScanLayer:
     """At most one mark in each square of `cell_size`, in the map frame.
 
@@ -149,7 +160,7 @@ class ScanLayer:
         self._cell_size, self._lifetime, self.max_range = float(cell_size), lifetime, max_range
         self.version = 0
         """Rises when marks come or go."""
-        self.near = np.empty((0, 6))
+        self.near = np.empty((0, len(COLUMNS)))
         """The marks round the sensor, in order of their squares."""
         self._squares = np.empty(0, np.int64)
         self._tiles: dict[complex, Floats] = {}
@@ -174,7 +185,7 @@ class ScanLayer:
             (passed & self.in_range(scan.origin)) | (now - self.near[:, SEEN] > self._lifetime)
         )
         hits = scan.rays[(scan.rays[:, FREE] <= self.max_range) & ~np.isnan(scan.rays[:, X])]
-        self.add(np.column_stack([hits[:, :2], np.tile((0, now, math.inf, 0), (len(hits), 1))]))
+        self.add(as_marks(hits[:, :2], now, math.inf))
 
     def points(self, now: float) -> Floats:
         """Rows of x, y for the marks that have not expired."""

@@ -60,6 +60,8 @@ class Terrain:
     """Bit k is set where direction k may not be intended; None without a lane mask."""
     snapshots: Snapshots
     """Of `weight`, `slip` and `lanes`."""
+    version = 0
+    """Rises with every edit, whether or not that changes a planning cell."""
     _zones: Layer | None
     """The keepout mask on the map's own cells, where those are finer than the planning grid's."""
 
@@ -182,12 +184,12 @@ class Terrain:
 
     def set_costmap(self, grid: OccupancyMap | None) -> Box | None:
         """Replace the Nav2 costmap, which is in the map frame and is not inflated again."""
-        return self._repaint(self._set_layer("costmap", grid), 0)
+        return self._repaint(self._set_layer("costmap", _copy(grid)), 0)
 
     def set_mask(self, name: str, grid: OccupancyMap | None) -> Box | None:
         """Replace or remove the keepout, speed, lane or slip mask."""
         masks.check_mask(name, grid, self.settings, self._map.given)
-        grid = grid and replace(grid, data=grid.data.copy())
+        grid = _copy(grid)
         merged = self.site.mask(name, self.given, grid, self.settings)
         self._painted[name] = grid
         boxes = self._set_layer(name, merged)
@@ -243,6 +245,7 @@ class Terrain:
         inflation = Inflation(self.settings, planning.resolution, fine)
         self._sources |= self.site.masks(grid, self._painted, self.settings)
         self._map, self.grid, self._inflation = static, planning, inflation
+        self.version += 1
         self._fine = fine
         """The finer of `given` and `grid`. Obstacles and zones are squares of its cells."""
         self._speed_limits = masks.speed_limits(self.settings)
@@ -267,10 +270,10 @@ class Terrain:
             _log.warning("the %s mask lies wholly off the map; check its origin", name)
 
     def _set_layer(self, name: str, source: OccupancyMap | None) -> list[Box]:
-        """Keep a copy of a mask or costmap, and say where it may differ from the last."""
+        """Keep a mask or costmap, and say where it may differ from the last."""
         old = self._layers.get(name)
-        self._sources[name] = source and replace(source, data=source.data.copy())
-        self._place(name, self._sources[name])
+        self._sources[name], self.version = source, self.version + 1
+        self._place(name, source)
         return _differences(old, self._layers[name])
 
     def _fine_zones(self) -> Layer | None:
@@ -308,7 +311,7 @@ class Terrain:
         return box.strips(int(_WINDOW_CELLS / self._inflation.scale), 2 * self._inflation.reach)
 
     def _repaint(self, boxes: Iterable[Box], margin: int) -> Box | None:
-        changed = None
+        changed, self.version = None, self.version + 1
         for edited in boxes:
             if self._fine is not self.grid and self.settings.corners:
                 changed = edited.union(changed)  # A footprint is checked against the fine cells.
@@ -441,6 +444,10 @@ def _clusters(rows: NDArray[np.int64], columns: NDArray[np.int64], gap: int) -> 
             yield from _clusters(rows[~low], columns[~low], gap)
             return
     yield Box.around(*lines)
+
+
+def _copy(grid: OccupancyMap | None) -> OccupancyMap | None:
+    return grid and replace(grid, data=grid.data.copy())
 
 
 def _check_type(grid: object) -> None:

@@ -148,7 +148,8 @@ class ArrivalEstimator:
         follower, goal, world, time = self._follower, now.goal, self._world, now.time
         is_known = now.estimate and now.estimate.poses_left == len(goal.ahead)
         # Parking keeps to the moves that it has begun, so the last estimate holds.
-        holds = follower.is_parking or time - now.asked_at < _PERIOD - 1e-6
+        period = _PERIOD * (3 if self._planning.is_busy else 1)
+        holds = follower.is_parking or time - now.asked_at < period - 1e-6
         if now.job or progress.route is None or (is_known and holds):
             return
         if (route := follower.tracker.route if follower.tracker else progress.route) is None:

@@ -40,7 +40,7 @@ AT_GOAL = "the robot is at the goal"
 PLANNING = Command("planning", "the solver is at work")
 
 _ESCAPING = "the robot is in inflation or a keepout zone, and escapes by the shortest safe way"
-_MAP_ALONE_SECONDS = 0.5
+_MAP_ALONE_SECONDS, _LEAST_SECONDS = 0.5, 1e-4
 _MARGIN = 2.0  # metres of detour for which control gets values, to pass people by
 # What a second of solve_time stands for where work is counted: with the wave, and without.
 _BACKUPS_PER_SECOND = 400_000_000, 8_000_000
@@ -85,6 +85,8 @@ class Request:
     """What is left of the one that a car, or a robot that docks, keeps to."""
     width: float = 0.0
     """Up to how many metres the width of the way is measured; 0 outside a fleet."""
+    seconds: float = math.inf
+    """Of planning, if that is less than `solve_time`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,24 +256,26 @@ class RoutePlanner:
         planner, leg, options = self.planner, request.leg, request.options
         if request.radius and len(request.obstacles) and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=True)
+        fields, seconds = self._mapper.count, min(request.seconds, options.solve_time)
+        around = request.pose, request.radius
+        local = self._mapper.cut(planner.terrain, *around) if request.radius else None
+        if seconds < options.solve_time and fields != self._mapper.count:
+            seconds = _LEAST_SECONDS  # the new distances have had this slice's time
         if options.step_delay and not leg.is_solved:
             command = self._step_slowly(request)
         else:
             extra = {"cancel": lambda: leg.is_over, "margin": _MARGIN if request.radius else 0.0}
-            command = self._plan(planner, request.pose, leg.targets, options.solve_time, **extra)
+            command = self._plan(planner, request.pose, leg.targets, seconds, **extra)
         if request.radius and (request.route is not None or not planner.settings.can_spin):
             command = leg.kept.answer(command, request.route, request.version)
         if command.error and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=False)
             command = command if leg.had_route else replace(command, state="failed")
-        result = Result(request, command, planner.settings)
+        result = Result(request, command, planner.settings, local)
         leg.had_route |= command.state in ("following", "arrived")
         leg.is_solved |= result.is_final
         if not request.radius:
             return result
-        result = replace(
-            result, local=self._mapper.cut(planner.terrain, request.pose, request.radius)
-        )
         if request.width and command.plan and len(cells := command.plan.cells):
             route = sections.measured(cells, planner.grid, planner.terrain.kind, request.width)
             result = replace(result, route=route)

@@ -38,6 +38,8 @@ PATIENCE = 0.04
 """Seconds that a robot without `drive` keeps its last action while an answer is awaited."""
 
 _REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obstacles changes
+_SLICE = 0.0012  # seconds of planning in a cycle, without a thread, while the robot has a way
+_SLICED = 2.0, 0.3  # seconds for which a solve goes on in those: with a route, and without
 _EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
 _COASTING = Command("waiting", "the base is still braking after a stop")
 PAUSED = Command("waiting", "the robot is paused; resume to go on")
@@ -105,6 +107,7 @@ class Task:
         self._result: Result | None = None
         self._key: object = None
         self._metres = math.inf
+        self._solving_since = -math.inf
         self._unanswered: tuple[float, int] | None = None
         """When the oldest edit that has no result yet was passed on, and its version."""
 
@@ -252,13 +255,19 @@ class Task:
         turns = self.turns if options.drive and member.is_active else None
         edited = last is None or last.version != planning.version or last.options is not options
         solving = result is not None and not result.is_final
+        seconds = math.inf
         if last and not edited:
             if options.drive and not solving and time - last.time < _REPLAN_PERIOD - 1e-6:
                 return
+            if not solving:
+                self._solving_since = time
+            if options.drive and not planning.threaded and self._can_wait(time):
+                if planning.is_busy:
+                    return
+                seconds = _SLICE
             # New obstacles would undo a solve's work, so they wait until it is finished.
-            obstacles = (
-                last.obstacles if solving or planning.routes.edits else parts.obstacles(turns)
-            )
+            waits = planning.routes.edits or (solving and seconds == math.inf)
+            obstacles = last.obstacles if waits else parts.obstacles(turns)
             unchanged = key == self._key and obstacles is last.obstacles and not options.drive
             if unchanged and (planning.threaded or not solving):
                 return
@@ -269,9 +278,16 @@ class Task:
         radius = parts.follower.radius if options.drive else 0.0
         self._key = key
         width = passing_width(member.radius, member.largest_radius) + SPACING if turns else 0.0
-        given = obstacles, options, radius, self._driver.kept_route, width
+        given = obstacles, options, radius, self._driver.kept_route, width, seconds
         self._request = Request(self.leg, pose, time, planning.version, *given)
         planning.ask(self._request)
+
+    def _can_wait(self, time: float) -> bool:
+        """Whether the robot has a way to drive on while a solve takes its time."""
+        result, tracker = self._result, self._parts.follower.tracker
+        if not (result and self.leg.is_solved) or (tracker and not tracker.is_on_route):
+            return False
+        return time - self._solving_since < _SLICED[result.command.state == "planning"]
 
     def _new_result(self) -> Result | None:
         result = self._parts.planning.routes.result

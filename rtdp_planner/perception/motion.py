@@ -67,7 +67,7 @@ class History:
     def stood(self, time: float, points: Floats, radius: float) -> Flags:
         """Which points had an unmarked echo within `radius`, long enough ago."""
         old = [past.unmarked for past in self._scans if time - past.time >= _STANDING]
-        if not sum(map(len, old)):
+        if not (len(points) and sum(map(len, old))):
             return np.zeros(len(points), bool)
         distances: Floats = cKDTree(np.concatenate(old)).query(points, 1, 0, 2, radius)[0]
         return distances <= radius

@@ -10,16 +10,18 @@ from numpy.typing import ArrayLike
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.scans import (
+    COLUMNS,
     FREE,
     MISSES,
     ON_WALL,
     SEEN,
+    SURE,
     WIDTH,
     Floats,
     Scan,
     X,
     Y,
-    Z,
+    as_marks,
     check_scan,
     check_sensor,
     read_scan,
@@ -37,6 +39,7 @@ from rtdp_planner.settings.sensing import SensingSettings
 
 _LOOKS = 3  # A mark goes after this many scans have seen through it.
 _BESIDE = 0.25  # Metres round a mover in which nothing is marked.
+_STANCE = 0.5  # Seconds for which a new mark among movers may be the standing leg of a walker.
 _MAX_DRIFT = 0.15
 
 
@@ -147,7 +150,7 @@ class Perception:
         """After the clock has jumped back: marks stay, and every source must be heard again."""
 
         def redated(marks: Floats) -> Floats:
-            marks[:, SEEN] = np.minimum(marks[:, SEEN], time)
+            marks[:, [SEEN, SURE]] = np.minimum(marks[:, [SEEN, SURE]], time)
             return marks
 
         self._time, self._given, self._tracker = time, GivenTracks(), Tracker()
@@ -193,9 +196,14 @@ class Perception:
         return self._sources.fault(time, self._sensing.scan_timeout)
 
     def marks(self) -> tuple[Floats, Floats]:
-        """The x and y of still obstacles that the map lacks, and when each was last seen."""
-        marks = np.concatenate([np.empty((0, 6)), *(s.layer.marks() for s in self._sources)])
-        return marks[:, :2].copy(), marks[:, SEEN].copy()
+        """The x and y of still obstacles that the map lacks, and when each was last seen.
+
+        That time is -inf for a mark that may have been a walker's leg.
+        """
+        layers = (source.layer.marks() for source in self._sources)
+        marks = np.concatenate([np.empty((0, len(COLUMNS))), *layers])
+        seen = marks[:, SEEN]
+        return marks[:, :2].copy(), np.where(seen >= marks[:, SURE], seen, -math.inf)
 
     def echoes(self) -> Floats:
         """The x and y of each source's latest echoes, except the body's and those of tracks."""
@@ -244,7 +252,7 @@ class Perception:
         if len(layer.near):
             misses = (cloud or scan).misses(layer.near, DEPTH, SIDE)
             layer.near[:, MISSES] += misses * layer.in_range(scan.origin)
-        echoes = _as_marks(rays[segments.rays, :2], time, segments.mark_widths())
+        echoes = as_marks(rays[segments.rays, :2], time, segments.mark_widths())
         marked = layer.refresh(echoes, _same_place(scan, echoes, noise))
 
         ids, moving, hidden = self._tracker.update(
@@ -258,7 +266,7 @@ class Perception:
         if cloud:
             discs = self._tracker.rows(time, standing=False)
             points = cloud.obstacles[~within(cloud.obstacles, discs, discs[:, 4]), :2]
-            echoes = _as_marks(cloud.obstacles[~cloud.mapped], time, math.inf)
+            echoes = as_marks(cloud.obstacles[~cloud.mapped], time, math.inf)
             marked = layer.refresh(echoes, _same_place(scan, echoes, noise))
 
         layer.remove(layer.near[:, MISSES] > _LOOKS - 0.01)
@@ -291,8 +299,12 @@ class Perception:
         fresh = fresh[_distances(fresh, scan.origin) <= self._sensing.obstacle_range]
         fresh = fresh[~within(fresh, movers, np.full(len(movers), _BESIDE))]
         fresh = fresh[~self._given.covers(source.measured, fresh, _BESIDE)]
+        radius = max(MARK_SIZE, 3 * noise)
+        fresh = fresh[source.history.stood(source.measured, fresh[:, :2], radius)]
         fresh[fresh[:, WIDTH] < 0, WIDTH] /= -2  # Half the upper limit.
-        return fresh[source.history.stood(source.measured, fresh[:, :2], max(MARK_SIZE, 3 * noise))]
+        if len(fresh) and len(self._tracker.rows(source.measured, standing=False)):
+            fresh[:, SURE] = source.measured + _STANCE
+        return fresh
 
 
 def _distances(points: Floats, centre: Sequence[float]) -> Floats:
@@ -308,11 +320,3 @@ def _drift(ranges: Floats) -> Floats:
 def _same_place(scan: Scan, echoes: Floats, noise: float) -> Floats:
     """For each echo, how far off a mark may be and still stand for it."""
     return max(MARK_SIZE, 4 * noise) + _drift(_distances(echoes, scan.origin))
-
-
-def _as_marks(points: Floats, time: float, widths: Floats | float) -> Floats:
-    """A laser's echoes have no height."""
-    marks = np.zeros((len(points), 6))
-    marks[:, Z] = math.inf
-    marks[:, : points.shape[1]], marks[:, SEEN], marks[:, WIDTH] = points, time, widths
-    return marks

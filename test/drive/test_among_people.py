@@ -44,11 +44,13 @@ def test_it_passes_behind_someone_who_crosses(side, legs):
 
 
 @pytest.mark.parametrize(
-    "robot", [{}, {"kinematics": "omnidirectional"}, CART], ids=["round", "sideways", "cart"]
+    ("robot", "width"),
+    [({}, 2.6), ({"kinematics": "omnidirectional"}, 2.6), (CART, 3.2)],
+    ids=["round", "sideways", "cart"],
 )
-def test_it_steps_aside_in_an_aisle(robot):
-    aisle, ends = floor(16, 2.6), {"start": (1, 1.3, 0), "goal": (15, 1.3)}
-    offsets(among(walker((14, 1.3), (-1.2, 0)), grid=aisle, **ends, **robot))
+def test_it_steps_aside_in_an_aisle(robot, width):
+    aisle, ends = floor(16, width), {"start": (1, width / 2, 0), "goal": (15, width / 2)}
+    offsets(among(walker((14, width / 2), (-1.2, 0)), grid=aisle, **ends, **robot))
 
 
 def test_it_follows_someone_slower_where_it_cannot_pass():
