@@ -296,7 +296,7 @@ class Planner:
 
     def outcomes(self, pose: Sequence[float], action: str) -> list[Outcome]:
         """What the model says may come of an action, for a simulated robot to draw from."""
-        return self._policy.outcomes(checked_pose("pose", pose), action)
+        return list(self._policy.outcomes(checked_pose("pose", pose), action))
 
     @property
     def _policy(self) -> Policy:

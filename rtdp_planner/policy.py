@@ -1,7 +1,7 @@
 """A motion model with the solver that works on it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -123,7 +123,7 @@ class Policy:
             lower=entry.cost + result.lower,
             upper=entry.cost + result.upper,
             action=action,
-            next_pose=self.outcomes(start, action)[0].pose,
+            next_pose=next(iter(self.outcomes(start, action))).pose,
             path=smooth,
             cells=path,
             arrived=action == STOP and len(path) > 0,
@@ -191,7 +191,7 @@ class Policy:
             cells[self.motion.cells(self._solver.visited())] = True
         return cells
 
-    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
+    def outcomes(self, pose: Endpoint, action: str) -> Iterable[Outcome]:
         if action == STOP:
             return [Outcome(1.0, (pose[0], pose[1], pose[2] if len(pose) > 2 else 0.0), False)]
         return self.motion.outcomes(pose, action)
@@ -291,7 +291,7 @@ class Policy:
                 )
             backups, rounds = whole.backups, rounds + whole.steps
         result = solver.run(state, tolerance, budget, told)
-        return result._replace(backups=backups + result.backups)
+        return result._replace(backups=backups + result.backups) if backups else result
 
     def _current_solver(self) -> Solver:
         motion, settings = self.motion, self.settings
@@ -332,7 +332,7 @@ class Policy:
             return entry.poses[:0], entry.poses[:0], STOP, False
         driven = motion.route(states, action) if isinstance(motion, CarMotion) else None
         path = driven[1] if driven else np.concatenate([entry.poses, motion.path(states)])
-        reached = self.grid.cell_at(*path[-1, :2]) or (0, 0)
+        reached = self.grid.cell_at(*path[-1, :2].tolist()) or (0, 0)
         index = reached_goal(self._goals, motion.regions, reached, path[-1])
         self._goal = goal = self._goals[index]
         region = motion.regions[index]
@@ -342,7 +342,7 @@ class Policy:
             # Only the model knows where else a footprint fits.
             cell = reached if motion.fits(goal) else parking_cell(self._terrain, region, reached)
             goal = (*self.grid.centre(*cell), *goal[2:])
-        if len(path) == 1 or self.grid.cell_at(*path[-1, :2]) != self.grid.cell_at(*goal[:2]):
+        if len(path) == 1 or reached != self.grid.cell_at(*goal[:2]):
             path = np.concatenate([path, path[-1:]])
         for row, pose in ((0, start), (-1, goal)):
             given = pose[: path.shape[1]]

@@ -1,6 +1,6 @@
 """What the planner needs from a motion model over a terrain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -116,4 +116,5 @@ class Motion(Protocol):
 
     def timing(self) -> Timing: ...
 
-    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]: ...
+    def outcomes(self, pose: Endpoint, action: str) -> Iterable[Outcome]:
+        """The intended one first."""

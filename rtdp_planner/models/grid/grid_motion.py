@@ -1,7 +1,7 @@
 """`grid4` and `grid8` as the planner sees them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ class GridMotion:
     def enter(self, start: Endpoint) -> Entry:
         terrain, turn = self._terrain, self.model.turn
         cell = start_cell(terrain.grid, start)
-        if terrain.kind[cell] == Kind.FREE.value:
+        if not terrain.kind.item(cell):
             return Entry(self._space.state(*cell), _NO_POSES)
         steps = np.array([[(*step, 0) for step in (*STEPS[::turn], (0, 0))]], np.int64)
         costs = np.hypot(steps[..., 0], steps[..., 1]) * self.model.resolution
@@ -164,26 +164,24 @@ class GridMotion:
             lengths, lengths, self._terrain.speed_limits(), model.stride, 1, speed, model.bump_cost
         )
 
-    def outcomes(self, pose: Endpoint, action: str) -> list[Outcome]:
+    def outcomes(self, pose: Endpoint, action: str) -> Iterator[Outcome]:
         names, grid = NAMES[:: self.model.turn], self._terrain.grid
         if action not in names:
             raise InputError(f"the action is {action!r}; give one of {', '.join(names)}")
         direction, cell = NAMES.index(action), start_cell(grid, pose)
         yaw, state = self._bearing(direction), self._space.state(*cell)
-        if self._terrain.kind[cell] == Kind.FREE:
+        if not self._terrain.kind.item(cell):
             index = direction // self.model.turn
             count = self.model.outcome_count(state, index)
-            moves = [self.model.outcome(state, index, k) for k in range(count)]
+            moves: Iterable[Any] = (self.model.outcome(state, index, k) for k in range(count))
         else:
             # The model has no slip outside its states: an escape goes as meant, or meets a wall.
             row, column = cell[0] + STEPS[direction][0], cell[1] + STEPS[direction][1]
             on_map = 0 <= row < grid.height and 0 <= column < grid.width
             is_open = on_map and self._terrain.kind[row, column] < Kind.UNKNOWN
             moves = [(self._space.state(row, column) if is_open else state, 1.0)]
-        return [
-            Outcome(chance, (*grid.centre(*self._space.cell(ahead)), yaw), ahead == state)
-            for ahead, chance in moves
-        ]
+        for ahead, chance in moves:
+            yield Outcome(chance, (*grid.centre(*self._space.cell(ahead)), yaw), ahead == state)
 
     def _bearing(self, direction: Any) -> Any:
         return wrapped(self._terrain.grid.origin[2] + direction * (math.pi / 4))
