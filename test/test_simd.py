@@ -21,6 +21,7 @@ def everything(floats, words, out):
     a, b, c = simd.load(floats, 3), simd.load(floats, 41), simd.gather(floats, 5, 7)
     word = simd.load(words, 1)
     simd.prefetch(floats, 9)
+    simd.align_stack()
     simd.store(out, 0, a * b - c + 2.0 * abs(a))
     simd.store(out, WIDTH, simd.least(a, b, c, 1.0) - simd.most(0.0, b, c))
     simd.store(out, 2 * WIDTH, simd.where((a < b) | (a >= c) & (b != c), a, math.inf))

@@ -35,6 +35,22 @@ def aligned(count: int, dtype: Any, first: int = 0) -> NDArray[Any]:
     return room[-(room.ctypes.data + first * size) % _CACHE_LINE // size :][:count]
 
 
+def _align_stack(builder: Any) -> None:
+    """One aligned variable aligns the whole frame. An empty instruction keeps it in use."""
+    with builder.goto_entry_block():
+        variable = builder.alloca(INT32)
+    variable.align = _CACHE_LINE
+    builder.asm(ir.FunctionType(ir.VoidType(), [variable.type]), "", "r", [variable], True)
+
+
+@lowered(types.none, _align_stack)
+def align_stack() -> None:
+    """For a kernel or subroutine with more vectors than registers.
+
+    The others wait on the stack, where by default most of them split a cache line, and some a page.
+    """
+
+
 def _common(*kinds: Any) -> Any:
     """The one kind of vector among some types."""
     vectors = {kind for kind in kinds if isinstance(kind, VectorType)}

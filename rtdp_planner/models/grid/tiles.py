@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, subroutine
-from rtdp_planner.jit.simd import bits, count, flags_of, highest_bit, lowest_bit, prefetch
+from rtdp_planner.jit.simd import (
+    align_stack,
+    bits,
+    count,
+    flags_of,
+    highest_bit,
+    lowest_bit,
+    prefetch,
+)
 from rtdp_planner.models.grid.columns import Columns, copy_back, copy_out, lines_of, strips_around
 from rtdp_planner.models.grid.lines import Lines, Terms, back_up_line, words_of
 from rtdp_planner.models.grid.model import OPEN, GridModel, is_even
@@ -39,6 +47,7 @@ def settle(
     Returns the rows and the columns in which values moved, whether the tile has converged, and
     how many lines were backed up.
     """
+    align_stack()
     across, east, north = _flow(grid, corner)
     moved_rows = moved_columns = backups = copied = 0
     for _ in range(_VISIT_SWEEPS):
