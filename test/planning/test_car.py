@@ -14,7 +14,7 @@ from rtdp_planner.errors import GoalOccupiedError, SettingsError, StartOccupiedE
 from rtdp_planner.geometry import wrapped
 from rtdp_planner.mapping.masks import LANE_STEP
 from rtdp_planner.mdp.bellman import backup, by_actions
-from rtdp_planner.models.heading import wave
+from rtdp_planner.models.heading import values as wave_values
 from rtdp_planner.models.heading.car_motion import CAR_ACTIONS
 from rtdp_planner.models.heading.curves import EITHER, FORWARD, Car, curve_length, shortest_curve
 from rtdp_planner.models.heading.model import VALID
@@ -68,7 +68,7 @@ def assert_drivable(planner, path, start, goal=None):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_cars_bounds_hold_before_and_after_edits(seed, monkeypatch):
-    monkeypatch.setattr(wave, "_LINES_PER_CALL", 2000)
+    monkeypatch.setattr(wave_values, "_LINES_PER_CALL", 2000)
     radius = (0.15, 0.3, 0.2, 0.85)[seed % 4]
     shapes = [(24, 66)] if radius > 0.5 else [(20, 40), (40, 20), (28, 28)]
     rng, planner = drawn(seed, shapes, min_turning_radius=radius, cusp_cost=0.05 + seed % 2)

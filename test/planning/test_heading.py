@@ -23,7 +23,7 @@ from rtdp_planner.errors import (
 )
 from rtdp_planner.mdp.bellman import backup, by_actions
 from rtdp_planner.models.footprint import swept_gaps
-from rtdp_planner.models.heading import space, wave
+from rtdp_planner.models.heading import repair, space, values
 from rtdp_planner.models.heading.lattice import HEADINGS, YAWS, Lattice
 from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISHES, GOAL, VALID
 from rtdp_planner.settings.planning import SOLVERS
@@ -121,7 +121,7 @@ def check_starts(rng, planner, goal, count, **options):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bounds_hold_over_all_headings_before_and_after_edits(seed, monkeypatch):
-    monkeypatch.setattr(wave, "_LINES_PER_CALL", 2000)
+    monkeypatch.setattr(values, "_LINES_PER_CALL", 2000)
     rng, planner = drawn(seed)
     states, (goal,) = free_poses(rng, planner, 1)
     for round_ in range(4):
@@ -136,7 +136,8 @@ def test_bounds_hold_over_all_headings_before_and_after_edits(seed, monkeypatch)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
     """Against a whole-map solve from nothing, which the test above holds to the exact costs."""
-    monkeypatch.setattr(wave, "_RAISES", ((0.5, 0.3), (1.0, 1.0)))
+    monkeypatch.setattr(repair, "_REACH", 1.0)
+    monkeypatch.setattr(values, "_FIRST_LINES", 500)
     radius = (0.0, 0.3, 0.0, 0.9)[seed % 4]
     rng = np.random.default_rng(seed)
     settings = Settings(motion="heading", min_turning_radius=radius, allow_reverse=seed % 3 == 0)
@@ -154,7 +155,7 @@ def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
         fresh.plan(start, goal, whole_map=True)
         bounds, exact = (each._policy.motion.heuristic for each in (planner, fresh))
         states = np.flatnonzero(planner._policy.motion.model.words & VALID)
-        known = states[planner._policy.motion._wave.values(states) < math.inf]
+        known = states[planner._policy.motion._wave.values.stored(states) < math.inf]
         for state in [*rng.choice(states, 50).tolist(), *rng.choice(known, 150).tolist()]:
             assert bounds.lower(state) <= exact.upper(state)
             assert bounds.upper(state) >= exact.lower(state)
@@ -163,6 +164,33 @@ def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
         near = np.abs(planner._policy.motion.path(states[::37])[:, 0] - start[0]) < 2.5
         for state in rng.choice(states[::37][near], 100).tolist():
             assert bounds.lower(state) <= backup(model, lowers, state)[0] + 1e-9
+
+
+@pytest.mark.parametrize("radius", [0.0, 1.0])
+def test_repairs_stay_local_all_along_a_trip(radius):
+    settings = Settings(motion="heading", min_turning_radius=radius, footprint=CART)
+    planner, goal = Planner(OccupancyMap(np.zeros((160, 1300), np.int8), 0.05), settings), (62, 4)
+    first = planner.plan((1.0, 4.0, 0.0), goal).backups.heuristic
+    for x in (5.0, 13.0, 25.0, 29.0):
+        planner.set_obstacles([(x + 3.5, 4.0)])
+        plan = planner.plan((x, 4.0, 0.0), goal)
+        assert plan.status == "solved" and plan.backups.heuristic < first / 4
+
+
+@pytest.mark.parametrize("radius", [0.0, 1.0])
+def test_small_slices_keep_to_their_budget_and_add_up_while_the_robot_drives(radius):
+    settings = Settings(motion="heading", min_turning_radius=radius)
+    planner, goal = Planner(OccupancyMap(np.zeros((400, 600), np.int8), 0.05), settings), (28, 10)
+    solved, most = 0, 100_000
+    for x in np.arange(1.0, 15.0, 0.06):
+        if solved == 5 and not len(planner.terrain.obstacles):
+            planner.set_obstacles([(x + 4.0, y) for y in np.arange(9.7, 10.3, 0.05)])
+        plan = planner.plan((x, 10.0, 0.0), goal, max_backups=most)
+        assert plan.backups.heuristic < most + 1.5 * 32 * values._FIRST_LINES
+        solved += plan.status == "solved"
+        if solved == 6:
+            return
+    raise AssertionError(f"only {solved} plans were solved")
 
 
 def test_a_repair_near_the_robot_costs_the_same_however_far_the_goal_is():

@@ -68,11 +68,13 @@ class HeadingBounds(NamedTuple):
             return bound
         value = paged(self, self.lowers, state)
         if value == math.inf:
-            value = self.cutoff.level - from_robot(self.cutoff, row, column, False)
+            value = self.cutoff.level - from_robot(self.cutoff, row, column)
         return max(bound, value * self.lower_scale)
 
     def upper(self, state: int) -> float:
-        return paged(self, self.uppers, state) * self.upper_scale if len(self.uppers) else math.inf
+        if not len(self.uppers):
+            return 0.0 if state == self.tiling.stride - 1 else math.inf
+        return paged(self, self.uppers, state) * self.upper_scale
 
 
 @inline
@@ -90,13 +92,15 @@ def straight_line(circle: Circle, row: int, column: int) -> float:
 
 
 @inline
-def from_robot(cutoff: Cutoff, row: int, column: int, edited: bool) -> float:
-    """No move makes this grow by more than the move costs, except where the map was `edited`.
+def plane_state(cutoff: Cutoff, row: int, column: int) -> int:
+    """The 2-D wave's state for a row and column of the lattice."""
+    y, x = min(row, cutoff.last[0]) * cutoff.pitch, min(column, cutoff.last[1]) * cutoff.pitch
+    return (y + 1) * cutoff.plane.goal.stride + x + 1
 
-    There a cell that the 2-D wave did not reach may since have been freed.
-    """
-    plane, pitch = cutoff.plane, cutoff.pitch
-    y, x = min(row, cutoff.last[0]) * pitch, min(column, cutoff.last[1]) * pitch
-    around = wave_value(plane, (y + 1) * plane.goal.stride + x + 1)
-    around = 0.0 if edited and around == math.inf else least(around, plane.lower_threshold)
+
+@inline
+def from_robot(cutoff: Cutoff, row: int, column: int) -> float:
+    """No move that was open when this was measured makes it grow by more than the move costs."""
+    plane = cutoff.plane
+    around = least(wave_value(plane, plane_state(cutoff, row, column)), plane.lower_threshold)
     return most(around * (plane.lower_scale / OCTILE), straight_line(cutoff.robot, row, column))

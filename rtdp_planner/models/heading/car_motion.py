@@ -44,7 +44,7 @@ from rtdp_planner.models.heading.curves import (
 from rtdp_planner.models.heading.heading_motion import HeadingMotion
 from rtdp_planner.models.heading.lattice import YAWS
 from rtdp_planner.models.heading.model import ACTIONS, ALIVE, FINISH, FINISHES
-from rtdp_planner.models.heading.wave import Starts
+from rtdp_planner.models.heading.values import Starts
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.solvers.budget import Budget
 
@@ -87,9 +87,12 @@ class CarMotion(HeadingMotion):
         self._departure: _Departure | None = None
         self.is_undecided = False
         """Whether the time ran out before the last start had joined the lattice."""
-        self._driven = self._thorough = self._edited = False
+        self._driven = self._thorough = self._is_shut_in = False
+        self._edited: Box | None = None
+        self._enclosure: States | None = None
+        """The states near the last start, if it has no way to the goal's surroundings."""
         self._path: Floats | None = None
-        """The last one, which must be checked again if the terrain has been edited since."""
+        """The last one, which must be checked again where the terrain has been edited since."""
 
     def warm_up(self, thorough: bool) -> None:
         super().warm_up(thorough)
@@ -100,14 +103,14 @@ class CarMotion(HeadingMotion):
         )
         next(Connector(self.model, scene, pose, True, leeway).nearby())
         cost_of(scene, rows)
-        still_free(scene, smoothed(scene, rows, False))
+        still_free(scene, smoothed(scene, rows, False), self._terrain.grid.box)
         shortest_curve(pose, pose, scene.car)
         rejoined(scene, rows, (0.0, 0.0, 0.1), leeway, False)
 
     def edit(self, box: Box) -> None:
         super().edit(box)
         self._scene.refresh(self._terrain, box)
-        self._departure, self._edited = None, True
+        self._departure, self._edited = None, box.union(self._edited)
 
     def _set_goal(self, poses: Goals) -> tuple[bool, float]:
         regions = [self.region(pose) for pose in poses]
@@ -130,9 +133,14 @@ class CarMotion(HeadingMotion):
         return True, metres
 
     def try_harder(self) -> bool:
-        """Let the next `set_goal` find more ways to end, unless that has been tried."""
+        """Let the next `set_goal` find more ways to end, unless that was tried or is no use."""
         if self._thorough or sum(len(goal.targets) for goal in self._goals) > _MOST_TARGETS:
             return False
+        if self._enclosure is not None:
+            places = self._space.poses(self._enclosure) @ (1, 1j, 0)
+            gaps = np.subtract.outer(places, [complex(*goal.pose[:2]) for goal in self._goals])
+            if np.abs(gaps).min(initial=math.inf) > 2.0 * self._near:
+                return False
         self._thorough, self._surroundings = True, None
         return True
 
@@ -209,6 +217,9 @@ class CarMotion(HeadingMotion):
             return not self.is_undecided
         return super().prepare(state, budget, on_round, margin)
 
+    def reaches(self, state: int) -> bool:
+        return state != self._unreachable if state == self._end else super().reaches(state)
+
     def route(self, states: States, action: int) -> tuple[Floats, Floats, str]:
         """For the last start: the curves through some states, the smooth path, the first action."""
         assert self._departure
@@ -229,7 +240,7 @@ class CarMotion(HeadingMotion):
                 path = rest
             elif entry.action or len(states) > 1:
                 path = smoothed(scene, rows, self._settings.allow_reverse)
-        self._path, self._edited = path, False
+        self._path, self._edited = path, None
         name = entry.action
         if not name and action != NO_ACTION:
             name = self._name(action, gears_of(self.model, states)[0] == BACKWARD)
@@ -274,7 +285,7 @@ class CarMotion(HeadingMotion):
             return None
         rest, exact = found
         if exact:
-            return rest if not self._edited or still_free(scene, rest) else None
+            return rest if not self._edited or still_free(scene, rest, self._edited) else None
         ends = any(goal.within(rest[-1], self._settings) for goal in self._goals)
         return rest if ends and cost_of(scene, rest, leeway) < math.inf else None
 
@@ -296,6 +307,7 @@ class CarMotion(HeadingMotion):
     ) -> tuple[int, float, Connections]:
         """The index of the connection with the cheapest trip, its cost, and the connections."""
         own, index, cost = self._states_at(pose), 0, math.inf
+        self._is_shut_in, self._enclosure = False, None
         starts = Connections.of(own, np.zeros(len(own)), 1.0, standing(pose))
         connector = Connector(self.model, self._scene, pose, True, leeway)
         cell = int(pose[1] / self._scene.resolution), int(pose[0] / self._scene.resolution)
@@ -314,13 +326,16 @@ class CarMotion(HeadingMotion):
                 index, cost = self._best(Starts(starts.states, starts.costs, cell), budget)
                 if cost < math.inf or budget.spent():
                     break
+        if cost == math.inf and (self._is_shut_in or not len(starts.states)):
+            self._enclosure = self._space.ahead_of(starts.states)
         return index, cost, starts
 
     def _best(self, starts: Starts, budget: Budget) -> tuple[int, float]:
         if self._wave:
-            if not self._wave.covers(int(starts.states[self._wave.best(starts)[0]])):
-                self._wave.grow(starts, budget, None)
-            return self._wave.best(starts)
+            values = self._wave.values
+            if not values.covers(int(starts.states[values.best(starts)[0]])):
+                self._is_shut_in = not self._wave.grow(starts, budget)
+            return values.best(starts)
         self._space.connect(budget)
         goal, poses = pose_in(self._finishes.paths[0], -1), self._space.poses(starts.states)
         curves = (shortest_curve(pose, goal, self._scene.car) for pose in poses)

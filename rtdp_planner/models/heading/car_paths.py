@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.models.heading.collision import (
     COLUMNS,
     COST,
@@ -17,6 +18,7 @@ from rtdp_planner.models.heading.collision import (
     YAW,
     Leeway,
     Scene,
+    crosses_blocked,
     cusps,
     pose_in,
     price,
@@ -32,6 +34,9 @@ _GENTLE = 3.0
 _SHRINK = 0.6
 _GAINS = (-0.01, 0.03)
 """What a shortcut must save in each round, in metres. The first takes any that is no worse."""
+_SAME = 3e-4
+"""A curve within so many metres of a stretch's length is taken to be that stretch."""
+_COARSE = 0.4  # metres
 _REJOIN = 0.5
 """Metres from the last path within which the robot may stay with it."""
 
@@ -108,9 +113,11 @@ def rejoined(
     return rows, False
 
 
-def still_free(scene: Scene, rows: Floats) -> bool:
-    """Price a path again after an edit. It may be as near to obstacles as it was."""
-    return _still_free(scene, rows)
+def still_free(scene: Scene, rows: Floats, edited: Box) -> bool:
+    """Price a path again near an edit. It may be as near to obstacles as it was."""
+    near = edited.grown(math.ceil(scene.reach / scene.resolution) + 4)
+    inside = np.flatnonzero(near.holds(*(rows[:, 1::-1].T / scene.resolution)))
+    return not len(inside) or _still_free(scene, rows[max(inside[0] - 1, 0) : inside[-1] + 1])
 
 
 @kernel
@@ -180,8 +187,10 @@ def _replace(
     after = old[last + 1, GEAR] if last + 1 < len(old) else 0.0
     changes = cusps(old, first + 1, last, after) + (new[own, GEAR] * old[first + 1, GEAR] < 0.0)
     most = cusp * changes - gain
+    length = 0.0
     for k in range(first + 1, last + 1):
         most += old[k, COST]
+        length += math.sqrt((old[k, 0] - old[k - 1, 0]) ** 2 + (old[k, 1] - old[k - 1, 1]) ** 2)
     free = either and (changes > 0 or first == 0 or after == 0.0)
     gears, car = (
         EITHER if free else int(old[last, GEAR]),
@@ -189,7 +198,15 @@ def _replace(
     )
     if solve(pose_in(new, own), pose_in(old, last), car, gears, curve, most) >= most:
         return -1, 0.0
-    end = sample(curve, scene.step, new[: len(new) - len(old) + last + 1], own)
+    for k in range(SEGMENTS):
+        length -= abs(curve[k, 1])
+    if abs(length) < _SAME and pose_in(new, own) == pose_in(old, first):
+        return -1, 0.0
+    room = new[: len(new) - len(old) + last + 1]
+    # Most long curves meet a wall, which a few of their poses show.
+    if not leeway.inflated and crosses_blocked(scene, new, own, sample(curve, _COARSE, room, own)):
+        return -1, 0.0
+    end = sample(curve, scene.step, room, own)
     if end < 0:
         return -1, 0.0
     most -= cusp * cusps(new, own, end, after)

@@ -32,6 +32,8 @@ _ROOM = 0.15
 """Metres beyond the padding within which an obstacle adds to the cost."""
 _STEERING = 0.1
 """The cost of a radian at full lock, in metres. A radian of a wider arc costs less."""
+_STRETCH = 16
+"""So many steps of a path are first checked together."""
 _NO_LANES = np.empty((0, 0), np.uint8)
 
 
@@ -62,6 +64,8 @@ class Scene(NamedTuple):
     """The footprint, or the centre of a disc."""
     padding: float
     """The footprint's, or the disc's radius."""
+    reach: float
+    """Metres from the centre beyond which no obstacle adds to a cost."""
     outlines: Floats
     """Room for the corners at two poses."""
     clearance_weight: float
@@ -77,9 +81,8 @@ class Scene(NamedTuple):
         settings, resolution = terrain.settings, terrain.grid.resolution
         corners = np.array(settings.corners or [(0.0, 0.0)])
         padding = settings.footprint_padding if settings.corners else settings.robot_radius
-        outer = box.grown(
-            math.ceil((np.hypot(*corners.T).max() + padding + _ROOM) / resolution) + 4
-        )
+        reach = float(np.hypot(*corners.T).max()) + padding + _ROOM
+        outer = box.grown(math.ceil(reach / resolution) + 4)
         kinds = terrain.solid_kinds(outer, parts, live)
         scene = cls(
             kinds,
@@ -91,6 +94,7 @@ class Scene(NamedTuple):
             resolution,
             corners,
             padding,
+            reach,
             np.empty((2, *corners.shape)),
             settings.clearance_weight if settings.clearance_distance else 0.0,
             car_of(settings),
@@ -159,20 +163,63 @@ def _swept_gap(scene: Scene, pose: Pose, slot: int, leeway: Leeway) -> float:
     gap, least = (scene.padding + _ROOM) / scene.size, leeway.gap / scene.size
     left, right, bottom, top = extent(corners)
     first, last = int(left - gap), int(right + gap) + 1
+    cos = sin = back = front = starboard = port = 0.0
     for row in range(int(bottom - gap), int(top + gap) + 2):
-        column = first
-        while True:
-            run = int(np.int64(scene.runs[np.uint64(row), np.uint64(column)]))
-            column += run
-            if column > last:
-                break
-            if run < LONGEST_RUN:
-                if scene.kinds[row, column] >= leeway.solid:
-                    gap = min(gap, square_gap(corners, before, row, column, gap))
-                    if gap <= least:
-                        return gap * scene.size
-                column += 1
+        column = _next_edge(scene, row, first, last)
+        while column <= last:
+            if cos == sin == 0.0:
+                cos, sin = math.cos(pose[2]), math.sin(pose[2])
+                back, front, starboard, port = _hull(scene.outlines, cos, sin)
+            along, aside = cos * column + sin * row, cos * row - sin * column
+            along = max(back - along, along - front, 0.0)
+            aside = max(starboard - aside, aside - port, 0.0)
+            # Most edges are too far from the box round the sweep to need the exact gap.
+            near = gap <= 0.0 or along * along + aside * aside < (gap - 1e-9) ** 2
+            if near and scene.kinds[row, column] >= leeway.solid:
+                gap = min(gap, square_gap(corners, before, row, column, gap))
+                if gap <= least:
+                    return gap * scene.size
+            column = _next_edge(scene, row, column + 1, last)
     return gap * scene.size
+
+
+@inline
+def _next_edge(scene: Scene, row: int, column: int, last: int) -> int:
+    """The first column from this one on that has an edge, or one that is beyond `last`."""
+    run = LONGEST_RUN
+    while run == LONGEST_RUN and column <= last:
+        run = int(np.int64(scene.runs[np.uint64(row), np.uint64(column)]))
+        column += run
+    return column
+
+
+@inline
+def _hull(outlines: Floats, cos: float, sin: float) -> tuple[float, float, float, float]:
+    """The extent of both outlines along a direction and across it, and half a part more."""
+    back = starboard = math.inf
+    front = port = -math.inf
+    for slot in range(2):
+        for k in range(outlines.shape[1]):
+            x, y = outlines[slot, k, 0], outlines[slot, k, 1]
+            along, aside = cos * x + sin * y, cos * y - sin * x
+            back, front = min(back, along), max(front, along)
+            starboard, port = min(starboard, aside), max(port, aside)
+    half = 0.5 * (abs(cos) + abs(sin))
+    return back - half, front + half, starboard - half, port + half
+
+
+@inline
+def _in_the_open(scene: Scene, rows: Floats, first: int, last: int) -> bool:
+    """Whether no obstacle is near enough to matter, at any yaw, from one row to another."""
+    left, right, bottom, top = extent(rows[first : last + 1])
+    scale = 1.0 / scene.size
+    (row0, column0), reach = scene.corner, scene.reach * scale + 1.0
+    west, east = int(left * scale - reach - column0), int(right * scale + reach - column0)
+    south, north = int(bottom * scale - reach - row0), int(top * scale + reach - row0)
+    for row in range(south, north + 1):
+        if _next_edge(scene, row, west, east) <= east:
+            return False
+    return bool(scene.kinds[south, west] < SOLID)
 
 
 @inline
@@ -211,16 +258,32 @@ def price(scene: Scene, rows: Floats, first: int, last: int, leeway: Leeway, mos
         total += rows[k, COST]
         if not total < most:
             return math.inf
-    _outline(scene, pose_in(rows, first), first & 1)
-    for k in range(first + 1, last + 1):
-        gap = rows[k, GAP] = _swept_gap(scene, pose_in(rows, k), k & 1, leeway)
-        more = (
-            rows[k, COST] * scene.clearance_weight * min(1.0 - (gap - scene.padding) / _ROOM, 1.0)
-        )
-        rows[k, COST], total = rows[k, COST] + more, total + more
-        if (checks and gap <= leeway.gap) or not total < most:
-            return math.inf
+    for start in range(first, last, _STRETCH):
+        end = min(start + _STRETCH, last)
+        if _in_the_open(scene, rows, start, end):
+            rows[start + 1 : end + 1, GAP] = scene.padding + _ROOM
+            continue
+        _outline(scene, pose_in(rows, start), start & 1)
+        for k in range(start + 1, end + 1):
+            gap = rows[k, GAP] = _swept_gap(scene, pose_in(rows, k), k & 1, leeway)
+            share = min(1.0 - (gap - scene.padding) / _ROOM, 1.0)
+            more = rows[k, COST] * scene.clearance_weight * share
+            rows[k, COST], total = rows[k, COST] + more, total + more
+            if (checks and gap <= leeway.gap) or not total < most:
+                return math.inf
     return total
+
+
+@inline
+def crosses_blocked(scene: Scene, rows: Floats, first: int, last: int) -> bool:
+    """Whether the centre is off the map or in a blocked cell at a row after `first`."""
+    height, width = scene.weights.shape
+    for k in range(first + 1, last + 1):
+        x, y = rows[k, 0] / scene.resolution, rows[k, 1] / scene.resolution
+        on_map = 0.0 <= x < width and 0.0 <= y < height
+        if not on_map or scene.weights[int(y), int(x)] == math.inf:
+            return True
+    return False
 
 
 @inline

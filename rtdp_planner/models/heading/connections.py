@@ -51,6 +51,7 @@ _LOCK_STEP, _WIDE_STEP, _LOCK_TURN = 0.25, 1.0, 3.0
 """A turn at full lock may lead to the lattice every so many radians, in a thorough search or a
 quick one, and go on for so many."""
 _MOST_CUSPS = 8
+_COS, _SIN = np.cos(YAWS), np.sin(YAWS)
 
 
 class Connections(NamedTuple):
@@ -119,8 +120,8 @@ class Connector(NamedTuple):
         path, turned, step, cusps = standing(self.pose), 0.0, first, 0
         while turned < _LOCK_TURN and cusps <= _MOST_CUSPS * reverses:
             here = pose_in(path, -self.leaving)
-            ahead = gear * way * radius * step * np.sinc(step / math.tau)
-            chord = compose((0.0, 0.0, side * step / 2), (float(ahead), 0.0, side * step / 2))
+            ahead = gear * way * radius * 2.0 * math.sin(step / 2)
+            chord = compose((0.0, 0.0, side * step / 2), (ahead, 0.0, side * step / 2))
             start, end = (here, compose(here, chord))[::way]
             arc = curve_between(self.scene, start, end, gear, radius)
             if cost_of(self.scene, arc, self.leeway) < math.inf:
@@ -212,6 +213,10 @@ def _join(
             for heading in range(first, min(first + HEADINGS, headings)):
                 turn = abs(YAWS[heading] - pose[2])
                 if min(turn, abs(math.tau - turn)) * radius > longest or count == len(states):
+                    continue
+                # Nor may the pose lie inside the state's own turning circles.
+                aside = abs(_COS[heading] * north - _SIN[heading] * east)
+                if 2.0 * radius * aside - 1e-9 > squared:
                     continue
                 ends = (pose, (x, y, YAWS[heading])) if way > 0 else ((x, y, YAWS[heading]), pose)
                 if solve(ends[0], ends[1], Car(radius, 1.0, 0.0), gear, curve, longest) >= longest:

@@ -173,13 +173,14 @@ def sample(curve: Floats, step: float, rows: Floats, last: int) -> int:
         count, gear = math.ceil(abs(run) / step - _TINY), math.copysign(1.0, run)
         if last + count >= len(rows):
             return -1
-        done, along = 0, 0.0
+        done, along, spacing = 0, 0.0, run / max(count, 1)
         for k in range(first, end):
             curvature, length = curve[k, 0], curve[k, 1]
             cos, sin = math.cos(yaw), math.sin(yaw)
-            while done < count and (k == end - 1 or (done + 1) / count <= (along + length) / run):
+            most = min(int((along + length) / spacing), count) if k < end - 1 and count else count
+            while done < most:
                 done, last = done + 1, last + 1
-                pose = _driven((x, y, yaw), cos, sin, curvature, run * done / count - along)
+                pose = _driven((x, y, yaw), cos, sin, curvature, spacing * done - along)
                 rows[last, 0], rows[last, 1], rows[last, 2] = pose
                 rows[last, 3] = gear
             x, y, yaw = _driven((x, y, yaw), cos, sin, curvature, length)

@@ -7,9 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit import simd
-from rtdp_planner.jit.decorators import kernel, subroutine
+from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mdp.heap import Heap, pop, push
-from rtdp_planner.models.heading.bounds import Cutoff, from_robot
+from rtdp_planner.models.heading.bounds import (
+    Circle,
+    Cutoff,
+    from_robot,
+    plane_state,
+    straight_line,
+)
 from rtdp_planner.models.heading.model import HeadingModel
 from rtdp_planner.models.heading.pages import (
     BLANK,
@@ -22,10 +28,21 @@ from rtdp_planner.models.heading.pages import (
     writable,
 )
 from rtdp_planner.models.heading.settle import CAP, GROW, Stencil, Visit, mark_sources, settle
-from rtdp_planner.models.runs import LINE, Run, put
+from rtdp_planner.models.runs import LINE, Run, at, put
 
 _LEAD = 0.4
 """A neighbour's key is the least value that moved, plus this share of the way to it."""
+
+
+class Focus(NamedTuple):
+    """What a repair works on: the states on trips from the robot that may cost under `level`."""
+
+    level: float = math.inf
+    robot: Circle = Circle(radius=0.0)
+    travelled: float = 0.0
+    """The robot's own distance in the cutoff."""
+    reach: float = 0.0
+    """Metres from the robot within which values may pass their cutoffs."""
 
 
 class Tiles(NamedTuple):
@@ -33,40 +50,38 @@ class Tiles(NamedTuple):
 
     rows: NDArray[np.int64]
     """How many are on the map."""
-    seen: NDArray[np.uint32]
-    """By row too, as bits: the headings that have been backed up."""
-    pruned: NDArray[np.uint32]
-    """Likewise those in which a cutoff has kept a value out, or one was withdrawn."""
+    free: NDArray[np.uint32]
+    """By state of the 2-D wave: 0 if it was blocked when the cutoffs were measured."""
     lows: NDArray[np.float64]
     """The least key that it has had; infinite until it is opened."""
-    raised: NDArray[np.float64]
-    """A level of its own, which holds where it is above the cutoff's."""
+    counts: NDArray[np.int64]
+    """How many of its states have an upper value."""
     distances: NDArray[np.int64]
     cutoffs: NDArray[np.int64]
-    """These two are pages, or 0."""
+    ceilings: NDArray[np.int64]
+    """These three are pages, or 0. No value is stored or lifted above its ceiling."""
     measured: NDArray[np.bool_]
     """Whether its `distances` are those of the present cutoff."""
-    edited: NDArray[np.bool_]
-    """Whether its moves have changed since the cutoffs were measured."""
+    focused: NDArray[np.bool_]
+    """Whether its `ceilings` are those of the present level and focus."""
     capped: NDArray[np.bool_]
-    """Whether its lower values come from its present values and cutoffs."""
+    """Whether it has lower values. If not, they are its cutoffs."""
+    valued: NDArray[np.bool_]
+    """Whether its lower values will start from its upper ones."""
 
     @classmethod
-    def of(cls, tiling: Tiling, height: int) -> "Tiles":
+    def of(cls, tiling: Tiling, height: int, free: NDArray[np.uint32]) -> "Tiles":
         """`height` is the lattice's."""
         count, border = tiling.height * tiling.width, tiling.border
         rows = np.zeros((tiling.width, tiling.height), np.int64)
         rows[border:-border, border:-border] = LINE
         rows[border:-border, -border - 1] -= -height % LINE
-        seen, pruned = np.zeros((2, count, LINE), np.uint32)
-        distances, cutoffs = np.zeros((2, count), np.int64)
-        lows, raised, flags = np.full(count, math.inf), np.zeros(count), np.zeros((3, count), bool)
-        return cls(rows.ravel(), seen, pruned, lows, raised, distances, cutoffs, *flags)
+        numbers, flags = np.zeros((4, count), np.int64), np.zeros((4, count), bool)
+        return cls(rows.ravel(), free, np.full(count, math.inf), *numbers, *flags)
 
     def clear(self) -> None:
-        opened = np.flatnonzero(self.lows < math.inf)
-        self.seen[opened], self.pruned[opened], self.lows[opened] = 0, 0, math.inf
-        for each in self[4:]:
+        self.lows.fill(math.inf)
+        for each in self[3:]:
             each.fill(0)
 
 
@@ -76,13 +91,15 @@ class Front(NamedTuple):
     keys: NDArray[np.float64]
     dirty: NDArray[np.uint32]
     """By tile and row, as bits: the headings to back up."""
+    held: NDArray[np.uint32]
+    """Likewise those in which a ceiling has held a value back, or one was withdrawn."""
     visited: NDArray[np.bool_]
     heap: Heap
 
     @classmethod
     def of(cls, count: int) -> "Front":
-        dirty, visited = np.zeros((count, LINE), np.uint32), np.zeros(count, bool)
-        return cls(np.full(count, math.inf), dirty, visited, Heap.of(count))
+        (dirty, held), visited = np.zeros((2, count, LINE), np.uint32), np.zeros(count, bool)
+        return cls(np.full(count, math.inf), dirty, held, visited, Heap.of(count))
 
     def schedule(self, tiles: Tiles, which: NDArray[np.int64], rows: Any) -> None:
         self.dirty[which] |= rows
@@ -91,6 +108,7 @@ class Front(NamedTuple):
     def clear(self) -> None:
         self.dirty[self.keys < math.inf] = 0
         self.keys.fill(math.inf)
+        self.held.fill(0)
         self.visited.fill(False)
 
 
@@ -109,6 +127,7 @@ def seed(
         uppers.pool[writable(uppers, entry) + slot] = values[index]
         tile, heading = divmod(entry, stencil.tiling.headings)
         tiles.lows[tile], line = 0.0, tile * LINE + slot // LINE
+        tiles.counts[tile] += 1
         mark_sources(stencil, front.dirty.reshape(-1), line, heading, 1 << slot % LINE)
         _schedule_around(stencil.tiling, tiles, front, tile, values[index], 0.0)
 
@@ -120,45 +139,43 @@ def advance(
     uppers: Pages,
     lowers: Pages,
     cutoff: Cutoff,
+    focus: Focus,
     tiles: Tiles,
     front: Front,
     task: int,
     backup_budget: int,
-) -> tuple[bool, int, int]:
+) -> tuple[bool, int]:
     """Settle pending tiles in order of value.
 
-    Returns whether all have converged, how many lines were backed up, and how many more states
-    have a value.
+    Returns whether all have converged, and how many lines were backed up.
     """
-    tiling, heap, backups, gained = stencil.tiling, front.heap, 0, 0
-    dirty, seen, pruned = front.dirty.reshape(-1), tiles.seen.reshape(-1), tiles.pruned.reshape(-1)
+    tiling, heap, backups = stencil.tiling, front.heap, 0
+    dirty, held, border = front.dirty.reshape(-1), front.held.reshape(-1), tiling.border
     for tile, key in enumerate(front.keys):
         if key < math.inf:
             push(heap, tile, key)
     while heap.items[0] and backups < backup_budget:
         tile = pop(heap)
-        key, level = front.keys[tile], max(cutoff.level, tiles.raised[tile])
+        key = front.keys[tile]
         _measure(tiling, uppers, cutoff, tiles, tile)
-        if task == CAP:
-            for up in range(-tiling.border, tiling.border + 1):
-                for right in range(-tiling.border, tiling.border + 1):
-                    other = tile + right * tiling.height + up
-                    if tiles.rows[other] and not tiles.capped[other]:
-                        _cap(stencil, (uppers, lowers), cutoff, tiles, dirty, other)
-        rows, distances = tiles.rows[tile], tiles.distances[tile]
-        visit = Visit(tile, rows, dirty, seen, pruned, distances, level, task)
-        lines, more, lowest = settle(model, stencil, lowers if task == CAP else uppers, visit)
-        backups, gained = backups + lines + 1, gained + more
+        _focus(tiling, uppers, cutoff.level, focus, tiles, tile)
+        for up in range(-border, border + 1 if task >= CAP else -border):
+            for right in range(-border, border + 1):
+                other = tile + right * tiling.height + up
+                if tiles.rows[other] and not tiles.capped[other]:
+                    backups += _cap(stencil, (uppers, lowers), cutoff, tiles, dirty, other)
+        visit = Visit(tile, tiles.rows[tile], dirty, held, tiles.ceilings[tile], task)
+        lines, more, lowest = settle(model, stencil, lowers if task >= CAP else uppers, visit)
+        backups, tiles.counts[tile] = backups + lines + 1, tiles.counts[tile] + more
         front.keys[tile], front.visited[tile] = math.inf, True
-        if task == GROW or tiles.lows[tile] == math.inf:
+        if task == GROW:
             tiles.lows[tile] = min(tiles.lows[tile], key)
-        tiles.capped[tile] &= task == CAP or lowest > LARGEST
         key = lowest if lowest < LARGEST else key
         _schedule_around(tiling, tiles, front, tile, key, _LEAD * LINE * cutoff.robot.step)
     converged = not heap.items[0]
     while heap.items[0]:
         pop(heap)
-    return converged, backups, gained
+    return converged, backups
 
 
 @subroutine
@@ -168,11 +185,20 @@ def _schedule_around(
     """Schedule a tile, and those that a move can join to it, if they have dirty lines."""
     for right in range(-tiling.border, tiling.border + 1):
         for up in range(-tiling.border, tiling.border + 1):
-            other, further = tile + right * tiling.height + up, key + side * math.hypot(up, right)
+            other = tile + right * tiling.height + up
+            further = key + side * math.sqrt(up * up + right * right)
             dirty = simd.bits(simd.load(front.dirty.reshape(-1), other * LINE) != 0)
             if dirty & (1 << tiles.rows[other]) - 1 and further < front.keys[other]:
                 front.keys[other] = further
                 push(front.heap, other, further)
+
+
+@inline
+def distance(cutoff: Cutoff, tiles: Tiles, row: int, column: int) -> float:
+    """From the robot. An edit may free a blocked cell, so it must not get a low cutoff."""
+    if tiles.free[plane_state(cutoff, row, column)]:
+        return from_robot(cutoff, row, column)
+    return straight_line(cutoff.robot, row, column)
 
 
 @subroutine
@@ -182,8 +208,25 @@ def _measure(tiling: Tiling, pages: Pages, cutoff: Cutoff, tiles: Tiles, tile: i
         for y in range(LINE):
             distances = Run(pages.pool, page + y * LINE)
             for x in range(LINE):
-                put(distances, x, from_robot(cutoff, top + y, left + x, tiles.edited[tile]))
+                put(distances, x, distance(cutoff, tiles, top + y, left + x))
         tiles.measured[tile] = True
+
+
+@inline
+def _focus(
+    tiling: Tiling, pages: Pages, level: float, focus: Focus, tiles: Tiles, tile: int
+) -> None:
+    if not tiles.focused[tile]:
+        (top, left), page = corner(tiling, tile), reserved(pages, tiles.ceilings, tile)
+        for y in range(LINE):
+            distances = Run(pages.pool, tiles.distances[tile] + y * LINE)
+            ceilings = Run(pages.pool, page + y * LINE)
+            for x in range(LINE):
+                measured, away = at(distances, x), straight_line(focus.robot, top + y, left + x)
+                ceiling = focus.level - simd.most(away, measured - focus.travelled)
+                cutoff = math.inf if away < focus.reach else level - measured
+                put(ceilings, x, simd.least(ceiling, cutoff))
+        tiles.focused[tile] = True
 
 
 @subroutine
@@ -194,29 +237,29 @@ def _cap(
     tiles: Tiles,
     dirty: NDArray[np.uint32],
     tile: int,
-) -> None:
-    """Start a tile's lower values at its values or its cutoffs, whichever are less.
+) -> int:
+    """Start a tile's lower values at its cutoffs, or if it is `valued`, at any lesser values.
 
-    The lines that lead to one that this lowers become dirty.
+    The lines that lead to those become dirty. Returns the work, in backups of a line.
     """
-    (uppers, lowers), headings = both, stencil.tiling.headings
+    (uppers, lowers), headings, lines = both, stencil.tiling.headings, 0
     _measure(stencil.tiling, uppers, cutoff, tiles, tile)
     pool, cutoffs = uppers.pool, reserved(uppers, tiles.cutoffs, tile)
-    tiles.capped[tile], level = True, max(cutoff.level, tiles.raised[tile])
     for first in range(0, LINE * LINE, LINE):
         distances = simd.load(pool, tiles.distances[tile] + first)
-        simd.store(pool, cutoffs + first, simd.most(level - distances, 0.0))
+        simd.store(pool, cutoffs + first, simd.most(cutoff.level - distances, 0.0))
     for heading in range(headings):
         entry = tile * headings + heading
-        values, old = uppers.directory[entry], lowers.directory[entry]
-        old, lowers.directory[entry] = cutoffs if old == BLANK else old, cutoffs
-        if values == BLANK:
+        values, lowers.directory[entry] = uppers.directory[entry], cutoffs
+        if values == BLANK or not tiles.valued[tile]:
             continue
         page = lowers.directory[entry] = reserved(lowers, lowers.owned, entry)
         for row in range(LINE):
-            first = row * LINE
-            new = simd.least(simd.load(pool, values + first), simd.load(pool, cutoffs + first))
-            fallen = simd.bits(new < simd.load(pool, old + first))
-            simd.store(pool, page + first, new)
+            first, lines = row * LINE, lines + 1
+            value, price = simd.load(pool, values + first), simd.load(pool, cutoffs + first)
+            simd.store(pool, page + first, simd.least(value, price))
+            fallen = simd.bits(value < price)
             if fallen:
                 mark_sources(stencil, dirty, tile * LINE + row, heading, fallen)
+    tiles.capped[tile], tiles.valued[tile] = True, False
+    return lines // 2

@@ -36,7 +36,8 @@ from rtdp_planner.models.heading.model import (
 )
 from rtdp_planner.models.heading.pages import Tiling
 from rtdp_planner.models.heading.space import HeadingSpace
-from rtdp_planner.models.heading.wave import HeadingWave, Starts
+from rtdp_planner.models.heading.values import Starts
+from rtdp_planner.models.heading.wave import HeadingWave
 from rtdp_planner.models.motion import Entry, Outcome, States
 from rtdp_planner.models.timing import Timing
 from rtdp_planner.solvers.budget import Budget
@@ -60,7 +61,7 @@ class HeadingMotion:
         self.model = self._space.model
         self._blank = HeadingBounds(Tiling.of(self.model))
         uses_wave = self._settings.heuristic == "wave"
-        self._wave = HeadingWave(self._space, terrain, self._blank) if uses_wave else None
+        self._wave = HeadingWave(self._space, terrain) if uses_wave else None
         self._unreachable: int | None = None
         self._poses: Goals = ()
         self._surroundings: Box | None = None
@@ -68,7 +69,7 @@ class HeadingMotion:
 
     @property
     def heuristic(self) -> HeadingBounds:
-        return self._wave.bounds if self._wave else self._blank
+        return self._wave.values.bounds if self._wave else self._blank
 
     @property
     def backups(self) -> int:
@@ -76,7 +77,7 @@ class HeadingMotion:
 
     @property
     def touched(self) -> int:
-        return self._wave.touched if self._wave else 0
+        return int(self._wave.values.tiles.counts.sum()) if self._wave else 0
 
     def warm_up(self, thorough: bool) -> None:
         self._space.trapped(np.zeros(1, np.int64))
@@ -86,11 +87,11 @@ class HeadingMotion:
             self._wave.warm_up(thorough)
 
     def edit(self, box: Box) -> None:
-        changed, self._unreachable = self._space.refresh(box), None
+        lines, self._unreachable = self._space.refresh(box), None
         if self._surroundings and self._surroundings.overlap(box):
             self._surroundings = None
         if self._wave:
-            self._wave.repair(box, changed)
+            self._wave.edit(box, *lines)
 
     def set_goal(self, *poses: Endpoint) -> bool:
         if poses == self._poses and self._surroundings:
@@ -199,7 +200,7 @@ class HeadingMotion:
         # Only the wave under trials does without the list of all states.
         listed = not self._wave or self._settings.solver not in ("auto", *TRIAL_SOLVERS)
         wave, hopeless = self._wave, state is not None and state == self._unreachable
-        if wave and not (hopeless or wave.covers(state)):
+        if wave and not (hopeless or wave.values.covers(state)):
             starts = (
                 None
                 if state is None
@@ -207,7 +208,7 @@ class HeadingMotion:
             )
             if not wave.grow(starts, budget, on_round):
                 self._unreachable = state
-            elif not wave.covers(state):
+            elif not wave.values.covers(state):
                 return False
         return not listed or self._space.connect(budget)
 
@@ -229,7 +230,9 @@ class HeadingMotion:
         return sum(int(np.count_nonzero(row & VALID)) for row in rows)
 
     def estimate(self, state: int) -> float:
-        return float(self._wave.values(np.array([state]))[0]) if self._wave else math.inf
+        if not self._wave or self._wave.values.is_stale:
+            return math.inf
+        return float(self._wave.values.stored(np.array([state]))[0])
 
     def path(self, states: States) -> NDArray[np.float64]:
         grid, yaws = self._terrain.grid, YAWS[place(self.model, states)[1]]
@@ -249,7 +252,7 @@ class HeadingMotion:
         rows, columns = self._nearest(
             np.arange(box.row0, box.row1), np.arange(box.column0, box.column1)
         )
-        image = self._wave.image(Box.around(rows, columns))
+        image = self._wave.values.image(Box.around(rows, columns))
         return image if image.shape == box.shape else image[rows - rows[0]][:, columns - columns[0]]
 
     def cell_states(self, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> States:

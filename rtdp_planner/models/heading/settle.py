@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rtdp_planner.jit.decorators import inline, subroutine
 from rtdp_planner.jit.simd import (
     Vector,
+    align_stack,
     bits,
     converted,
     count,
@@ -16,6 +17,7 @@ from rtdp_planner.jit.simd import (
     least,
     load,
     lowest_bit,
+    prefetch,
     smallest,
     store,
     where,
@@ -27,15 +29,25 @@ from rtdp_planner.models.heading.lattice import (
     CREEP,
     MOVES,
     REVERSE,
+    TURN_LEFT,
+    TURN_RIGHT,
     VEER_LEFT,
     VEER_RIGHT,
 )
-from rtdp_planner.models.heading.model import FINISHES, GOAL, HeadingModel
-from rtdp_planner.models.heading.pages import LARGEST, UNKNOWN, Pages, Tiling, corner, writable
+from rtdp_planner.models.heading.model import FINISHES, GOAL, VALID, HeadingModel
+from rtdp_planner.models.heading.pages import (
+    BLANK,
+    LARGEST,
+    UNKNOWN,
+    Pages,
+    Tiling,
+    corner,
+    writable,
+)
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at
 
-GROW, CAP, RISE = range(3)
-"""What the wave does: lower values; the same with unknowns at their cutoff; or withdraw them."""
+GROW, RISE, CAP, LIFT = range(4)
+"""What the wave does: upper values fall or are withdrawn, and lower values fall or rise."""
 
 _FAST = (1 << CREEP) - 1
 """The moves that fast actions can come out as."""
@@ -85,11 +97,9 @@ class Visit(NamedTuple):
     tile: int
     rows: int
     dirty: NDArray[np.uint32]
-    seen: NDArray[np.uint32]
-    pruned: NDArray[np.uint32]
-    distances: int
-    """The page of its cells' distances from the robot."""
-    level: float
+    held: NDArray[np.uint32]
+    ceilings: int
+    """A page."""
     task: int
 
 
@@ -99,9 +109,9 @@ def settle(
 ) -> tuple[int, int, float]:
     """Back up a tile's dirty lines, each after the rows that it drives toward.
 
-    Returns how many were backed up, how many more states have a value, and the least that moved
-    under its cutoff.
+    Returns how many were backed up, how many more states have a value, and the least that moved.
     """
+    align_stack()
     (top, left), headings = corner(stencil.tiling, visit.tile), stencil.tiling.headings
     lowest, backups, gained = filled(UNKNOWN, load(pages.pool, 0)), 0, 0
     for southward in range(2):
@@ -117,35 +127,46 @@ def settle(
             slip = filled(model.slip, lowest)
             if len(stencil.slips):
                 slip = converted(load(stencil.slips, cell), lowest)
-            cutoff = visit.level - load(pages.pool, visit.distances + row * LINE)
-            visit.seen[line] |= due
+            ceiling = load(pages.pool, visit.ceilings + row * LINE)
+            onward = min(max(row + (2 if southward else -2), 0), visit.rows - 1) - row
+            ahead = onward * headings * model.stride
+            prefetch(stencil.weights, cell + onward * model.stride)
+            prefetch(stencil.weights, cell + onward * model.stride + LINE - 1)
             while due:
                 heading = lowest_bit(due)
                 due, entry = due & due - 1, visit.tile * headings + heading
                 visit.dirty[line] &= ~(1 << heading)
-                words = load(model.words, ((top + row) * headings + heading) * model.stride + left)
-                if not bits(words & (1 << MOVES) - 1 != 0) and visit.task != RISE:
+                state = ((top + row) * headings + heading) * model.stride + left
+                words, page = load(model.words, state), pages.directory[np.uint64(entry)]
+                prefetch(model.words, state + ahead)
+                if visit.task == RISE:
+                    if page == BLANK:
+                        continue
+                elif not bits(words & VALID != 0):
                     continue
-                page, backups = pages.directory[np.uint64(entry)], backups + 1
-                value = load(pages.pool, page + row * LINE)
+                value, backups = load(pages.pool, page + row * LINE), backups + 1
                 best = _back_up(stencil, pages, (entry, heading, row), words, weight, slip)
                 best = where(words & (GOAL | FINISHES) != 0, value, best)
-                if visit.task == RISE:
+                fall = weight * stencil.costs[np.uint64(heading * _COSTS + 2 * MOVES + 1)]
+                if visit.task == GROW:
+                    moves = (best + fall < value) & (best < LARGEST)
+                    held, moves = bits(moves & (best >= ceiling)), moves & (best < ceiling)
+                    gained += count(moves & (value > LARGEST))
+                elif visit.task == CAP:
+                    moves, held = best + fall < value, 0
+                elif visit.task == RISE:
                     moves, best = (best > value) & (value < LARGEST), filled(UNKNOWN, value)
-                    gained, pruned = gained - count(moves), bits(moves)
+                    held, gained = bits(moves), gained - count(moves)
                 else:
-                    fall = weight * stencil.costs[np.uint64(heading * _COSTS + 2 * MOVES + 1)]
-                    moves, pruned = (best + fall < value) & (best < LARGEST), 0
-                    if visit.task == GROW:
-                        pruned, moves = bits(moves & (best >= cutoff)), moves & (best < cutoff)
-                        gained += count(moves & (value > LARGEST))
-                visit.pruned[line] |= (pruned != 0) << heading
+                    moves = (best > value + fall) & (words & VALID != 0)
+                    held, best = bits(moves & (best > ceiling)), least(best, ceiling)
+                    moves = moves & (best > value + fall)
+                visit.held[line] |= (held != 0) << heading
                 if bits(moves):
                     if page != pages.owned[np.uint64(entry)]:
                         page = writable(pages, entry)
                     store(pages.pool, page + row * LINE, where(moves, best, value))
-                    lesser = least(best, value)
-                    lowest = where(moves & (lesser < cutoff), least(lowest, lesser), lowest)
+                    lowest = where(moves, least(lowest, best, value), lowest)
                     mark_sources(stencil, visit.dirty, number, heading, bits(moves))
     return backups, gained, np.float64(smallest(lowest))
 
@@ -158,10 +179,11 @@ def mark_sources(
     for move in range(MOVES):
         if move < REVERSE or stencil.moves > REVERSE:
             table = Run(stencil.sources, (heading * MOVES + move) * 4)
-            west = line + at(table, 0)
-            dirty[np.uint64(west)] |= at(table, 3) if columns & at(table, 1) else 0
+            west, bit = line + at(table, 0), at(table, 3)
+            # Negating any columns sets all the higher bits, which spares a branch that would miss.
+            dirty[np.uint64(west)] |= bit & -(columns & at(table, 1)) >> LINE
             east = np.uint64(west + stencil.tiling.height * LINE)
-            dirty[east] |= at(table, 3) if columns & at(table, 2) else 0
+            dirty[east] |= bit & -(columns & at(table, 2)) >> LINE
 
 
 @inline
@@ -178,9 +200,11 @@ def _move(
     entry += at(lead, 0) + (row >> _SHIFT) * tiling.headings
     # The ends of a line's moves lie in two pages, side by side.
     first, beside = (row & _LAST) * LINE + at(lead, 2), entry + tiling.height * tiling.headings
-    west = load(pages.pool, pages.directory[np.uint64(entry)] + first)
-    east = load(pages.pool, pages.directory[np.uint64(beside)] + first - LINE)
-    end, is_open = where(flags_of(at(lead, 3)), west, east), words & 1 << move != 0
+    end = load(pages.pool, pages.directory[np.uint64(entry)] + first)
+    if move < TURN_LEFT or at(lead, 2):
+        east = load(pages.pool, pages.directory[np.uint64(beside)] + first - LINE)
+        end = where(flags_of(at(lead, 3)), end, east)
+    is_open = words & 1 << move != 0
     slowly = where(is_open, end + weight * at(costs, MOVES + move), UNKNOWN)
     return slowly, weight * at(costs, move) + where(is_open, end, at(costs, 2 * MOVES)), is_open
 
@@ -201,9 +225,11 @@ def _back_up(
     veer_left = _move(stencil, pages, line, VEER_LEFT, words, weight)
     veer_right = _move(stencil, pages, line, VEER_RIGHT, words, weight)
     best = least(on[0], arc_left[0], arc_right[0], veer_left[0], veer_right[0])
-    for move in range(CREEP, MOVES):
-        if move < REVERSE or stencil.moves > REVERSE:
-            best = least(best, _move(stencil, pages, line, move, words, weight)[0])
+    creep = _move(stencil, pages, line, CREEP, words, weight)[0]
+    turn_left = _move(stencil, pages, line, TURN_LEFT, words, weight)[0]
+    best = least(best, creep, turn_left, _move(stencil, pages, line, TURN_RIGHT, words, weight)[0])
+    if stencil.moves > REVERSE:
+        best = least(best, _move(stencil, pages, line, REVERSE, words, weight)[0])
 
     hit, half, quarter = 1.0 - slip, 0.5 * slip, 0.25 * slip
     aside = (arc_left[1] + arc_right[1]) + (veer_left[1] + veer_right[1])

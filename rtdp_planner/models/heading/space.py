@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.errors import MapError
 from rtdp_planner.jit.decorators import kernel
-from rtdp_planner.jit.simd import aligned
+from rtdp_planner.jit.simd import aligned, bits, filled, flags_of, load, store, where
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
@@ -25,7 +25,7 @@ from rtdp_planner.models.heading.model import (
 )
 from rtdp_planner.models.heading.sweeps import LONGEST_RUN, Sweeps
 from rtdp_planner.models.motion import States
-from rtdp_planner.models.runs import LINE, Run, at, put
+from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at, put
 from rtdp_planner.solvers.budget import Budget
 
 MAX_CELLS = 30_000_000
@@ -33,7 +33,7 @@ MAX_CELLS = 30_000_000
 
 NO_STATES: States = np.empty(0, np.int64)
 
-_STRIP_CELLS = 1 << 14
+_STRIP_ROWS = 4 * LINE
 _TRAP_STATES, _FEW_STATES = 20_000, 500
 _BACKUPS_PER_CALL = 32_768
 
@@ -73,6 +73,7 @@ class HeadingSpace:
         # The search from the goal: its queue, and how much of that is done and is filled.
         self._queue, self._head, self._count = self.goals, 0, 0
         self._kinds = terrain.kind.copy()
+        self._changes = np.zeros((shape[0], shape[1] // LINE), np.uint32)
         self._build(self.box)
 
     def state(self, row: Any, heading: Any, column: Any) -> Any:
@@ -108,8 +109,11 @@ class HeadingSpace:
         words = self.model.words.reshape(-1, self.headings, self.model.stride)
         return words[box.slices[0], :, box.slices[1]] & VALID != 0
 
-    def refresh(self, changed: Box) -> Box:
-        """Take in a change to the terrain. Returns the box of the lattice that may have changed."""
+    def refresh(self, changed: Box) -> tuple[States, NDArray[np.uint32]]:
+        """Take in a change to the terrain.
+
+        Returns the lines that changed: the first state of each, and its headings as bits.
+        """
         terrain, sweeps, box = self._terrain, self.sweeps, changed.grown(self.sweeps.reach)
         old, new = self._kinds[changed.slices], terrain.kind[changed.slices]
         if sweeps.parts == 1 and terrain.lanes is None:
@@ -119,19 +123,31 @@ class HeadingSpace:
                 if differs := Box.of(flags):
                     box = box.union(differs.moved(changed.row0, changed.column0).grown(reach))
         old[...] = new
-        return self._build(self.within(box.grown(self.pitch - 1)).overlap(self.box) or self.box)
+        self._changes.fill(0)
+        self._build(self.within(box.grown(self.pitch - 1)).overlap(self.box) or self.box)
+        rows, lines = np.nonzero(self._changes)
+        return self.state(rows, 0, lines * LINE), self._changes[rows, lines]
 
-    def _build(self, box: Box) -> Box:
-        terrain, model, reach = self._terrain, self.model, self.sweeps.reach // self.pitch
-        for strip in box.strips(_STRIP_CELLS, 2 * reach):
-            spare = np.empty(strip.shape[0] * (strip.shape[1] + 2 * reach), np.uint8)
-            first = self.state(strip.row0, 0, strip.column0)
-            _open_moves(model, self._layers(strip.grown(reach)), self.sweeps.spans, first, spare)
+    def _build(self, box: Box) -> None:
+        terrain, model, sweeps = self._terrain, self.model, self.sweeps
+        reach, west = sweeps.reach // self.pitch, box.column0 // LINE * LINE
+        whole = box._replace(column0=west, column1=-(-box.column1 // LINE) * LINE)
+        for top in range(box.row0, box.row1, _STRIP_ROWS):
+            strip = whole._replace(row0=top, row1=min(top + _STRIP_ROWS, box.row1))
+            layers = self._layers(strip.grown(reach))
+            size = (layers.shape[2] // LINE + 2) * len(sweeps.tests) * layers.shape[1]
+            spare = np.empty(size + len(sweeps.spans) + (MOVES + 2) * LINE, np.uint32)
+            corner = int(top), int(west), reach
+            tables = sweeps.tests, sweeps.spans, sweeps.ends
+            _open_moves(model, layers, *tables, corner, spare, self._changes)
         for own, given in ((model.weights, terrain.weight), (model.slips, terrain.slip)):
             if given is not None:
-                own[box.slices] = given[:: self.pitch, :: self.pitch][box.slices]
+                new = given[:: self.pitch, :: self.pitch][box.slices]
+                firsts = np.maximum(np.arange(west, box.column1, LINE) - box.column0, 0)
+                differs = np.logical_or.reduceat(own[box.slices] != new, firsts, axis=1)
+                lines = self._changes[box.slices[0], west // LINE : whole.column1 // LINE]
+                own[box.slices], lines[differs] = new, (1 << self.headings) - 1
         self.set_goal(self.goals, self.finishes)
-        return box
 
     def set_goal(self, goals: States, finishes: States = NO_STATES) -> None:
         """Make these states, and no others, end the trip or have a curve to its end."""
@@ -175,9 +191,13 @@ class HeadingSpace:
         """Whether no more than `count` states have a way to the goal. The work follows `count`."""
         return self.connect(Budget(), count) and self._count <= count
 
+    def ahead_of(self, starts: States) -> States:
+        """The first states that can be reached from these."""
+        return self._look(starts, _TRAP_STATES, False)
+
     def trapped(self, starts: States) -> bool:
         """Whether a quick look shows that the robot can reach few states, and no goal."""
-        found = self._look(starts, _TRAP_STATES, False)
+        found = self.ahead_of(starts)
         return len(found) < _TRAP_STATES and not (self.model.words[found] & (GOAL | FINISHES)).any()
 
     def cut_off(self, ends: States) -> bool:
@@ -217,29 +237,57 @@ class HeadingSpace:
 def _open_moves(
     model: HeadingModel,
     layers: NDArray[np.uint8],
+    tests: NDArray[np.int64],
     spans: NDArray[np.int64],
-    first: int,
-    clear: NDArray[np.uint8],
+    ends: NDArray[np.int64],
+    corner: tuple[int, int, int],
+    clear: NDArray[np.uint32],
+    changes: NDArray[np.uint32],
 ) -> None:
-    """Write the words of the box that starts at state `first`, and that `layers` surround."""
-    _, height, width = layers.shape
-    rows, runs = len(clear) // width, layers.reshape(-1)
-    reach, headings = (height - rows) // 2, len(model.lattice.steps)
+    """Write the words of a box of whole lines, which `layers` surround, and note the `changes`.
+
+    Each test is first made of every cell, as one bit. A vector then holds a square of states.
+    `corner` is the box's first row and column, and how far the layers go beyond it.
+    """
+    (_, height, width), runs = layers.shape, layers.reshape(-1)
+    reach, headings, plane = corner[2], len(model.lattice.steps), len(tests) * height
+    for line in range(-(-width // LINE)):
+        for test in range(len(tests)):
+            first = tests[test, 0] * height * width + min(line * LINE, width - LINE)
+            length, surplus = tests[test, 1], max((line + 1) * LINE - width, 0)
+            for row in range(height):
+                passed = bits(load(runs, first + row * width) >= length)
+                clear[np.uint64(line * plane + test * height + row)] = passed >> surplus
+    # The end of `clear` holds each span's place and shift, and then a square for each move.
+    squares = len(clear) - (MOVES + 1) * LINE
+    places = Run(clear, squares - len(spans))
     for index in range(len(spans)):
-        heading, move, layer, up, right, length = spans[index]
-        if index == 0 or spans[index - 1, 1] != move:
-            clear[:] = 1
-        # One long loop for all rows, margins and all, is quicker than a short one for each.
-        run = Run(runs, (layer * height + reach + up) * width + reach + right)
-        for x in range(len(clear) - 2 * reach):
-            clear[x] &= at(run, x) >= np.uint8(length)
-        if index == len(spans) - 1 or spans[index + 1, 1] != move:
-            bit, kept = np.uint16(1 << move), np.uint16((1 << move) - 1)
-            for row in range(rows):
-                words = Run(model.words, first + (row * headings + heading) * model.stride)
-                flags = Run(clear, row * width)
-                for x in range(width - 2 * reach):
-                    put(words, x, at(words, x) & kept | (bit if at(flags, x) else 0))
+        west, shift = divmod(reach + spans[index, 2], LINE)
+        first = west * plane + spans[index, 0] * height + reach + spans[index, 1]
+        put(places, index, first * LINE + shift)
+    for line in range((width - 2 * reach) // LINE):
+        for top in range(0, height - 2 * reach, LINE):
+            for heading in range(headings):
+                for move in range(MOVES + 1):
+                    key = heading * (MOVES + 1) + move
+                    first, last = ends[key], ends[key + 1]
+                    square = filled(ALL_LINES * (last > first), load(clear, 0))
+                    for index in range(first, last):
+                        west, shift = divmod(np.int64(at(places, index)), LINE)
+                        west += line * plane + top
+                        east = load(clear, west + plane) << 1 << LINE - 1 - shift
+                        square = square & (load(clear, west) >> shift | east)
+                    store(clear, squares + move * LINE, square)
+                for y in range(min(LINE, height - 2 * reach - top)):
+                    row, column = corner[0] + top + y, corner[1] + line * LINE
+                    state = (row * headings + heading) * model.stride + column
+                    old = load(model.words, state)
+                    new = old & 0x10000 - 2 * VALID
+                    for move in range(MOVES + 1):
+                        opens = flags_of(clear[np.uint64(squares + move * LINE + y)])
+                        new = where(opens, new | 1 << move, new)
+                    store(model.words, state, new)
+                    changes[row, column // LINE] |= (bits(new != old) != 0) << heading
 
 
 @kernel

@@ -54,10 +54,15 @@ class Sweeps:
         """The body is checked against so many parts of a cell's side."""
         self._lanes = len(STEPS) * (terrain.lanes is not None)
         self._gaps: dict[tuple[int, int], NDArray[np.float64]] = {}
-        self.spans = np.array(
-            [(*key, *span) for key in self._lines for span in self._spans(*key)], np.int64
-        )
-        """Rows of heading, move, layer, row, column and length, sorted by the first two."""
+        spans = np.array([(*key, *span) for key in self._lines for span in self._spans(*key)])
+        codes, tests = np.unique(spans[:, 2] << 8 | spans[:, 5], return_inverse=True)
+        self.tests = np.column_stack(np.divmod(codes, 1 << 8))
+        """Rows of a layer, and a length that must be clear in it."""
+        self.spans = np.column_stack([tests, spans[:, 3:5]])
+        """Rows of test, row and column."""
+        moves = np.arange(len(lattice.steps) * (MOVES + 1) + 1)
+        self.ends = (spans[:, :2] @ (MOVES + 1, 1)).searchsorted(moves)
+        """By heading and move, where its spans begin. A move that the robot lacks has none."""
 
     def gaps(self, heading: int, move: int) -> NDArray[np.float64]:
         """How near, in cells, the footprint comes to each part of a cell within `reach`."""
