@@ -3,7 +3,7 @@
 import logging
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,12 +22,15 @@ from rtdp_planner.mapping.occupancy import (
     checked_cells,
 )
 from rtdp_planner.mapping.resample import VALUES, Layer, cover, look_up, resample
-from rtdp_planner.mapping.site import site_of
+from rtdp_planner.mapping.site import Site, site_of
 from rtdp_planner.mapping.snapshot import Snapshots
 from rtdp_planner.mapping.static import StaticMap
 from rtdp_planner.settings.planning import Settings
 
-__all__ = ["Kind", "Terrain"]
+__all__ = ["Files", "Kind", "Terrain"]
+
+Files = Mapping[tuple[str, str], Any]
+"""The site and the masks that have been read, each by its parameter's name and its path."""
 
 # Windows of about this many cells are painted at a time, so that scratch arrays stay in cache.
 _WINDOW_CELLS = 1 << 17
@@ -65,34 +68,37 @@ class Terrain:
     _zones: Layer | None
     """The keepout mask on the map's own cells, where those are finer than the planning grid's."""
 
-    def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
+    def __init__(self, grid: OccupancyMap, settings: Settings, files: Files | None = None) -> None:
+        """What is in `files` is not read again."""
         _check_type(grid)
         self.settings = settings
-        self.site = site_of(settings)
-        self._painted = {name: _load_mask(name, settings, grid) for name in masks.MASKS}
+        self._read(grid, files or {})
+        self._painted = {name: self._mask_file(name) for name in masks.MASKS}
         """The masks as they were given, without the site's zones."""
         self._sources: dict[str, OccupancyMap | None] = {}
         self.obstacles = np.empty((0, 2))
         """The sensed points, as rows of x, y."""
         self._delays = np.empty((0, 4))
         self._sensed: NDArray[np.int64]
+        if files:
+            masks.check_mask("speed", self._painted["speed"], settings, grid)
         self._build(grid)
 
-    def with_settings(self, settings: Settings, grid: OccupancyMap | None = None) -> "Terrain":
+    def with_settings(
+        self, settings: Settings, grid: OccupancyMap | None = None, files: Files | None = None
+    ) -> "Terrain":
         """A new terrain with the same layers, and the same map unless `grid` is given.
 
-        A mask or site whose path changed is read anew.
+        A mask or site whose path changed is read anew, unless it is in `files`.
         """
         other = Terrain.__new__(Terrain)
         other.settings, other.obstacles = settings, self.obstacles
         other._sources, other._painted = dict(self._sources), dict(self._painted)
-        other.site = (
-            self.site if settings.site_file == self.settings.site_file else site_of(settings)
-        )
         other._delays, grid = self._delays, grid or self.given
+        other._read(grid, {**self.files, **(files or {})})
         for name in masks.MASKS:
             if getattr(settings, f"{name}_mask") != getattr(self.settings, f"{name}_mask"):
-                other._painted[name] = _load_mask(name, settings, grid)
+                other._painted[name] = other._mask_file(name)
         masks.check_mask("speed", other._painted["speed"], settings)
         other._build(grid)
         return other
@@ -231,6 +237,19 @@ class Terrain:
         after = delays.tolist()
         changed = [row for row in before + after if before.count(row) != after.count(row)]
         return self._repaint(filter(None, (self._disc(*row[:3]) for row in changed)), 0)
+
+    def _read(self, grid: OccupancyMap, known: Files) -> None:
+        """Keep the files that the settings name, and read those that are not `known`."""
+        key = "site_file", self.settings.site_file
+        self.site: Site = known.get(key) or site_of(self.settings)
+        self.files: dict[tuple[str, str], Any] = {key: self.site}
+        for name in masks.MASKS:
+            if path := getattr(self.settings, f"{name}_mask"):
+                key = f"{name}_mask", path
+                self.files[key] = known.get(key) or load_mask(name, path, self.settings, grid)
+
+    def _mask_file(self, name: str) -> OccupancyMap | None:
+        return self.files.get((f"{name}_mask", getattr(self.settings, f"{name}_mask")))
 
     def _disc(self, x: float, y: float, radius: float) -> Box | None:
         u, v = map(math.floor, self.grid.to_grid(x, y))
@@ -455,11 +474,6 @@ def _check_type(grid: object) -> None:
         raise MapError(
             f"the map is a {type(grid).__name__}; give an OccupancyMap, as load_map does"
         )
-
-
-def _load_mask(name: str, settings: Settings, grid: OccupancyMap) -> OccupancyMap | None:
-    path = getattr(settings, f"{name}_mask")
-    return load_mask(name, path, settings, grid) if path else None
 
 
 def _checked_rows(name: str, rows: ArrayLike, columns: str) -> NDArray[np.float64]:
