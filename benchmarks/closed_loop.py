@@ -21,6 +21,7 @@ from benchmarks.sites import lengths_along, name_of, usual_maps
 from rtdp_planner import OccupancyMap, Planner, Settings, load_map
 from rtdp_planner.cli.options import add_parameters, parameters
 from rtdp_planner.navigator import Navigator
+from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.trip import Trip
 from rtdp_planner.sim.world import Obstacle, World
 
@@ -219,6 +220,13 @@ class Floor:
         labels = ndimage.label(free)[0]
         first, last = (labels[self.grid.cell_at(*end[:2])] for end in (start, goal))
         return bool(first == last != 0)
+
+
+def fits(world: World, settings: Settings, *poses: Any) -> bool:
+    """Whether the padded body is clear at these very poses. A plan rounds them to its states."""
+    robots = (SimulatedRobot(world.emptied(), settings, pose) for pose in poses)
+    padding = settings.footprint_padding
+    return all(world.nearest(robot.shape, 2 * padding)[0] >= padding for robot in robots)
 
 
 def along(route: Any, metres: float) -> tuple[float, float, float]:

@@ -28,6 +28,7 @@ from rtdp_planner.navigation.command import Command
 from rtdp_planner.settings.files import pick
 from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.trip import Trip
+from rtdp_planner.sim.world import World
 
 VEHICLES: dict[str, dict[str, Any]] = {
     "round": {},
@@ -86,7 +87,9 @@ def _roomy_planner(path: Path | None, settings: Settings) -> Planner:
 
 def _ends(planner: Planner, random: np.random.Generator) -> list[tuple[float, ...]]:
     """Two poses that a route joins, with MARGIN to spare."""
-    cells = np.argwhere(planner.terrain.kind == 0)
+    cells, world = np.argwhere(planner.terrain.kind == 0), World(planner.terrain.given)
+    padding = max(planner.settings.footprint_padding - loop.MARGIN, 0.0)
+    settings = planner.settings.updated({"footprint_padding": padding})
     while True:
         chosen = cells[random.integers(len(cells), size=2)].tolist()
         ends = [(*planner.grid.centre(*cell), random.uniform(-math.pi, math.pi)) for cell in chosen]
@@ -96,6 +99,7 @@ def _ends(planner: Planner, random: np.random.Generator) -> list[tuple[float, ..
                 if (
                     len(plan.cells)
                     and not plan.escaping
+                    and loop.fits(world, settings, *ends)
                     and METRES[0] <= lengths_along(plan.cells)[-1] <= METRES[1]
                 ):
                     return ends

@@ -62,7 +62,8 @@ def travel(path: str | Path, seed: int, vehicle: str, **given: Any) -> tuple[tri
     navigator = Navigator(floor.grid, **VEHICLES[vehicle] | given)
     planner = _roomy_planner(Path(path), navigator.settings)
     candidates = (floor.ends(random, trips.TRIP_DISTANCE) for _ in range(1000))
-    start, goal = next(ends for ends in candidates if _has_way(planner, *ends))
+    clear = (ends for ends in candidates if loop.fits(floor.world(), navigator.settings, *ends))
+    start, goal = next(ends for ends in clear if _has_way(planner, *ends))
     robot = SimulatedRobot(floor.world(), navigator.settings, start, seed)
     trip = Trip(navigator, robot, goal, seed=seed)
 
