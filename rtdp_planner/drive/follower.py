@@ -27,6 +27,7 @@ from rtdp_planner.drive.local_planner import MAX_TRACKS, Choice, LocalPlanner
 from rtdp_planner.drive.manoeuvre import find_manoeuvre
 from rtdp_planner.drive.parking import Parking, parking_range, tolerances_of
 from rtdp_planner.drive.path_tracker import PathTracker, turning_room
+from rtdp_planner.drive.recovery import Recovery
 from rtdp_planner.drive.rollout import Course
 from rtdp_planner.drive.velocity import (
     REST,
@@ -50,6 +51,7 @@ __all__ = ["Follower", "Velocity"]
 NO_TRACKS = np.empty((0, 8))
 
 _LEAST_GAP = 0.005  # metres
+_CLOSE = 0.15  # metres from a long body to a wall
 _DEEPEST = 0.1  # metres that a footprint may overlap a wall, and still drive out
 _FARTHEST = 6.0  # metres that a trajectory may cover
 _SENSED = 5.0  # metres of its route that a car checks for obstacles, at least
@@ -61,6 +63,7 @@ _COURSE_SHARE = 0.7
 _CONTACT_PRICE = 7.0  # seconds
 _IMPATIENCE = 4.0  # seconds of standing in which that price halves
 _SEARCH_PERIOD = 0.2  # seconds between searches for a manoeuvre that find none
+_MOVER_ROOM = 1.5  # metres round the body in which a mover ends a recovery
 _ALTERNATIVES = 3  # first actions that are tried before the robot brakes
 _REASONS = {
     checker.OBSTACLE: "an obstacle leaves no room to move along the route",
@@ -106,6 +109,7 @@ class Follower:
         self._parking: Parking | None = None
         self._docking_gap: float | None = None
         self._departure = Departure(self.body, self.limits)
+        self.recovery, self._is_close = Recovery(self.body, self.limits), False
         self._parking_range, self._docks = parking_range(settings), docks(settings)
         self._horizon = min(settings.max_speed * STEP * STEPS, _FARTHEST)
         braking = settings.max_speed**2 / (2 * PLANNED_BRAKING * drive.max_deceleration)
@@ -131,8 +135,8 @@ class Follower:
 
     @property
     def is_tight(self) -> bool:
-        """Whether noise in echoes could hold it up: it is a car, docks, or leaves a wall."""
-        return bool(self.tracker) or self.is_docking or self._departure.least_gap < math.inf
+        """Whether noise in echoes could hold it up: it is a car, or a long body near a wall."""
+        return bool(self.tracker) or self.is_docking or self._is_close
 
     @property
     def is_parking(self) -> bool:
@@ -142,6 +146,7 @@ class Follower:
         """Zero at once. The next command starts from rest."""
         self.velocity, self.choice, self.reason, self._parking = REST, None, "", None
         self._docking_gap, self._departure.may_begin = None, True
+        self.recovery.cancel()
         if self.tracker:
             self.tracker.done = False
         return REST
@@ -164,6 +169,7 @@ class Follower:
         change = min(limits.acceleration, PLANNED_BRAKING * limits.deceleration) * dt
         share = max(1.0 - change / now.speed, 0.0)
         self.choice, self.reason, self._parking = None, "", None
+        self.recovery.cancel()
         speed = share * now.speed
         wanted = self.tracker.braking(pose, now, speed) if self.tracker else now.at_speed(speed)
         self._obey(pose, around, [wanted], dt)
@@ -174,6 +180,7 @@ class Follower:
         bearing = wrapped(math.atan2(point[1] - pose[1], point[0] - pose[0]) - pose[2])
         turns = not self.body.swing and abs(bearing) > (0.1 if self.velocity.turn else 0.4)
         self.choice, self.reason = None, ""
+        self.recovery.cancel()
         turn = Velocity(turn=turns * turn_rate_for(bearing, self.limits, 0.4))
         self._obey(pose, around, [] if self.tracker else [turn], dt)
 
@@ -228,6 +235,7 @@ class Follower:
         """
         if goal != self._goal:
             self._goal, self._parking, self._deadband = goal, None, Deadband(self.limits)
+            self.recovery.cancel()
         # The route's yaws go on counting past pi, from its first.
         first_yaw = float(cost.route[0, 2])
         pose = pose[0], pose[1], first_yaw + wrapped(pose[2] - first_yaw)
@@ -238,6 +246,7 @@ class Follower:
             dock = goal[0], goal[1], goal[2]
             self._docking_gap = docking_gap(around.local, self.body, dock, self._docks)
         self._departure.update(around.local, pose)
+        self._is_close = bool(self.body.swing) and gap(around.local, self.body, *pose) < _CLOSE
         if self.tracker:
             metres = metres if cost.stops and not goal else math.inf
         elif self._goal and self.body.swing:
@@ -249,6 +258,7 @@ class Follower:
             creep |= _watchers(around, pose[2] + heading_error) < _watchers(around, pose[2])
         top_speed = max(self.limits.speed * self.speed_share * (not creep), self.limits.creep_speed)
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
+        recovering = self._recover(pose, around, cost, held, dt)
         if tracker := self.tracker:
             local = around.local._replace(distances=around.local.marked)
             least = min(gap(local, self.body, *pose) - 1e-3, -_LEAST_GAP, self._departure.least_gap)
@@ -260,6 +270,9 @@ class Follower:
             wanted = [self._parking.velocity(pose, cost.end, at_rest, held, dt)]
             if self.is_docking and wanted[0].speed:  # beside a wall it may have no room to steer
                 wanted.append(wanted[0]._replace(turn=0.0))
+        elif recovering:
+            recovering = recovering._replace(forward=clamped(recovering.forward, top_speed))
+            wanted = [recovering, *[recovering._replace(turn=0.0)] * bool(recovering.speed)]
         elif departing := self._depart(pose, around, cost, heading_error):
             wanted = [departing]
         else:
@@ -269,7 +282,7 @@ class Follower:
         found = self._obey(pose, around, wanted, dt)
         still = self.velocity.speed == 0 and abs(self.velocity.turn) < 0.05
         self._standing = self._standing + dt if self.velocity.speed < 0.1 else 0.0
-        pauses = self._parking or (self.tracker and self.tracker.pauses)
+        pauses = self._parking or recovering or (self.tracker and self.tracker.pauses)
         if still and not pauses and found == checker.CLEAR:
             found = checker.MOVER if len(around.tracks) else checker.OBSTACLE
         self.reason = _REASONS.get(found, "") if still and dt else ""
@@ -286,6 +299,19 @@ class Follower:
     def _parked(self) -> tuple[float, ...]:
         """The part of the goal that counts."""
         return self._goal if self.drive.final_heading else self._goal[:2]
+
+    def _recover(
+        self, pose: Pose, around: Surroundings, cost: CostToGo, held: bool, dt: float
+    ) -> Velocity | None:
+        """Not among movers, nor on the way to a place to wait at, which it might pass."""
+        waits = cost.stops and not self._goal
+        if self.body.swing and not (self.tracker or self._parking or waits):
+            movers = np.hypot(*(around.tracks[:, :2] - pose[:2]).T)
+            if not (movers < self.body.reach + _MOVER_ROOM).any():
+                now = pose, self.velocity, self._least_gap(pose, around)
+                return self.recovery.velocity(around.local, cost.route, *now, held, dt)
+        self.recovery.cancel()
+        return None
 
     def _depart(
         self, pose: Pose, around: Surroundings, cost: CostToGo, heading_error: float

@@ -63,7 +63,10 @@ class LocalPlanner:
         self._solver.reset(model, heuristic)
         backups, self.backups = max(backups, 2 * STEPS + 2), 0
         while self.backups < backups and self.graph.counts[WORK] < self._most_work:
-            budget = Budget(backups=min(backups - self.backups, _SLICE))
+            # Each call has a fixed cost, so one takes as many slices as will surely fit.
+            left = self.backups * (self._most_work / max(self.graph.counts[WORK], 1) - 1)
+            slices = max(int(0.8 * left / _SLICE), 1)
+            budget = Budget(backups=min(backups - self.backups, slices * _SLICE))
             self.backups += self._solver.run(
                 START, Tolerance(absolute=_TOLERANCE * pace), budget
             ).backups

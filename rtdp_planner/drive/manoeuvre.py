@@ -11,13 +11,13 @@ from rtdp_planner.drive.local_map import LocalMap, gap, gap_at, is_forbidden
 from rtdp_planner.geometry import Pose, compose, wrapped
 from rtdp_planner.jit.decorators import kernel
 
-_RUNS = (0.0, 0.08, -0.08, 0.2, -0.2, 0.4, -0.4, 0.7, -0.7)  # metres, of a first or last move
+RUNS = (0.0, 0.08, -0.08, 0.2, -0.2, 0.4, -0.4, 0.7, -0.7)  # metres, of a first or last move
 _WITHIN = 0.75  # the share of the tolerances that a manoeuvre may use
 _ERROR_PRICE = 20.0, 8.0  # seconds for a metre and for a radian from the goal
 _MOVE_PRICE = 0.8  # seconds to stop and start
-_SPEED = 0.3  # m/s, to compare moves by
+SPEED = 0.3  # m/s, to compare moves by
 _CURVE = 0.3  # radians of a turn that is made on the move
-_MARGINS = 0.03, 0.01  # metres of room: wanted, and needed
+MARGINS = 0.03, 0.01  # metres of room: wanted, and needed
 _MOST_TRIED = 1500
 _SAMPLE = 0.025  # metres that any part of the body moves between two looks
 
@@ -52,8 +52,8 @@ def find_manoeuvre(
     place, slack = (grid.ravel() for grid in np.meshgrid(places, slacks))
     prices = _ERROR_PRICE[0] * np.abs(place - centre) + _ERROR_PRICE[1] * np.abs(slack)
     ends = np.column_stack((place.real, place.imag, slack + (*goal, math.nan)[2], prices))
-    lasts = _RUNS if len(goal) > 2 else (0.0,)
-    found = manoeuvre_to(local, body, limits, pose, speed, ends, lasts, _MARGINS)
+    lasts = RUNS if len(goal) > 2 else (0.0,)
+    found = manoeuvre_to(local, body, limits, pose, speed, ends, lasts, MARGINS)
     return None if found is None else found[0]
 
 
@@ -98,7 +98,7 @@ def _candidates(
     start, facing = complex(*pose[:2]), np.exp(1j * pose[2])
     braking = speed * abs(speed) / (2 * limits.deceleration)
     # The robot cannot stop short of its braking distance.
-    firsts = (*_RUNS, braking / GOAL_BRAKING) if abs(braking) > max(_RUNS) else _RUNS
+    firsts = (*RUNS, braking / GOAL_BRAKING) if abs(braking) > max(RUNS) else RUNS
     runs = ([run for run in each if run >= 0 or limits.reverse_speed] for each in (firsts, lasts))
     grids = np.meshgrid(np.arange(len(ends)), *runs, (1, -1) if limits.reverse_speed else (1,))
     end, first, last, gear = (grid.ravel() for grid in grids)
@@ -114,7 +114,7 @@ def _candidates(
     outs = np.stack((out, out - math.tau * np.sign(out), out))
     curves = np.abs(intos) <= _curve(np.abs(middle))
     stops = np.count_nonzero((first, middle, last), axis=0) + (np.abs(outs) > 1e-6) + ~curves
-    seconds = (np.abs(first) + np.abs(middle) + np.abs(last)) / _SPEED + ends[end, 3]
+    seconds = (np.abs(first) + np.abs(middle) + np.abs(last)) / SPEED + ends[end, 3]
     seconds = seconds + (np.abs(intos) + np.abs(outs)) / limits.turn_rate + _MOVE_PRICE * stops
     ahead = np.where(first != 0, first, middle * curves) * np.sign(speed)
     possible = np.flatnonzero(ahead >= abs(braking) - 0.01)

@@ -97,6 +97,10 @@ class Parking:
         """For a long body: the last one, if any, was held up or has missed."""
         return self._phase == "position" and (self._moves is None or self._held >= _HELD)
 
+    @property
+    def has_moves(self) -> bool:
+        return bool(self._moves)
+
     def follow(self, moves: list[Move]) -> None:
         self._moves = moves
         self._enter("position")
@@ -200,9 +204,8 @@ class Parking:
             return None
         speed, toward = clamped(self._speed(ahead, 0.0, gear), MANOEUVRE_SPEED), aside / _AIM
         if move.overhang:
-            speed = clamped(
-                speed, min(max(1.5 * ahead, _LEAST_SPEED), run_speed(min(self.tolerances)))
-            )
+            gentle = max(1.5 * ahead, _LEAST_SPEED) if move.end == self.goal else math.inf
+            speed = clamped(speed, min(gentle, run_speed(min(self.tolerances))))
             toward = float(slope(aside, move.overhang))
         return self._steered(speed, wrapped(yaw + math.atan(toward) - pose[2]))
 

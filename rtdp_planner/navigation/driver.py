@@ -207,6 +207,8 @@ class Driver:
         near += turning_room(follower.limits) if tracker else 0.0
         if route is None or follower.is_parking or self._turns.is_crowded or (movers < near).any():
             return
+        if follower.recovery.is_active and not follower.reason:
+            return
         self._stall_seconds += dt
         velocity = follower.velocity  # a car's moves to and fro do not cancel out
         self._stall_commands += np.multiply((velocity.speed, 0, 0) if tracker else velocity, dt)

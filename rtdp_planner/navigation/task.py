@@ -38,8 +38,8 @@ PATIENCE = 0.04
 """Seconds that a robot without `drive` keeps its last action while an answer is awaited."""
 
 _REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obstacles changes
-_SLICE = 0.0012  # seconds of planning in a cycle, without a thread, while the robot has a way
-_SLICED = 2.0, 0.3  # seconds for which a solve goes on in those: with a route, and without
+_SLICE = 0.001  # seconds of planning in a cycle, without a thread, while the robot has a way
+_UNSOLVED, _UNROUTED = 5.0, 0.8  # seconds for which those may leave it without a proof, or a route
 _EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
 _COASTING = Command("waiting", "the base is still braking after a stop")
 PAUSED = Command("waiting", "the robot is paused; resume to go on")
@@ -102,12 +102,14 @@ class Task:
         self.leg, self._detour = Leg(targets, way.refuge if way else goal.ahead[0]), way
         self._blockages = BlockageMonitor(parts.history, parts.memory)
         is_last = not (goal.via or way)
+        parts.follower.recovery.cancel()
         self._driver = Driver(self.leg, is_last, parts.follower, self._blockages, self.turns)
         self._request: Request | None = None
         self._result: Result | None = None
         self._key: object = None
         self._metres = math.inf
-        self._solving_since = -math.inf
+        self._solved_at = self._routed_at = -math.inf
+        """When a request last came after a final result, and after one that was not `planning`."""
         self._unanswered: tuple[float, int] | None = None
         """When the oldest edit that has no result yet was passed on, and its version."""
 
@@ -259,8 +261,6 @@ class Task:
         if last and not edited:
             if options.drive and not solving and time - last.time < _REPLAN_PERIOD - 1e-6:
                 return
-            if not solving:
-                self._solving_since = time
             if options.drive and not planning.threaded and self._can_wait(time):
                 if planning.is_busy:
                     return
@@ -272,7 +272,7 @@ class Task:
             if unchanged and (planning.threaded or not solving):
                 return
         else:
-            obstacles = parts.obstacles(turns)
+            obstacles, self._solved_at = parts.obstacles(turns), -math.inf
         if not self._unanswered and (edited or not options.drive):
             self._unanswered = time, planning.version
         radius = parts.follower.radius if options.drive else 0.0
@@ -285,9 +285,14 @@ class Task:
     def _can_wait(self, time: float) -> bool:
         """Whether the robot has a way to drive on while a solve takes its time."""
         result, tracker = self._result, self._parts.follower.tracker
-        if not (result and self.leg.is_solved) or (tracker and not tracker.is_on_route):
+        if not (result and self.leg.is_solved):
             return False
-        return time - self._solving_since < _SLICED[result.command.state == "planning"]
+        self._solved_at = time if result.is_final else self._solved_at
+        if result.command.state != "planning":
+            self._routed_at = time
+        elif tracker:
+            return tracker.is_on_route and time - self._solved_at < _UNSOLVED
+        return time - self._solved_at < _UNSOLVED and time - self._routed_at < _UNROUTED
 
     def _new_result(self) -> Result | None:
         result = self._parts.planning.routes.result

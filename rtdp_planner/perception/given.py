@@ -60,5 +60,7 @@ class GivenTracks:
 
     def covers(self, time: float, points: Floats, margin: float = 0.0) -> Flags:
         """Which rows that start x, y lie within `margin` of a track that is recent enough."""
+        if not len(self._rows):
+            return np.zeros(len(points), bool)
         discs = self.rows(time if time - self._time <= _TRUSTED else math.inf)
         return within(points, discs, discs[:, 4] + margin)

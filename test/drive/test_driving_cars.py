@@ -96,6 +96,13 @@ def test_forward_only_it_loops_to_a_goal_beside_it(quirk):
     assert_steered_to_goal(trip_on(floor(8, 8), (4, 3, 0), (4, 3.5, 0), robot=robot, **TUGGER), 40)
 
 
+def test_forward_only_it_takes_the_last_curve_slowly():
+    trip = trip_on(floor(9, 8), (3, 2, 0), (5.5, 5, 2.8), **TUGGER)
+    commands_until(trip, lambda: math.dist(trip.robot.pose[:2], trip.goal[:2]) < 0.8)
+    assert 0.3 < trip.command.velocity.forward < 0.5
+    assert_steered_to_goal(trip, 4)
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 def test_it_parks_again_after_a_miss(reverse):
     trip = trip_on(floor(9, 8), (1.5, 4, 0), (5, 4, 0), allow_reverse=reverse, **TUGGER)

@@ -7,10 +7,12 @@ import pytest
 from drive_scenes import CART, CELL, floor
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from rtdp_planner import Planner, Settings
 from rtdp_planner.drive import local_model
 from rtdp_planner.drive.body import Body, Limits
+from rtdp_planner.drive.contact import chance_within
 from rtdp_planner.drive.cost_to_go import make_cost_to_go
 from rtdp_planner.drive.local_map import LocalMapper, frame_of, gap, with_points
 from rtdp_planner.drive.local_model import LocalModel, Terms
@@ -49,6 +51,22 @@ def test_a_footprints_gap_to_a_point_errs_by_less_than_its_padding(along, out, y
         LocalMapper().cut(terrain, pose, 2.0), body, np.array([(point.real, point.imag)])
     )
     assert gap(local, body, *pose) + body.radius == pytest.approx(out - 0.3, abs=0.025)
+
+
+def test_a_local_map_is_kept_until_the_terrain_is_edited():
+    terrain, mapper, pose = Terrain(floor(4, 4), Settings()), LocalMapper(), (2.0, 2.0, 0.0)
+    body, first = Body.of(terrain.settings), mapper.cut(terrain, pose, 2.0)
+    assert mapper.cut(terrain, pose, 2.0) is first
+    terrain.patch_map(40, 48, [[100]])
+    assert gap(mapper.cut(terrain, pose, 2.0), body, *pose) == pytest.approx(0.18, abs=0.005)
+    terrain.set_mask("lane", floor(4, 4, (0, 0, 4, 4), value=10))
+    assert mapper.cut(terrain, pose, 2.0).lanes.any()
+
+
+@given(st.floats(-3, 3), st.floats(0.001, 1))
+def test_the_chance_of_closing_a_gap_is_logistic(metres, sigma):
+    exact = expit(-1.7 * metres / sigma) * (metres < 4 * sigma)
+    assert chance_within(metres, sigma) == pytest.approx(exact, rel=1e-3, abs=1e-8)
 
 
 def model_among(tracks, backups):

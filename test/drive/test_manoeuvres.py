@@ -104,6 +104,22 @@ def test_docks_five_centimetres_from_a_wall_and_leaves(goal, reverse):
     assert trip.robot.least_gap > 0.01
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_leaves_a_wall_that_it_has_no_room_to_run_along(seed):
+    grid, given = floor(6, 4, (0, 0, 6, 0.2)), {"allow_reverse": True, "max_speed": 1.0}
+    trip = trip_on(grid, (4.6, 0.56, 0), (2, 2, 2.5), seed=seed, **CART | given)
+    assert_parked(trip, 45)
+    assert_within_limits(trip)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_turns_round_in_a_corner_without_dithering(seed):
+    grid, given = floor(6, 4), {"allow_reverse": True, "max_speed": 1.0}
+    trip = trip_on(grid, (5.085, 3.435, -0.14), (1.5, 2), seed=seed, **CART | given)
+    assert_parked(trip, 16)
+    assert_within_limits(trip)
+
+
 @pytest.mark.parametrize("car", [{}, {"min_turning_radius": 0.8}], ids=["cart", "car"])
 def test_keeps_its_goal_when_a_load_overlaps_its_padding(car):
     loaded = "[[0.6, 0.45], [-0.6, 0.45], [-0.6, -0.45], [0.6, -0.45]]"

@@ -59,6 +59,23 @@ def test_the_same_inputs_give_the_same_commands_and_no_thread_starts():
     assert run() == run() and threading.active_count() == threads
 
 
+def test_a_robot_on_its_way_plans_in_short_slices_between_its_scans(monkeypatch):
+    trip = trip_on(HALL, (1, 1.5, 0), (13, 1.5), **FAST)
+    planner, perception, calls = trip.navigator.planner, trip.navigator._perception, []
+    plan = planner.plan
+
+    def counted(*ends, **options):
+        calls.append((perception.scan_count - scans, options["max_backups"]))
+        return plan(*ends, **options)
+
+    monkeypatch.setattr(planner, "plan", counted)
+    while trip.time < 3:
+        scans = perception.scan_count
+        trip.step()
+    assert len(calls) == 15
+    assert all(not scanned and backups < calls[0][1] / 20 for scanned, backups in calls[1:])
+
+
 def test_it_drives_on_while_the_solver_is_held_up_for_a_second():
     trip, worker, run = held_trip()
     run(3)

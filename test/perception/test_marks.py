@@ -32,6 +32,15 @@ def test_a_box_is_an_echo_at_once_and_marks_by_the_third_scan():
     assert scene.perception.marks()[1] == pytest.approx(0.3)
 
 
+def test_a_new_mark_among_movers_is_in_doubt_for_as_long_as_a_step_takes():
+    scene = Scene()
+    scene.walk([(0, 6, 1), (6, 6, 7)])
+    scene.run(1.5).world.set_boxes([(1, 4, 0.4, 0.4)])
+    seen = scene.run(0.4).perception.marks()[1]
+    assert len(scene.tracks) and len(seen) and (seen == -math.inf).all()
+    assert scene.run(0.6).perception.marks()[1].max() == pytest.approx(scene.time)
+
+
 def test_a_door_that_shuts_in_full_view_is_marked_and_is_no_mover():
     scene = Scene().run(1)
     scene.world.add(Obstacle(5, 4, 0.1, 1.0))
