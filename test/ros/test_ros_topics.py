@@ -212,7 +212,7 @@ def test_the_wrong_type_of_cmd_vel_shows_in_the_status_until_it_is_changed(depot
 @pytest.mark.parametrize("solver", ["vi", "brtdp"])
 def test_a_slowed_solve_shows_each_step_and_then_drives(depot, solver):
     depot.set(solver=solver, heuristic="distance", step_delay=60.0)
-    grids = depot.listen("rtdp_planner/values", Image, read=lambda m: m.data.tobytes())
+    grids = depot.listen("rtdp_planner/values", Image, LATCHED, lambda m: m.data.tobytes())
     depot.send_goal()
     # The first step stays until it is seen, since a few quick ones may end before DDS has matched.
     depot.until(lambda: grids)
