@@ -17,6 +17,7 @@ from rtdp_planner.drive.velocity import REST
 from rtdp_planner.errors import InputError, MapError
 from rtdp_planner.fleet.intent import Intent
 from rtdp_planner.fleet.member import Member
+from rtdp_planner.fleet.sections import overhang_of
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.site import Site
@@ -387,6 +388,7 @@ class Navigator(SensorInputs):
         member, follower = self._member, self.follower
         member.name, member.map_id = self.options.robot_name or "unnamed", self._world.map_id
         member.radius, member.speed = follower.body.reach, follower.limits.speed
+        member.overhang = overhang_of(follower.body)
         member.is_active |= bool(self.options.robot_name)
 
     def _parts(self) -> Parts:

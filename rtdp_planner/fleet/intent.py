@@ -28,6 +28,7 @@ NUMBERS: dict[str, tuple[type, float, float]] = {
     "sequence": (int, 0, 2**48),
     "map_id": (int, 0, 2**32 - 1),
     "radius": (float, 0.0, 20.0),
+    "overhang": (float, 0.0, 20.0),
     "speed": (float, 0.01, 10.0),
     "rank": (float, -1e12, 1e12),
     "stood": (float, 0.0, 1e12),
@@ -80,6 +81,8 @@ class Intent:
     jammed: bool = False
     """It may drive, and yet another robot leaves it no room."""
     waiting_for: tuple[str, ...] = ()
+    overhang: float = 0.0
+    """The metres of `radius` that a long body needs only ahead and behind."""
 
     def __post_init__(self) -> None:
         names = self.waiting_for
@@ -101,12 +104,19 @@ class Intent:
         times = self.trajectory[:, 2].tolist()
         if times[0] != 0 or times != sorted(set(times)):
             raise _refusal("trajectory's times", times, "seconds that rise from 0")
+        if self.overhang > self.radius:
+            raise _refusal("overhang", self.overhang, f"at most radius, {self.radius:g}")
         if self.cleared > self.claimed:
             raise _refusal("cleared", self.cleared, f"at most claimed, {self.claimed}")
 
     @property
     def position(self) -> tuple[float, float]:
         return self.trajectory.item(0, 0), self.trajectory.item(0, 1)
+
+    @property
+    def half_width(self) -> float:
+        """Metres to either side that it needs, to pass."""
+        return self.radius - self.overhang
 
     @property
     def order(self) -> tuple[float, str, int]:

@@ -12,7 +12,7 @@ from rtdp_planner.drive.velocity import Velocity, advanced
 from rtdp_planner.fleet.forecast import with_forecasts
 from rtdp_planner.fleet.intent import MAX_TRAJECTORY, PERIOD, Floats, Intent
 from rtdp_planner.fleet.roster import Heard, Roster
-from rtdp_planner.fleet.sections import distances
+from rtdp_planner.fleet.sections import distances, passing_width
 from rtdp_planner.geometry import Pose
 
 _MOVING, _MOVED = 0.08, 0.2  # m/s that are commanded, and metres that noise does not explain
@@ -27,7 +27,7 @@ class Member:
 
     def __init__(self) -> None:
         self.roster, self.is_active = Roster(), False
-        self.name, self.map_id, self.radius, self.speed = "", 0, 0.0, 1.0
+        self.name, self.map_id, self.radius, self.overhang, self.speed = "", 0, 0.0, 0.0, 1.0
         """The navigator keeps these current."""
         self._sender: int | None = None
         self._sent: Intent | None = None
@@ -44,10 +44,11 @@ class Member:
         return [live[sender] for sender in self._around if sender in live]
 
     @property
-    def largest_radius(self) -> float:
-        return max(
-            (heard.intent.radius for heard in self.roster.live.values()), default=self.radius
-        )
+    def passing_width(self) -> float:
+        """The least metres between walls in which it passes any robot that it hears."""
+        own = self.radius - self.overhang
+        others = (heard.intent.half_width for heard in self.roster.live.values())
+        return passing_width(own, max(others, default=own))
 
     def next_rank(self) -> float:
         """After that of every robot that has been heard."""
@@ -91,7 +92,8 @@ class Member:
         rows = np.array([(*self._pose[:2], 0.0)]) if trajectory is None else trajectory
         identity = self._sender or 0, self._sent.sequence + 1 if self._sent else 0, self.map_id
         stood = max(self._time - self._moved_at, 0.0)
-        return Intent(self.name, *identity, self.radius, self.speed, rows, stood=stood, **fields)
+        fields |= {"stood": stood, "overhang": self.overhang}
+        return Intent(self.name, *identity, self.radius, self.speed, rows, **fields)
 
     def intent(
         self, velocity: Velocity, poses: Floats | None, fields: dict[str, Any]
@@ -114,15 +116,21 @@ class Member:
         own = np.array([self._pose]) if poses is None else poses
         return with_forecasts(tracks, self.around, self._time, self._sent or self.describe(), own)
 
-    def other_marks(self, points: Floats, seen: Floats) -> tuple[Floats, Floats]:
-        """Leave out the marks of robots that are heard, also where they have since driven off."""
+    def other_marks(self, points: Floats, seen: Floats, kept: set[int]) -> tuple[Floats, Floats]:
+        """Leave out the marks of robots that are heard, also where they have since driven off.
+
+        The senders that are `kept` stay obstacles.
+        """
         if not (self._around or len(self._robot_marks)):
             return points, seen
         places = points[:, 0] + 1j * points[:, 1]
         is_robot = (seen < self._time - _IN_VIEW) & np.isin(places, self._robot_marks)
+        is_kept = np.zeros(len(points), bool)
         for heard in self.around:
-            is_robot |= distances(points, heard.position) < heard.intent.radius + _ON_ROBOT
-        self._robot_marks = places[is_robot]
+            is_on = distances(points, heard.position) < heard.intent.radius + _ON_ROBOT
+            is_robot |= is_on
+            is_kept |= is_on & (heard.intent.sender in kept)
+        self._robot_marks, is_robot = places[is_robot], is_robot & ~is_kept
         return points[~is_robot], seen[~is_robot]
 
     def silent_at(self, point: tuple[float, float]) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ def side_step(me: Intent, others: Sequence[Intent]) -> float:
         (mine, ahead), (theirs, oncoming) = _driven(me), _driven(other)
         when = int(abs(theirs - mine).argmin())
         offset = (theirs[when] - mine[when]) / ahead[when]
-        room = me.radius + other.radius + ROOM
+        room = me.half_width + other.half_width + ROOM
         if abs(offset) < room + SPACING and (oncoming[when] / ahead[when]).real < -0.7:
             side = 1.0 if offset.imag > -_KEEP_RIGHT else -1.0
             steps.append((when, side * max(room - side * offset.imag, 0.0) * 0.6))

@@ -37,7 +37,7 @@ def kept_clear(me: Intent, other: Intent, goes_first: bool) -> Floats:
     if goes_first or other.order < me.order:
         rows = len(other.route) if goes_first else max(rows, round(SOON * other.speed / SPACING))
     route = other.route[:rows]
-    return route[route[:, 2] < passing_width(me.radius, other.radius)]
+    return route[route[:, 2] < passing_width(me.half_width, other.half_width)]
 
 
 def find_refuge(

@@ -145,7 +145,7 @@ def _case(one: Intent, other: Intent, first: int, their_first: int, direction: i
         return _Case(False, holds, False)
     gap = distances(other.route[their_first:], one.position).min()
     near = min(one.radius + other.radius + TOUCH, math.dist(other.position, one.position) - TOUCH)
-    is_inside = one.route[0, 2] < passing_width(one.radius, other.radius)
+    is_inside = one.route[0, 2] < passing_width(one.half_width, other.half_width)
     return _Case(bool(gap < near), holds, bool(holds and is_inside))
 
 
@@ -222,9 +222,13 @@ def _stop_before(me: Intent, other: Intent, place: tuple[float, ...], braking: i
     # A route that starts beside the other robot may graze it, and control steers round that.
     margin = ROOM if me.jammed else -TOUCH if gaps[0] < bodies + ROOM else TOUCH / 2
     blocked = gaps < min(bodies + margin, gaps[0] - TOUCH)
+    width = passing_width(me.half_width, other.half_width)
+    if me.overhang or other.overhang:
+        # Discs say too little. Where there may be room, the planner goes by what the sensors see.
+        blocked &= me.route[:, 2] < width - ROOM
     if not blocked.any():
         return []
     row = int(blocked.argmax())
-    wide = np.flatnonzero(me.route[: row + 1, 2] >= passing_width(me.radius, other.radius))
+    wide = np.flatnonzero(me.route[: row + 1, 2] >= width)
     outside = wide[-1] + 1 if len(wide) and (wide[-1] + 1 >= braking or me.stood) else row
     return [Stop(max(min(int(outside), row - round(2 * ROOM / SPACING)), 0), other, "parked")]

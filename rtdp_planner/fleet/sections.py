@@ -5,17 +5,21 @@ Motion Planning and Control" (2018), kept only where the map leaves no room to p
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter1d
 
+from rtdp_planner.drive.body import Body
 from rtdp_planner.drive.cost_to_go import lengths
 from rtdp_planner.fleet.intent import MAX_ROUTE, SPACING, Floats, Intent
 from rtdp_planner.jit.decorators import kernel
 from rtdp_planner.mapping.distance import Kind
-from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.settings.planning import Settings
 
 ROOM = 0.5
 """Metres that two robots need to pass, besides their bodies."""
@@ -25,6 +29,7 @@ OPPOSING, CROSSING, SAME = -1, 0, 1
 
 _MOUTH = 2  # rows before and after a narrow stretch that count as part of it
 _RAYS = 48
+_SWING = 0.4  # the least at which carts and tuggers passed each other promptly in simulation
 _SOLID = Kind.KEEPOUT.value
 
 
@@ -43,8 +48,14 @@ class Section(NamedTuple):
 
 
 def passing_width(one: float, other: float) -> float:
-    """The least metres between walls in which robots of these radii pass."""
+    """The least metres between walls in which robots of these half widths pass."""
     return 2 * (one + other) + ROOM
+
+
+def overhang_of(body: Body) -> float:
+    """For an intent. A long body needs part of its length beside it too, as it steers aside."""
+    side = abs(body.box[1]) + body.box[3] + body.radius
+    return (1.0 - _SWING) * max(body.reach - side, 0.0)
 
 
 def resampled(path: Floats) -> Floats:
@@ -56,11 +67,25 @@ def resampled(path: Floats) -> Floats:
     return np.column_stack((x, y, np.zeros(len(x))))
 
 
-def measured(path: Floats, grid: OccupancyMap, kinds: NDArray[np.uint8], most: float) -> Floats:
-    """A path as a route with its widths, up to `most`. A stretch includes its mouths."""
-    route, cell = resampled(path), grid.resolution
-    widths, step = np.empty(len(route)), min(0.05 / cell, 1.0)
-    _measure(kinds, *grid.to_grid(route[:, 0], route[:, 1]), most / cell, step, widths)
+def measured(path: Floats, terrain: Terrain, most: float, robots: Sequence[Intent] = ()) -> Floats:
+    """A path as a route with its widths, up to `most`. A stretch includes its mouths.
+
+    Round the `robots`, whose marks the terrain has, only the map counts.
+    """
+    route, cell = resampled(path), terrain.grid.resolution
+    us, vs = terrain.grid.to_grid(route[:, 0], route[:, 1])
+
+    def measure(kinds: NDArray[np.uint8], us: Floats, vs: Floats) -> Floats:
+        _measure(kinds, us, vs, most / cell, min(0.05 / cell, 1.0), widths := np.empty(len(us)))
+        return widths
+
+    widths = measure(terrain.kind, us, vs)
+    for robot in robots:
+        near = (distances(route, robot.position) < robot.radius + most) & (widths < most / cell)
+        if near.any():
+            box = Box.around(vs[near], us[near]).grown(math.ceil(most / cell))
+            kinds = terrain.solid_kinds(box, 1, live=False)
+            widths[near] = measure(kinds, us[near] - box.column0, vs[near] - box.row0)
     route[:, 2] = minimum_filter1d(widths, 2 * _MOUTH + 1, mode="nearest") * cell
     return route
 
@@ -79,7 +104,7 @@ def find_sections(me: Intent, other: Intent) -> list[Section]:
     bodies, mine, theirs = me.radius + other.radius, me.route, other.route
     shared = me.ends and other.ends and math.dist(mine[-1, :2], theirs[-1, :2]) < bodies + TOUCH
     found, furthest = np.empty((len(mine), 8), np.int64), np.empty(len(mine), np.int64)
-    width = passing_width(me.radius, other.radius)
+    width = passing_width(me.half_width, other.half_width)
     count = _overlap(mine, theirs, bodies + ROOM, width, shared, found, furthest)
     sections = []
     for a, b, c, d, pairs, against, along, behind in found[:count].tolist():
@@ -163,6 +188,6 @@ def _overlap(
 def warm_up() -> None:
     """Compile the kernels."""
     grid = OccupancyMap(np.zeros((1, 1), np.int8), 1.0)
-    route = measured(np.zeros((1, 2)), grid, np.zeros((1, 1), np.uint8), 1.0)
+    route = measured(np.zeros((1, 2)), Terrain(grid, Settings()), 1.0)
     intent = Intent("a", 0, 0, 0, 1.0, 1.0, np.zeros((1, 3)), route)
     find_sections(intent, intent)

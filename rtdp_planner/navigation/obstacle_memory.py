@@ -34,7 +34,7 @@ class ObstacleMemory:
 
     def pin(self, points: Floats) -> None:
         """Keep these as obstacles whatever the sensors say, while any other route is left."""
-        self._pinned = np.concatenate([self._pinned, points])
+        self._pinned = np.unique(np.concatenate([self._pinned, points]), axis=0)
 
     def unpin(self) -> None:
         self._pinned = self._pinned[:0]

@@ -18,6 +18,7 @@ from rtdp_planner.drive.local_map import Frame, LocalMap, LocalMapper, Singles, 
 from rtdp_planner.drive.time_model import TimeModel
 from rtdp_planner.errors import GoalOccupiedError, MapError, PlannerError, StartOccupiedError
 from rtdp_planner.fleet import sections
+from rtdp_planner.fleet.intent import Intent
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.models.endpoints import Endpoint, Goals, Place
@@ -87,6 +88,8 @@ class Request:
     """Up to how many metres the width of the way is measured; 0 outside a fleet."""
     seconds: float = math.inf
     """Of planning, if that is less than `solve_time`."""
+    robots: Sequence[Intent] = ()
+    """Those that are among the obstacles."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -277,7 +280,7 @@ class RoutePlanner:
         if not request.radius:
             return result
         if request.width and command.plan and len(cells := command.plan.cells):
-            route = sections.measured(cells, planner.grid, planner.terrain.kind, request.width)
+            route = sections.measured(cells, planner.terrain, request.width, request.robots)
             result = replace(result, route=route)
         box = window(planner.grid, request.pose, request.radius).overlap(planner.grid.box)
         if box and command.plan and len(command.plan.cells) and not planner.settings.has_heading:

@@ -16,7 +16,6 @@ from rtdp_planner.drive.time_model import VIA_RADIUS
 from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.fleet.intent import SPACING
 from rtdp_planner.fleet.member import Member
-from rtdp_planner.fleet.sections import passing_width
 from rtdp_planner.geometry import Pose
 from rtdp_planner.models.endpoints import remoteness
 from rtdp_planner.navigation.arrival import Progress
@@ -66,7 +65,7 @@ class Parts(NamedTuple):
         """
         latest, marks, delays = self.poses.latest, self.perception.marks(), self.history.delays()
         if turns:
-            marks = self.member.other_marks(*marks)
+            marks = self.member.other_marks(*marks, {each.sender for each in turns.obstacles})
             delays = np.concatenate((delays, turns.costs.delays))
         self.memory.update(*marks, latest and latest[1])
         self.planning.update_layers(self.memory.obstacles, delays)
@@ -160,6 +159,9 @@ class Task:
         blockage = self._blockages.blockage
         if blockage and (names := parts.member.silent_at(blockage.point)):
             reason = f"{command.reason}; {', '.join(names)} fell silent there"
+            command = replace(command, reason=reason, waiting_for=names)
+        elif blockage and (names := self.turns.obstacles_at(blockage.point)):
+            reason = f"{command.reason}; that is {', '.join(names)}"
             command = replace(command, reason=reason, waiting_for=names)
         route, plan = self._blockages.route, command.plan
         if route is None or plan is None:
@@ -277,9 +279,11 @@ class Task:
             self._unanswered = time, planning.version
         radius = parts.follower.radius if options.drive else 0.0
         self._key = key
-        width = passing_width(member.radius, member.largest_radius) + SPACING if turns else 0.0
+        width = member.passing_width + SPACING if turns else 0.0
         given = obstacles, options, radius, self._driver.kept_route, width, seconds
-        self._request = Request(self.leg, pose, time, planning.version, *given)
+        self._request = Request(
+            self.leg, pose, time, planning.version, *given, self.turns.obstacles
+        )
         planning.ask(self._request)
 
     def _can_wait(self, time: float) -> bool:

@@ -21,6 +21,8 @@ from rtdp_planner.navigation.planning import Planning
 
 _NOTICE = 1.5  # seconds of driving that are claimed beyond the braking distance
 _JAM_SECONDS, _JAM_METRES = 4.0, 0.4  # a jammed robot gains less in that time
+_LONG_JAM_SECONDS = 12.0  # where the planner takes long bodies round each other
+_STANDOFF = 2.0  # metres from each other at which those may have to wait
 _JAM_ROWS = 12  # of its route, which it then calls narrow
 _LEAST_ROWS = 32  # that are told, however wide the way is
 _NO_ROUTE = np.empty((0, 3))
@@ -42,6 +44,8 @@ class Turns:
         """Whether control must follow the route itself, as the others expect."""
         self.ahead: tuple[float, float] | None = None
         """What a robot that waits should face."""
+        self.obstacles: list[Intent] = []
+        """The robots that are left to the planner, as it knows the shape of a long body."""
         self.waiting_for: tuple[str, ...] = ()
         self.reason, self.reviewed_at = "", -math.inf
         self.queue_moves = self.is_crowded = False
@@ -54,7 +58,7 @@ class Turns:
     def withdraw(self) -> None:
         """The robot stands for a reason of its own, or has no route, so it claims nothing."""
         self._told, self._ruling, self.fields = _NO_ROUTE, Ruling(), {"rank": self._rank}
-        self._jam_place, self.queue_moves = (math.inf, math.inf), False
+        self._jam_place, self.queue_moves, self.obstacles = (math.inf, math.inf), False, []
 
     def with_widths(self, path: Floats, measured: Floats | None) -> Floats:
         """A path as a route. One that the robot keeps to has the widths that it had before."""
@@ -66,6 +70,10 @@ class Turns:
             is_same = np.isclose(route[-count:, :2], old[-count:, :2], 0, 2 * SPACING).all(axis=1)
             route[-count:, 2] = old[-count:, 2] * is_same
         return route
+
+    def obstacles_at(self, point: tuple[float, float]) -> tuple[str, ...]:
+        """The names of the robots that are obstacles about here."""
+        return _names([o for o in self.obstacles if math.dist(point, o.position) < o.radius + ROOM])
 
     def review(self, time: float, pose: Pose, route: Floats, ends: bool, is_blocked: bool) -> None:
         """The robot stays where `route` `ends`. A sensed obstacle may have it blocked."""
@@ -97,13 +105,17 @@ class Turns:
         self.fields |= {"cleared": ruling.cleared, "claimed": ruling.claimed}
         self.fields |= {"urgent": is_urgent, "waiting_for": self.waiting_for}
 
-        is_narrow = me.route[:horizon, 2].min() < passing_width(me.radius, me.radius)
+        is_narrow = me.route[:horizon, 2].min() < passing_width(me.half_width, me.half_width)
         self.keeps_to_route = bool(ruling.meetings or (is_narrow and others))
         self.side_step = 0.0 if is_narrow else side_step(me, others)
         self.ahead = (route[4, 0], route[4, 1]) if len(route) > 4 else None
-        self.costs.note_standing(me, route[-1], others, member.roster)
+        ruled = {each.other for each in (*ruling.stops, *ruling.meetings)}
+        long = (other for other in others if me.overhang or other.overhang)
+        self.obstacles = [other for other in long if not (other.waiting_for or other in ruled)]
+        delaying = [other for other in others if other not in self.obstacles]
+        self.costs.note_standing(me, route[-1], delaying, member.roster)
         self.costs.note_meetings(me, others, ruling.meetings)
-        self._check_jam(time, me, others, is_blocked or self.metres < 2 * REACHED)
+        self._check_jam(time, me, others, is_blocked)
         giving_way.review(time, me, others, ruling, cycle)
         self.reviewed_at, self.ends_at_refuge = time, False
         if detour := giving_way.detour:
@@ -119,7 +131,7 @@ class Turns:
         if not (detour or square in self._squares):
             self._squares.add(square)
             self._advanced_at, self.giving_way.attempts = time, 0
-        narrow = np.flatnonzero(route[:, 2] < passing_width(member.radius, member.largest_radius))
+        narrow = np.flatnonzero(route[:, 2] < member.passing_width)
         told = route[: max(_LEAST_ROWS, 2 * horizon, *(narrow[-1:] + horizon))].copy()
         told[: _JAM_ROWS * self._is_jammed, 2] = 0.0
         passed = same = 0
@@ -141,17 +153,26 @@ class Turns:
         }
         return member.describe(**self.fields)
 
-    def _check_jam(self, time: float, me: Intent, others: list[Intent], is_held: bool) -> None:
+    def _check_jam(self, time: float, me: Intent, others: list[Intent], is_blocked: bool) -> None:
         """Where the map has room and yet robots do not get past each other, they take turns."""
         if math.dist(me.position, self._jam_place) > (2 * ROOM if self._is_jammed else _JAM_METRES):
             self._jam_place, self._free_at, self._is_jammed = me.position, time, False
         is_parked_in = any(stop.why == "parked" for stop in self._ruling.holding)
         if self._is_jammed and is_parked_in and time - self._jammed_at > _JAM_SECONDS:
             self._is_jammed, self._free_at = False, time  # the route may lead round it by now
+        others = [o for o in others if len(o.route) or o not in self.obstacles]
+        reach = me.radius + _STANDOFF
+        may_block = any(
+            other in self.obstacles
+            and math.dist(me.position, other.position) < reach + other.radius
+            for other in others
+        )
+        is_held = (is_blocked and not may_block) or self.metres < 2 * REACHED
         if is_held or (self._follower.is_parking and len(me.route) < 3):
             self._free_at = time
-        self.is_crowded = any(is_beside(me, other) for other in others)
-        is_stalled = self._is_jammed or time - self._free_at > _JAM_SECONDS
+        self.is_crowded = may_block or any(is_beside(me, other) for other in others)
+        seconds = _LONG_JAM_SECONDS if may_block else _JAM_SECONDS
+        is_stalled = self._is_jammed or time - self._free_at > seconds
         self._jammed_at = self._jammed_at if self._is_jammed else time
         self._is_jammed = self.is_crowded and is_stalled
 

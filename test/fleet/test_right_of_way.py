@@ -51,14 +51,14 @@ def test_a_doors_width_is_measured_whatever_its_wall(thickness, slope):
     grid = hall(14, 8, (6, 0, 6 + thickness, 3.5), (6, 4.5, 6 + thickness, 8))
     terrain, slope = Terrain(grid, Settings()), slope * (thickness < 1)
     path = np.array([(2.1, 4 - 4 * slope), (12.1, 4 + 6 * slope)])
-    x, _, widths = measured(path, grid, terrain.kind, 2.0).T
+    x, _, widths = measured(path, terrain, 2.0).T
     assert widths.min() == pytest.approx(1.0, abs=0.15)
     assert (widths[(x < 4.5) | (x > 7.5 + thickness)] == 2.0).all()
 
 
 def test_a_way_along_one_wall_is_not_narrow():
     grid = hall(14, 8)
-    route = measured(np.array([(3, 0.4), (11, 0.4)]), grid, Terrain(grid, Settings()).kind, 2.0)
+    route = measured(np.array([(3, 0.4), (11, 0.4)]), Terrain(grid, Settings()), 2.0)
     assert (route[:, 2] == 2.0).all()
 
 
