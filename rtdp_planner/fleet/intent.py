@@ -104,8 +104,6 @@ class Intent:
         times = self.trajectory[:, 2].tolist()
         if times[0] != 0 or times != sorted(set(times)):
             raise _refusal("trajectory's times", times, "seconds that rise from 0")
-        if self.overhang > self.radius:
-            raise _refusal("overhang", self.overhang, f"at most radius, {self.radius:g}")
         if self.cleared > self.claimed:
             raise _refusal("cleared", self.cleared, f"at most claimed, {self.claimed}")
 
@@ -116,7 +114,7 @@ class Intent:
     @property
     def half_width(self) -> float:
         """Metres to either side that it needs, to pass."""
-        return self.radius - self.overhang
+        return max(self.radius - self.overhang, 0.0)
 
     @property
     def order(self) -> tuple[float, str, int]:

@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import fleet_scenes
 from benchmarks.closed_loop import hall
+from benchmarks.vehicles import VEHICLES
 from rtdp_planner.sim.fleet import Fleet, Network
 from rtdp_planner.sim.world import Obstacle
 
@@ -141,4 +142,13 @@ def test_a_robot_leaves_a_parked_neighbour_that_it_almost_touches(bearing):
     fleet.add("idle", (2 + 0.68 * math.cos(bearing), 2 + 0.68 * math.sin(bearing), 0))
     fleet.add("a", (2, 2, 0), [(5, 2)])
     run(fleet, 25)
+    assert all_arrived(fleet)
+
+
+@pytest.mark.parametrize("is_parked", [False, True])
+def test_tuggers_pass_in_an_aisle_that_is_too_narrow_for_their_discs(is_parked):
+    fleet = Fleet(hall(14, 3.6), **QUICK | VEHICLES["tugger"])
+    fleet.add("a", (1.5, 1.8, 0), [(12.5, 1.8)])
+    fleet.add("b", (7 if is_parked else 12.5, 1.8, math.pi), [] if is_parked else [(1.5, 1.8)])
+    run(fleet, 45)
     assert all_arrived(fleet)

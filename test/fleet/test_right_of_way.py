@@ -188,3 +188,19 @@ def test_a_parked_neighbour_blocks_only_a_route_that_leads_into_it():
     idle = Intent("i", 9, 0, 0, 0.3, 1.0, [(0.33, 0.62, 0)], stood=9.0)
     assert not ruled(robot("a", (0, 0), (4, 0)), idle).stops
     assert ruled(robot("a", (0, 0), (4, 3)), idle).stops
+
+
+def test_the_length_of_a_body_does_not_make_an_aisle_narrow():
+    ends = (0, 0), (20, 0)
+    for overhang, is_narrow in ((0.0, True), (0.4, False)):
+        long = {"width": 3.0, "radius": 1.0, "overhang": overhang}
+        east, west = robot("a", *ends, **long), robot("b", *ends[::-1], **long)
+        assert bool(find_sections(east, west)) == is_narrow
+
+
+def test_the_marks_of_a_robot_do_not_make_the_way_past_it_narrow():
+    terrain, path = Terrain(hall(14, 3), Settings()), np.array([(3, 0.7), (11, 0.7)])
+    terrain.set_obstacles([(x, 1.4) for x in np.arange(6.5, 7.5, 0.05)])
+    assert measured(path, terrain, 2.5)[:, 2].min() < 1.5
+    other = robot("b", (7, 1.7), (9, 1.7), radius=0.7)
+    assert (measured(path, terrain, 2.5, [other])[:, 2] == 2.5).all()
