@@ -255,7 +255,10 @@ class Planner:
         return travel_times(self.router(), starts, goals, self.drive)
 
     def router(self) -> "Planner":
-        """A planner for routes to other goals, with the quickest solver."""
+        """A planner for routes to other goals, which leaves this one's solution as it is.
+
+        It has the same world, and the quickest solver whatever the settings name.
+        """
         if self.settings.heuristic != "wave" or self.settings.solver not in (
             "auto",
             *TRIAL_SOLVERS,

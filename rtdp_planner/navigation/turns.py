@@ -109,7 +109,7 @@ class Turns:
         self.keeps_to_route = bool(ruling.meetings or (is_narrow and others))
         self.side_step = 0.0 if is_narrow else side_step(me, others)
         self.ahead = (route[4, 0], route[4, 1]) if len(route) > 4 else None
-        ruled = {each.other for each in (*ruling.stops, *ruling.meetings)}
+        ruled = {stop.other for stop in ruling.stops} | {each.other for each in ruling.meetings}
         long = (other for other in others if me.overhang or other.overhang)
         self.obstacles = [other for other in long if not (other.waiting_for or other in ruled)]
         delaying = [other for other in others if other not in self.obstacles]
