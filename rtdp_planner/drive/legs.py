@@ -30,7 +30,11 @@ STEERING_SPEED = 0.03
 _SHORTEST = 0.01  # metres of a leg that is worth driving
 _CUT = 0.02  # metres by which a car may cut the start of a full-lock turn, to have time to steer
 _FREE_STEERING = 0.2  # seconds of steering that are not waited for
-_LAST_SPEED, _SPEED_PER_METRE = 0.25, 0.25  # m/s at the end of a route, and more before it
+_LAST_METRES, _SHARP = (
+    2.5,
+    0.5,
+)  # of a route, and the share of full lock in a sharp curve there
+_LAST_SPEED = 0.25  # m/s at the end of such a curve, and as much again for each metre before it
 _STEEPEST = 0.9  # radians at which a car heads for its route
 
 
@@ -83,8 +87,10 @@ def _leg(path: Floats, gear: float, limits: Limits) -> Floats:
             np.full(len(along), limits.speed if gear > 0 else limits.reverse_speed),
         ]
     )
-    if not limits.reverse_speed:  # a miss would cost it a loop, and it steers best when slow
-        speeds = np.minimum(speeds, _LAST_SPEED + _SPEED_PER_METRE * along[::-1])
+    last = along[::-1] < _LAST_METRES
+    # It steers best when it is slow, and a miss would cost it a loop.
+    if not limits.reverse_speed and bend[last].max() * limits.turning_radius > _SHARP:
+        speeds[last] = np.minimum(speeds[last], _LAST_SPEED * (1 + along[::-1][last]))
     braking = 2 * PLANNED_BRAKING * limits.deceleration * along
     speeds[-1] = 0.0
     squares = np.minimum.accumulate((speeds**2 + braking)[::-1])[::-1] - braking

@@ -12,7 +12,7 @@ from rtdp_planner.drive.body import Body, Limits
 from rtdp_planner.drive.docking import DOCKING_RANGE, docking_gap, docks, find_docking
 from rtdp_planner.drive.local_map import LocalMap
 from rtdp_planner.drive.manoeuvre import Move, find_manoeuvre
-from rtdp_planner.drive.parking import EXACT, Parking, parking_range, tolerances_of
+from rtdp_planner.drive.parking import EXACT, MANOEUVRE_SPEED, Parking, parking_range, tolerances_of
 from rtdp_planner.drive.velocity import REST, Velocity, advanced, toward
 from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.settings.planning import Settings
@@ -20,6 +20,7 @@ from rtdp_planner.settings.planning import Settings
 _CYCLE = 0.05  # seconds
 _LONGEST = 120.0  # seconds
 _GRAIN = 0.05  # metres, radians or m/s to which a start is rounded
+_ONWARD = 0.4  # metres between searches for a way to dock
 _ORIGIN = 0.0, 0.0
 
 
@@ -77,6 +78,12 @@ class ParkingTimer:
         if (least := self._docking_gap(goal)) is not None:
             end = goal[0], goal[1], goal[2]
             moves = find_docking(*start, end, self._tolerances[0], min(least, EXACT) + EXACT)
+            distance, speed = math.dist(pose[:2], goal[:2]), min(limits.speed, MANOEUVRE_SPEED)
+            if not moves and distance > parking_range(self._settings) + _ONWARD:
+                # The robot drives on, and looks again.
+                x, y = (pose[k] + (goal[k] - pose[k]) * _ONWARD / distance for k in (0, 1))
+                slower = velocity.at_speed(min(velocity.speed, speed))
+                return _ONWARD / speed + self._manoeuvre((x, y, pose[2]), slower, goal, limits)
         parking = Parking(goal, limits, self._tolerances)
         if moves := moves or find_manoeuvre(*start, goal, self._tolerances):
             parking.follow(moves)

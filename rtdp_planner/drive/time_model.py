@@ -158,6 +158,7 @@ def _measure(
         gap = gap_at(local, body, x, y, yaw)
         if gap < _ASIDE:
             gap = _widest_gap(local, body, route, row, gap)
-        sensed = gap - _ECHO_NOISE * (gap + body.reach < local.horizon - 1e-3)
+        is_cart = body.swing > 0 and not limits.turning_radius  # its echoes are smoothed
+        sensed = gap - _ECHO_NOISE * (not is_cart and gap + body.reach < local.horizon - 1e-3)
         top = top_speed_at(local, body, limits, x, y, sensed, survey[row, TOP] or 1.0)
         survey[row, ROOM], survey[row, TOP] = gap, top

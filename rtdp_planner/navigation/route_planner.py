@@ -234,7 +234,7 @@ class RoutePlanner:
 
     def _answer_if_open(self) -> bool:
         """Make one slice of the solve, if the newest request needs one."""
-        request, result = self.request, self.result
+        request, result, is_edited = self.request, self.result, bool(self.edits)
         self.apply_edits()
         if request is None or request.leg.is_over:
             return False
@@ -247,7 +247,7 @@ class RoutePlanner:
             time.sleep(0.005)
             return True
         try:
-            self.result = self._answer(request)
+            self.result = self._answer(request, is_edited)
         except Exception as error:
             self.result = Result(request, _failure(error))
             if not isinstance(error, PlannerError):
@@ -255,15 +255,16 @@ class RoutePlanner:
         self._worker.on_result()
         return True
 
-    def _answer(self, request: Request) -> Result:
+    def _answer(self, request: Request, is_edited: bool) -> Result:
         planner, leg, options = self.planner, request.leg, request.options
         if request.radius and len(request.obstacles) and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=True)
         fields, seconds = self._mapper.count, min(request.seconds, options.solve_time)
         around = request.pose, request.radius
         local = self._mapper.cut(planner.terrain, *around) if request.radius else None
-        if seconds < options.solve_time and fields != self._mapper.count:
-            seconds = _LEAST_SECONDS  # the new distances have had this slice's time
+        is_spent = fields != self._mapper.count or (is_edited and planner.settings.has_heading)
+        if is_spent and seconds < options.solve_time:  # on the new distances, or the new moves
+            seconds = _LEAST_SECONDS
         if options.step_delay and not leg.is_solved:
             command = self._step_slowly(request)
         else:
