@@ -21,7 +21,7 @@ from rtdp_planner.geometry import Pose, compose, wrapped
 
 _STALL = 0.1, 0.35, 1.5  # the metres and radians that a robot has not gone in so many seconds
 _DITHER = 3.0  # seconds in which it changes gear twice
-_SLOW = 0.2  # m/s under which a manoeuvre may begin
+_SLOW = 0.2, 0.4  # the m/s and rad/s under which a manoeuvre may begin
 _PAUSE = 1.0  # seconds after a manoeuvre that was not found, or was held up
 _TOLERANCES = 0.1, 0.1
 _SHORT, _NEAR, _FARTHEST = 0.25, 1.5, 3.0  # metres of a route
@@ -61,8 +61,9 @@ class Recovery:
         """The manoeuvre's, if there is need of one. `route` is that of a `CostToGo`."""
         self._pause, self._time = self._pause - dt, self._time + dt
         if not self._moves:
-            dithers = self._dithers(pose, now)
-            if self._pause > 0 or now.speed > _SLOW or not (dithers or self._is_fine(local, route)):
+            self._remember(pose, now)
+            may_begin = self._pause <= 0 and now.speed < _SLOW[0] and abs(now.turn) < _SLOW[1]
+            if not (may_begin and (self._dithers(pose) or self._is_fine(local, route))):
                 return None
             self._pause, held = _PAUSE, False
             if not (moves := self._find(local, route, pose, now, least_gap)):
@@ -81,14 +82,14 @@ class Recovery:
         top = top_speed_at(local, self._body, self._limits, *pose[:2], room, velocity.forward)
         return velocity._replace(forward=math.copysign(min(velocity.speed, top), velocity.forward))
 
-    def _dithers(self, pose: Pose, now: Velocity) -> bool:
+    def _remember(self, pose: Pose, now: Velocity) -> None:
+        self._recent.append((self._time, pose, now.forward))
+        while self._time - self._recent[0][0] > _DITHER:
+            self._recent.popleft()
+
+    def _dithers(self, pose: Pose) -> bool:
         """Whether the robot has come to a stand, or goes to and fro."""
         recent = self._recent
-        recent.append((self._time, pose, now.forward))
-        while self._time - recent[0][0] > _DITHER:
-            recent.popleft()
-        if now.speed > _SLOW:
-            return False
         late = [old for time, old, _ in recent if self._time - time <= _STALL[2]]
         stands = len(late) < len(recent) and all(
             math.dist(pose[:2], old[:2]) < _STALL[0] and abs(wrapped(pose[2] - old[2])) < _STALL[1]
