@@ -29,6 +29,8 @@ class Refuge(NamedTuple):
     point: tuple[float, float]
     past: list[Intent]
     """The robots that go first and yet must make way, as it can be reached only past them."""
+    beyond: list[Intent]
+    """Those that go first, and will park on the way back from it."""
 
 
 def kept_clear(me: Intent, other: Intent, goes_first: bool) -> Floats:
@@ -88,9 +90,11 @@ def find_refuge(
         way = [best]
         while way[-1] != start:
             way.append(before[way[-1]])
+        ending = (other for other in first if other.ends)
+        beyond = [o for o in ending if distances(points[way], o.route[-1]).min() < me.radius]
         way = [index for index in way if steps[index] >= _PAST_SENIOR]
         past = [other for other, at in zip(others, bodies_at, strict=True) if at[way].any()]
-        refuge = Refuge((float(points[best, 0]), float(points[best, 1])), past)
+        refuge = Refuge((float(points[best, 0]), float(points[best, 1])), past, beyond)
         is_shut_in = own[driven < _PAST_SENIOR * cell / 2].max() < metres - 2 * cell
         if is_shut_in or not past:
             break

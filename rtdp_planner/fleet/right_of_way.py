@@ -88,7 +88,7 @@ def rule(me: Intent, others: Sequence[Intent], horizon: int, braking: int, parks
             ruling.meetings.append(meeting)
             can_stop = not mine.in_way and (first >= braking or not mine.holds)
             lead, at_goal = _lead(me, other, section), section.last == len(me.route) - 1
-            defers = parks and at_goal and lead < SOON and _parks_last(me, other)
+            defers = parks and at_goal and lead < SOON and parks_last(me, other)
             if mine.in_way:
                 ruling.in_way_of.append(other)
                 locks_in = defers and direction == OPPOSING and me.name in other.waiting_for
@@ -153,7 +153,7 @@ def _yields(me: Intent, other: Intent, section: Section, mine: _Case, theirs: _C
     """Whether the other robot goes first. If neither has a case, neither does yet."""
     is_senior = other.order < me.order
     if mine.in_way and theirs.in_way:
-        return _parks_last(me, other) or (is_senior and not _parks_last(other, me))
+        return parks_last(me, other) or (is_senior and not parks_last(other, me))
     if mine.in_way or theirs.in_way:
         return theirs.in_way
     if section.direction == SAME and not (_is_stuck(me) or _is_stuck(other)):
@@ -197,7 +197,7 @@ def ends_on(one: Intent, other: Intent) -> bool:
     return one.ends and bool(distances(other.route, one.route[-1]).min() < reach)
 
 
-def _parks_last(one: Intent, other: Intent) -> bool:
+def parks_last(one: Intent, other: Intent) -> bool:
     """Whether the first robot, by parking, would shut out one that could pass first."""
     return one.waited < _COURTESY and ends_on(one, other) and not ends_on(other, one)
 

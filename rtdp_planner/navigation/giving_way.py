@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rtdp_planner.errors import PlannerError
 from rtdp_planner.fleet.intent import SPACING, Intent
 from rtdp_planner.fleet.refuge import REACHED, Refuge, find_refuge, kept_clear
-from rtdp_planner.fleet.right_of_way import PATIENCE, Ruling, Stop
+from rtdp_planner.fleet.right_of_way import PATIENCE, Ruling, Stop, parks_last
 from rtdp_planner.fleet.sections import OPPOSING, ROOM, distances, is_beside
 from rtdp_planner.navigation.planning import Planning
 
@@ -41,6 +41,8 @@ class GivingWay:
         """Where it has drawn aside, and stays until its turn."""
         self.attempts = 0
         """Since the robot last got further."""
+        self.is_courteous = True
+        """Whether it puts off parking for others. Not if it would then be shut out in turn."""
         self._planning, self._searched_at = planning, -math.inf
         self._in_way_since = self._held_since = math.inf
         self._borrowed_rank, self._borrowed_until = math.inf, -math.inf
@@ -93,7 +95,9 @@ class GivingWay:
     ) -> None:
         rank, self._in_way_since = min(other.rank for other in first), math.inf
         self.attempts += must
-        if refuge and refuge.past:
+        if must and refuge and self.is_courteous and any(parks_last(me, o) for o in refuge.beyond):
+            self.is_courteous = False
+        elif refuge and refuge.past:
             rank = min(other.rank for other in refuge.past) - _NEXT
             self.detour = Detour(refuge.point, first, rank, "out")
         elif refuge and math.dist(refuge.point, me.position) > REACHED:

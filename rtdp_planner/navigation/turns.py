@@ -83,7 +83,8 @@ class Turns:
         horizon = math.ceil((limits.speed * seconds + 1.0) / SPACING)
         me = self._describe(time, pose, route, ends, horizon)
         near = member.roster.near(me.position, me.radius + 2 * ROOM + len(me.route) * SPACING)
-        others, parks = [heard.intent for heard in near], ends and not giving_way.detour
+        others = [heard.intent for heard in near]
+        parks = ends and giving_way.is_courteous and not giving_way.detour
         ruling = self._ruling = rule(me, others, horizon, math.floor(braking / SPACING), parks)
 
         stops = ruling.holding or ruling.stops[:1]

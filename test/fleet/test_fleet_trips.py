@@ -152,3 +152,11 @@ def test_tuggers_pass_in_an_aisle_that_is_too_narrow_for_their_discs(is_parked):
     fleet.add("b", (7 if is_parked else 12.5, 1.8, math.pi), [] if is_parked else [(1.5, 1.8)])
     run(fleet, 45)
     assert all_arrived(fleet)
+
+
+def test_a_robot_does_not_put_off_parking_where_it_would_be_shut_out_in_turn():
+    fleet = Fleet(hall(20, 8, (4, 1.4, 16, 3.2), (4, 4.6, 16, 8)), **QUICK)
+    fleet.add("a", (8, 3.9, 0), [(13, 3.9)])
+    fleet.add("b", (11, 3.9, math.pi), [(7, 3.9)])
+    run(fleet, 18)
+    assert fleet.arrivals == 1
