@@ -69,7 +69,9 @@ class PathMaker:
         """From the start onto a path, at a slant; None unless it is `within` metres of it."""
         gaps = np.hypot(path[:, 0] - start[0], path[:, 1] - start[1])
         nearest = int(gaps.argmin())
-        ahead = path[nearest + 1 + int(2.0 * gaps[nearest] / self._grid.resolution) :]
+        # By distance and not by rows, or a path would lose rows each time a standing robot asks.
+        beyond = gaps[nearest + 1 :] > 2.0 * gaps[nearest]
+        ahead = path[nearest + 1 + beyond.argmax() :] if beyond.any() else path[:0]
         return np.vstack([start, ahead]) if gaps[nearest] <= within and len(ahead) else None
 
     def _keeps(self, old: Rows, new: Rows, old_cost: float, new_cost: float) -> bool:
