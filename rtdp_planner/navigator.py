@@ -75,9 +75,9 @@ class Navigator(SensorInputs):
         self._parameters |= parameters
         worker, world = worker or Worker(), World(settings, options)
         if isinstance(grid, OccupancyMap) and not worker.threaded:
-            planner = Planner(grid, settings)
+            planner = Planner(grid, settings, world.files)
         if planner:
-            planner.configure(settings)
+            planner.configure(settings, world.files)
             world.adopt(planner.terrain.given)
         self._world, self._planning = world, Planning(worker, world, planner)
         super().__init__(Perception(options, settings))

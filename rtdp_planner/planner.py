@@ -17,7 +17,7 @@ from rtdp_planner.errors import InputError, MapError, PoseError
 from rtdp_planner.mapping.masks import MASKS
 from rtdp_planner.mapping.occupancy import Box, OccupancyMap
 from rtdp_planner.mapping.site import Site
-from rtdp_planner.mapping.terrain import Terrain
+from rtdp_planner.mapping.terrain import Files, Terrain
 from rtdp_planner.models.endpoints import Endpoint, Goals, Place, checked_goals, checked_pose
 from rtdp_planner.models.motion import Outcome
 from rtdp_planner.plan import STOP, Backups, Plan, Status
@@ -94,8 +94,10 @@ class Planner:
     _limit: "RiskLimit | None"
 
     @_within_memory
-    def __init__(self, grid: OccupancyMap, settings: Settings | None = None) -> None:
-        self._join(Terrain(grid, settings or Settings()), WeakSet())
+    def __init__(
+        self, grid: OccupancyMap, settings: Settings | None = None, files: Files | None = None
+    ) -> None:
+        self._join(Terrain(grid, settings or Settings(), files), WeakSet())
         self._adopt(self.terrain)
 
     @property
@@ -118,10 +120,10 @@ class Planner:
         return self.terrain.site
 
     @_within_memory
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: Settings, files: Files | None = None) -> None:
         """Change the settings, all or none. The map, masks and layers stay."""
         if settings != self.settings:
-            self._adopt(self.terrain.with_settings(settings))
+            self._adopt(self.terrain.with_settings(settings, files=files))
 
     @_within_memory
     def variant(self, **changes: Any) -> "Planner":

@@ -21,6 +21,7 @@ from rtdp_planner.fleet import sections
 from rtdp_planner.fleet.intent import Intent
 from rtdp_planner.geometry import Pose
 from rtdp_planner.mapping.occupancy import OccupancyMap
+from rtdp_planner.mapping.terrain import Files
 from rtdp_planner.models.endpoints import Endpoint, Goals, Place
 from rtdp_planner.navigation.command import Command, State, failure
 from rtdp_planner.navigation.kept_route import KeptRoute
@@ -131,6 +132,8 @@ class RoutePlanner:
         self.loss: Loss | None = None
         self._worker, self._mapper, self._planner = worker, LocalMapper(), planner
         self._path_planner: Planner | None = None
+        self._files: Files = planner.terrain.files if planner else {}
+        """The last planner's, so that the next needs no file that may have been damaged since."""
         self._drive = DriveSettings()
         self._queued: Future[None] | None = None
         self._assessing: Future[None] | None = None
@@ -159,11 +162,12 @@ class RoutePlanner:
             try:
                 if isinstance(edit, tuple):
                     self._planner = self._path_planner = None
-                    self._planner = Planner(*edit)
+                    self._planner = Planner(*edit[:2], {**self._files, **edit[2]})
                     self._planner.drive = self._drive
                     self._planner.warm_up(thorough=self._worker.threaded)
                 elif self._planner:
                     edit(self._planner)
+                self._files = self._planner.terrain.files if self._planner else self._files
             except Exception as error:
                 self._planner, self.loss = None, Loss(_failure(error).reason, version)
 

@@ -18,11 +18,12 @@ from rtdp_planner.mapping.mask_files import load_mask
 from rtdp_planner.mapping.masks import MASKS, check_mask
 from rtdp_planner.mapping.occupancy import OCCUPIED_FROM, Box, OccupancyMap, checked_cells
 from rtdp_planner.mapping.site import site_of
+from rtdp_planner.mapping.terrain import Files
 from rtdp_planner.planner import Planner
 from rtdp_planner.settings.node import NodeSettings
 from rtdp_planner.settings.planning import Settings
 
-Edit = Callable[[Planner], object] | tuple[OccupancyMap, Settings]
+Edit = Callable[[Planner], object] | tuple[OccupancyMap, Settings, Files]
 """A change to the planner, or what to build a new one from."""
 
 _REGULAR_COUNT = 4  # so many messages at even intervals make a regular stream
@@ -53,6 +54,11 @@ class World:
     @property
     def has_edits(self) -> bool:
         return bool(self._untold) and "map" in self.grids
+
+    @property
+    def files(self) -> Files:
+        """The planner must have this very site, whatever has become of its file."""
+        return {("site_file", self.settings.site_file): self.site}
 
     def configure(self, settings: Settings, options: NodeSettings) -> None:
         """A mask or site file that cannot be used raises an `InputError`, and nothing changes."""
@@ -147,11 +153,12 @@ class World:
         untold, self._untold = self._untold, set()
         box, self._patched, settings = self._patched, None, self.settings
         edits: list[Edit] = []
+        files = self.files
         if "everything" in untold:
-            edits.append((self.grids["map"], settings))
+            edits.append((self.grids["map"], settings, files))
             untold = self.grids.keys() - {"map"}
         if "settings" in untold:
-            edits += [lambda planner: planner.configure(settings), Planner.warm_up]
+            edits += [lambda planner: planner.configure(settings, files), Planner.warm_up]
         if "map" in untold:
             grid = self.grids["map"]
             edits.append(lambda planner: planner.update_map(_copy(grid)))

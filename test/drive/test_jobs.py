@@ -84,6 +84,23 @@ def test_a_new_goal_does_not_end_a_pause(drive):
     assert navigator.step(0.5, START).state == "following"
 
 
+def test_a_rebuilt_planner_keeps_a_site_and_a_mask_whose_files_are_damaged(site_file, tmp_path):
+    (tmp_path / "zone.pgm").write_bytes(b"P5 1 1 255 \0")
+    (mask := tmp_path / "keepout.yaml").write_text(
+        "{image: zone.pgm, resolution: 2, origin: [4, 2, 0], negate: 0, "
+        "occupied_thresh: 0.65, free_thresh: 0.25}"
+    )
+    navigator = Navigator(floor(6, 4), site_file=site_file, keepout_mask=str(mask))
+    first = navigator.planner
+    for path in tmp_path.iterdir():
+        path.write_text("{")
+    navigator.set_grid(0.0, "costmap", floor(6, 4))
+    navigator.set_grid(0.0, "costmap", None)
+    planner = navigator.planner
+    assert planner is not first and planner.site is navigator.site
+    assert (planner.terrain.kind == first.terrain.kind).all() and planner.terrain.kind[60, 100]
+
+
 def test_a_job_with_a_bad_stop_is_refused_whole_and_stops_the_robot(site_file):
     navigator = Navigator(floor(6, 4), site_file=site_file, require_scan=False)
     for job, word in (
