@@ -1,6 +1,5 @@
 """What each single outcome costs and how long it takes, where a model gives only the mean cost."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,14 +30,12 @@ def locate(timing: Timing, state: int) -> tuple[int, float]:
     """A state's heading, and the seconds that its speed limit allows for a metre."""
     if len(timing.lengths) == 1 and not timing.limits.size:
         return 0, 0.0
-    line, column = divmod(state, timing.stride)
-    row, heading = divmod(line, len(timing.lengths))
-    limit = (
-        timing.limits[row - timing.border, column - timing.border]
-        if timing.limits.size
-        else math.inf
-    )
-    return heading, 1.0 / limit
+    line = np.uint64(state) // np.uint64(timing.stride)
+    heading = int(np.int64(line % np.uint64(len(timing.lengths))))
+    if not timing.limits.size:
+        return heading, 0.0
+    row, column = np.int64(line) // len(timing.lengths), state - np.int64(line) * timing.stride
+    return heading, 1.0 / timing.limits[row - timing.border, column - timing.border]
 
 
 @inline

@@ -54,9 +54,9 @@ class Assessment:
             trip_policy.world.timing(),
             value(trip_policy.values(), trip_policy.entry.state),
         )
-        # Unresolved mass is left along both edges of the way, at every heading.
+        # Unresolved mass is left along both edges of the way, at the headings that lead on.
         steps = 1.0 + min(top, 1e6) / trip_policy.terrain.grid.resolution
-        least = self._precision / (3.0 * steps * len(timing.lengths))
+        least = self._precision / (steps * (2.0 + 0.75 * len(timing.lengths)))
         while True:
             cursor, log = yield from self._spread(timing, top, least)
             if cursor["unresolved"] <= self._precision or cursor["cost_left"] < 0.0:

@@ -58,9 +58,9 @@ CROSSING = np.dtype([("state", "u4"), ("ahead", "u4"), ("chance", "f4")])
 """A move from `state` that is meant to end at `ahead`, or an arrival if they are the same."""
 
 # Pushing from a state whose action is known is cheap, and there are many to leave mass in.
-_KNOWN_SHARE = 1 / 32
+_KNOWN_SHARE = 1 / 8
 _STEPS_PER_BACKUP = 16
-_PACE = 0.6
+_PACE = 0.45
 
 WORKING, FULL, ENDED = range(3)
 

@@ -65,7 +65,9 @@ class WorkingSet(NamedTuple):
 def place_of(working: WorkingSet, state: int) -> Any:
     """The place in `by_state` that holds a state's node, or is free for it."""
     mask = np.uint64(len(working.by_state) - 1)
-    place = np.uint64(state) * np.uint64(_SPREAD) >> np.uint64(32) & mask
+    # States that are side by side share a cache line.
+    line = np.uint64(state >> 3) * np.uint64(_SPREAD) >> np.uint64(32)
+    place = line + np.uint64(2 * state & 14) & mask
     while working.by_state[place] and working.nodes[working.by_state[place]]["state"] != state:
         place = place + np.uint64(1) & mask
     return place

@@ -10,6 +10,7 @@ from rtdp_planner.jit.decorators import inline
 from rtdp_planner.jit.simd import least, most
 from rtdp_planner.models.grid.bounds import Distance, GridBounds, wave_value
 from rtdp_planner.models.heading.lattice import OCTILE
+from rtdp_planner.models.heading.model import unravel
 from rtdp_planner.models.heading.pages import LARGEST, Tiling, locate
 
 _NO_PAGES = np.empty(0, np.int64)
@@ -59,10 +60,9 @@ class HeadingBounds(NamedTuple):
     upper_scale: float = 1.0
 
     def lower(self, state: int) -> float:
-        line, column = divmod(state, self.tiling.stride)
+        row, _, column = unravel(state, self.tiling.stride, self.tiling.headings)
         if column == self.tiling.stride - 1:  # A car's curves end here.
             return 0.0
-        row = line // self.tiling.headings
         bound = straight_line(self.goal, row, column)
         if not len(self.lowers):
             return bound
@@ -79,7 +79,8 @@ class HeadingBounds(NamedTuple):
 
 @inline
 def paged(bounds: HeadingBounds, directory: NDArray[np.int64], state: int) -> float:
-    entry, slot = locate(bounds.tiling, state)
+    row, heading, column = unravel(state, bounds.tiling.stride, bounds.tiling.headings)
+    entry, slot = locate(bounds.tiling, row, heading, column)
     slot = np.uint64(directory[np.uint64(entry)] + slot)
     value = np.float64(bounds.single[slot]) if len(bounds.single) else bounds.double[slot]
     return float(value) if value < LARGEST else math.inf

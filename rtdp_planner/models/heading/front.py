@@ -16,7 +16,7 @@ from rtdp_planner.models.heading.bounds import (
     plane_state,
     straight_line,
 )
-from rtdp_planner.models.heading.model import HeadingModel
+from rtdp_planner.models.heading.model import HeadingModel, unravel
 from rtdp_planner.models.heading.pages import (
     BLANK,
     LARGEST,
@@ -123,9 +123,10 @@ def seed(
 ) -> None:
     """Give some states their final values, and schedule those that lead to them."""
     for index, state in enumerate(states):
-        entry, slot = locate(stencil.tiling, state)
+        row, heading, column = unravel(state, stencil.tiling.stride, stencil.tiling.headings)
+        entry, slot = locate(stencil.tiling, row, heading, column)
         uppers.pool[writable(uppers, entry) + slot] = values[index]
-        tile, heading = divmod(entry, stencil.tiling.headings)
+        tile = entry // stencil.tiling.headings
         tiles.lows[tile], line = 0.0, tile * LINE + slot // LINE
         tiles.counts[tile] += 1
         mark_sources(stencil, front.dirty.reshape(-1), line, heading, 1 << slot % LINE)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline
-from rtdp_planner.jit.simd import lowest_bit
+from rtdp_planner.jit.simd import least, lowest_bit
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, value
 from rtdp_planner.models.heading.lattice import (
     AHEAD,
@@ -128,9 +128,8 @@ class HeadingModel(NamedTuple):
             is_open = word >> move & 1
             end = successor(self, state, heading, move) if is_open else state
             to_go = math.inf if is_open and _is_dead_end(self, end) else value(values, end)
-            cost = weight * self.lattice.slow[heading, move] + to_go
-            if is_open and cost < best:
-                best, choice = cost, FAST + move
+            cost = weight * self.lattice.slow[heading, move] + to_go if is_open else math.inf
+            best, choice = least(best, cost), choice + (cost < best) * (FAST + move - choice)
             if move <= VEER_RIGHT:
                 cost = _price(self, weight * self.lattice.fast[heading, move], is_open)
                 forward = _added(forward, _chance(AHEAD, move, slip), cost, to_go)
@@ -174,12 +173,16 @@ def place(model: HeadingModel, state: Any) -> tuple[Any, Any, Any]:
 
 
 @inline
+def unravel(state: int, stride: int, headings: int) -> tuple[int, int, int]:
+    """`place` of one state. Without signs, the compiler divides once however often it is asked."""
+    line = int(np.int64(np.uint64(state) // np.uint64(stride)))
+    return line >> lowest_bit(headings), line & headings - 1, state - line * stride
+
+
+@inline
 def _place(model: HeadingModel, state: int) -> tuple[Any, int, Any]:
-    """`place` without signs, so the compiler divides once however often it is asked."""
-    line = np.uint64(state) // np.uint64(model.stride)
-    column = np.uint64(state) - line * np.uint64(model.stride)
-    headings = len(model.lattice.steps)
-    return line >> np.uint64(lowest_bit(headings)), int(np.int64(line)) & headings - 1, column
+    row, heading, column = unravel(state, model.stride, len(model.lattice.steps))
+    return np.uint64(row), heading, np.uint64(column)
 
 
 @inline
@@ -188,9 +191,9 @@ def _word(model: HeadingModel, state: int) -> int:
 
 
 @inline
-def successor(model: HeadingModel, state: int, heading: int, move: int) -> int:
-    steps = model.lattice.steps
-    lines = steps[heading, move, 0] * len(steps) + steps[heading, move, 2] - heading
+def successor(model: HeadingModel, state: int, heading: Any, move: Any) -> int:
+    steps, heading, move = model.lattice.steps, np.uint64(heading), np.uint64(move)
+    lines = steps[heading, move, 0] * len(steps) + steps[heading, move, 2] - np.int64(heading)
     return state + lines * model.stride + steps[heading, move, 1]
 
 

@@ -12,6 +12,7 @@ from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.models.heading.model import HeadingModel
 from rtdp_planner.models.runs import LINE
 
+SHIFT = LINE.bit_length() - 1
 PAGE = LINE * (LINE + 1)
 """The spare line puts the same row of different pages in different parts of the cache."""
 BLANK = PAGE
@@ -60,12 +61,10 @@ class Pages(NamedTuple):
 
 
 @inline
-def locate(tiling: Tiling, state: Any) -> tuple[Any, Any]:
-    """A state's entry in a directory and its place in the page, or those of an array of states."""
-    line, column = divmod(state, tiling.stride)
-    row, heading = divmod(line, tiling.headings)
-    tile = (column // LINE + tiling.border) * tiling.height + row // LINE + tiling.border
-    return tile * tiling.headings + heading, row % LINE * LINE + column % LINE
+def locate(tiling: Tiling, row: Any, heading: Any, column: Any) -> tuple[Any, Any]:
+    """A state's entry in a directory and its place in the page, or those of arrays of states."""
+    tile = ((column >> SHIFT) + tiling.border) * tiling.height + (row >> SHIFT) + tiling.border
+    return tile * tiling.headings + heading, (row & LINE - 1) * LINE + (column & LINE - 1)
 
 
 @inline

@@ -38,6 +38,7 @@ from rtdp_planner.models.heading.model import FINISHES, GOAL, VALID, HeadingMode
 from rtdp_planner.models.heading.pages import (
     BLANK,
     LARGEST,
+    SHIFT,
     UNKNOWN,
     Pages,
     Tiling,
@@ -51,7 +52,7 @@ GROW, RISE, CAP, LIFT = range(4)
 
 _FAST = (1 << CREEP) - 1
 """The moves that fast actions can come out as."""
-_LAST, _SHIFT, _COSTS = LINE - 1, LINE.bit_length() - 1, 2 * MOVES + 2
+_LAST, _COSTS = LINE - 1, 2 * MOVES + 2
 
 
 class Stencil(NamedTuple):
@@ -197,7 +198,7 @@ def _move(
         Run(stencil.costs, heading * _COSTS),
     )
     row += at(lead, 1)
-    entry += at(lead, 0) + (row >> _SHIFT) * tiling.headings
+    entry += at(lead, 0) + (row >> SHIFT) * tiling.headings
     # The ends of a line's moves lie in two pages, side by side.
     first, beside = (row & _LAST) * LINE + at(lead, 2), entry + tiling.height * tiling.headings
     end = load(pages.pool, pages.directory[np.uint64(entry)] + first)

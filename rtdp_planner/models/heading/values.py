@@ -99,7 +99,7 @@ class WaveValues:
 
     def edit(self, states: States, headings: NDArray[np.uint32]) -> None:
         """Schedule the lines that have changed: some headings, as bits, in each state's line."""
-        entries, slots = locate(self.tiling, states)
+        entries, slots = locate(self.tiling, *place(self._model, states))
         edited, which = np.unique(entries // self.tiling.headings, return_inverse=True)
         rows = np.zeros((len(edited), LINE), np.uint32)
         rows[which, slots // LINE] = headings
@@ -217,7 +217,7 @@ class WaveValues:
 
     def stored(self, states: States) -> NDArray[Any]:
         """The upper values, even if they are stale; infinite where there are none."""
-        entries, slots = locate(self.tiling, states)
+        entries, slots = locate(self.tiling, *place(self._model, states))
         values = self._uppers.pool[self._uppers.directory[entries] + slots]
         return np.where(values < LARGEST, values, math.inf)
 

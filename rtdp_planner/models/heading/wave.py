@@ -189,7 +189,8 @@ class HeadingWave:
 
     def _has_strayed(self, starts: Starts) -> bool:
         values, robot = self.values, self.values.cutoff.robot
-        tile = locate(values.tiling, int(starts.states[0]))[0] // values.tiling.headings
+        entry = locate(values.tiling, *place(self._space.model, int(starts.states[0])))[0]
+        tile = entry // values.tiling.headings
         is_lost = values.tiles.lows[tile] == math.inf and self._is_far(robot, starts)
         return robot.radius == math.inf or is_lost
 
