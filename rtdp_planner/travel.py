@@ -33,7 +33,7 @@ from rtdp_planner.policy import make_motion
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.solvers.budget import Budget
 
-_FEW = 6  # starts up to which a plan for each is quicker than a solve of the whole map
+FEW_STARTS = 6  # starts up to which a plan for each is quicker than a solve of the whole map
 _SAME = 1e-6  # metres or radians
 _YAWS = np.arange(8) * math.pi / 4
 
@@ -68,7 +68,7 @@ def travel_times(
         np.full((len(origins), len(ends)), math.inf),
     )
     is_plain = settings.max_bump_probability == 1 and not settings.goal_search_radius
-    many = len(origins) > _FEW and is_plain
+    many = len(origins) > FEW_STARTS and is_plain
     tree = _RouteTree(model, origins) if many and settings.can_spin else None
     for column, goal in enumerate(ends):
         found = tree.times_to(goal) if tree else None
