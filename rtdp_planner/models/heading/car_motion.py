@@ -11,7 +11,7 @@ from rtdp_planner.geometry import Pose, wrapped
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mapping.terrain import Kind, Terrain
 from rtdp_planner.mdp.bellman import NO_ACTION
-from rtdp_planner.models.endpoints import Endpoint, Fits, GoalRegion, Goals, goal_region
+from rtdp_planner.models.endpoints import MAX_GOALS, Endpoint, Fits, GoalRegion, Goals, goal_region
 from rtdp_planner.models.footprint import DEEPEST
 from rtdp_planner.models.heading.car_goals import CarGoal, fitting
 from rtdp_planner.models.heading.car_paths import (
@@ -89,6 +89,7 @@ class CarMotion(HeadingMotion):
         """Whether the time ran out before the last start had joined the lattice."""
         self._driven = self._thorough = self._is_shut_in = False
         self._edited: Box | None = None
+        self._joins: dict[tuple[Pose, bool], Connections] = {}
         self._enclosure: States | None = None
         """The states near the last start, if it has no way to the goal's surroundings."""
         self._path: Floats | None = None
@@ -110,6 +111,7 @@ class CarMotion(HeadingMotion):
     def edit(self, box: Box) -> None:
         super().edit(box)
         self._scene.refresh(self._terrain, box)
+        self._joins.clear()
         self._departure, self._edited = None, box.union(self._edited)
 
     def _set_goal(self, poses: Goals) -> tuple[bool, float]:
@@ -314,14 +316,14 @@ class CarMotion(HeadingMotion):
         # A pose that is a state starts there. Longer curves are tried only if there is no way.
         for effort in range(3):
             if effort == 1:
-                starts = Connections.cheapest(connector.nearby(rest is None))
+                starts = self._nearby(connector, rest is None)
             elif effort and (not len(starts.states) or self._space.trapped(starts.states)):
                 starts = Connections.cheapest(connector.further(self._settings.escape_distance))
             elif effort:
                 break
             if effort and rest is not None and len(rest) > 1:
                 changes = gears_of(self.model, starts.states) != rest[1, GEAR]
-                starts.costs[changes] += self._settings.cusp_cost
+                starts = starts._replace(costs=starts.costs + changes * self._settings.cusp_cost)
             if len(starts.states) and len(self._finishes.states):
                 index, cost = self._best(Starts(starts.states, starts.costs, cell), budget)
                 if cost < math.inf or budget.spent():
@@ -329,6 +331,14 @@ class CarMotion(HeadingMotion):
         if cost == math.inf and (self._is_shut_in or not len(starts.states)):
             self._enclosure = self._space.ahead_of(starts.states)
         return index, cost, starts
+
+    def _nearby(self, connector: Connector, turning: bool) -> Connections:
+        """They are remembered, since a matrix of travel times asks from each start many times."""
+        if (key := (connector.pose, turning)) not in self._joins:
+            if len(self._joins) > MAX_GOALS:
+                self._joins.clear()
+            self._joins[key] = Connections.cheapest(connector.nearby(turning))
+        return self._joins[key]
 
     def _best(self, starts: Starts, budget: Budget) -> tuple[int, float]:
         if self._wave:

@@ -59,7 +59,7 @@ def total_cost(scene: Scene, rows: Floats) -> float:
 
 def curves_through(scene: Scene, poses: Floats, gears: NDArray[np.int64], radii: Floats) -> Floats:
     """The path of the cheapest curve into each pose after the first, not yet priced."""
-    length = np.hypot(*np.diff(poses[:, :2], axis=0).T).sum()
+    length = np.hypot(*(poses[1:, :2] - poses[:-1, :2]).T).sum()
     size = int(1.5 * length / scene.step) + 8 * len(poses)
     while True:
         rows = np.zeros((size, COLUMNS))
@@ -69,7 +69,8 @@ def curves_through(scene: Scene, poses: Floats, gears: NDArray[np.int64], radii:
 
 
 def curve_between(scene: Scene, start: Pose, end: Pose, gears: int, radius: float) -> Floats:
-    return curves_through(scene, np.array([start, end]), np.full(2, gears), np.full(2, radius))
+    poses = np.array([start, end])
+    return curves_through(scene, poses, np.array([gears, gears]), np.array([radius, radius]))
 
 
 def cost_of(scene: Scene, rows: Floats, leeway: Leeway = ANY) -> float:

@@ -143,8 +143,10 @@ class Connector(NamedTuple):
         )
         states, costs = states[:count].copy(), costs[:count].copy()
         if len(path) > 1:
+            costs += total_cost(scene, path)
+        if len(path) > 1 and len(self.model.lattice.steps) > HEADINGS:
             changes = gears_of(self.model, states) != path[-1 if self.leaving else 1, GEAR]
-            costs += total_cost(scene, path) + scene.car.cusp_cost * changes
+            costs += scene.car.cusp_cost * changes
         return Connections.of(states, costs, radius, path), refused
 
 

@@ -30,6 +30,7 @@ from rtdp_planner.models.heading.pages import (
 from rtdp_planner.models.heading.settle import CAP, GROW, Stencil, Visit, mark_sources, settle
 from rtdp_planner.models.runs import LINE, Run, at, put
 
+_EVERY = True, True, True
 _LEAD = 0.4
 """A neighbour's key is the least value that moved, plus this share of the way to it."""
 
@@ -129,7 +130,7 @@ def seed(
         tile = entry // stencil.tiling.headings
         tiles.lows[tile], line = 0.0, tile * LINE + slot // LINE
         tiles.counts[tile] += 1
-        mark_sources(stencil, front.dirty.reshape(-1), line, heading, 1 << slot % LINE)
+        mark_sources(stencil, front.dirty.reshape(-1), line, heading, 1 << slot % LINE, _EVERY)
         _schedule_around(stencil.tiling, tiles, front, tile, values[index], 0.0)
 
 
@@ -261,6 +262,6 @@ def _cap(
             simd.store(pool, page + first, simd.least(value, price))
             fallen = simd.bits(value < price)
             if fallen:
-                mark_sources(stencil, dirty, tile * LINE + row, heading, fallen)
+                mark_sources(stencil, dirty, tile * LINE + row, heading, fallen, _EVERY)
     tiles.capped[tile], tiles.valued[tile] = True, False
     return lines // 2

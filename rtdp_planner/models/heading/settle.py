@@ -50,6 +50,8 @@ from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at
 GROW, RISE, CAP, LIFT = range(4)
 """What the wave does: upper values fall or are withdrawn, and lower values fall or rise."""
 
+_SURE = np.float32(0.9)
+"""A move costs more than this share of its cost in the open, whatever the rounding."""
 _FAST = (1 << CREEP) - 1
 """The moves that fast actions can come out as."""
 _LAST, _COSTS = LINE - 1, 2 * MOVES + 2
@@ -73,6 +75,7 @@ class Stencil(NamedTuple):
     """As bits, the headings that do not go south, and those that do not go north."""
     moves: int
     """How many the robot has."""
+    spins: bool
 
     @classmethod
     def of(cls, real: Any, model: HeadingModel, fall: float, reverses: bool) -> "Stencil":
@@ -89,7 +92,8 @@ class Stencil(NamedTuple):
         lines, west = right // LINE * tiling.height * LINE + up, ALL_LINES >> right % LINE
         sources = np.stack([lines, west, ALL_LINES ^ west, 1 << lattice.sources], axis=-1)
         arrays = model.weights.ravel(), model.slips.ravel(), costs.ravel(), leads.ravel()
-        return cls(tiling, *arrays, sources.ravel(), (halves[0], halves[1]), moves)
+        both, spins = (halves[0], halves[1]), not lattice.radius
+        return cls(tiling, *arrays, sources.ravel(), both, moves, spins)
 
 
 class Visit(NamedTuple):
@@ -115,6 +119,8 @@ def settle(
     align_stack()
     (top, left), headings = corner(stencil.tiling, visit.tile), stencil.tiling.headings
     lowest, backups, gained = filled(UNKNOWN, load(pages.pool, 0)), 0, 0
+    # Turns on the spot chain within a row. With reversing, to follow them costs more than it saves.
+    repeats = visit.task == GROW and stencil.spins and stencil.moves == REVERSE
     for southward in range(2):
         allowed = stencil.halves[southward]
         for index in range(visit.rows):
@@ -146,7 +152,7 @@ def settle(
                 elif not bits(words & VALID != 0):
                     continue
                 value, backups = load(pages.pool, page + row * LINE), backups + 1
-                best = _back_up(stencil, pages, (entry, heading, row), words, weight, slip)
+                best, back = _back_up(stencil, pages, (entry, heading, row), words, weight, slip)
                 best = where(words & (GOAL | FINISHES) != 0, value, best)
                 fall = weight * stencil.costs[np.uint64(heading * _COSTS + 2 * MOVES + 1)]
                 if visit.task == GROW:
@@ -167,20 +173,38 @@ def settle(
                     if page != pages.owned[np.uint64(entry)]:
                         page = writable(pages, entry)
                     store(pages.pool, page + row * LINE, where(moves, best, value))
-                    lowest = where(moves, least(lowest, best, value), lowest)
-                    mark_sources(stencil, visit.dirty, number, heading, bits(moves))
+                    moved = where(moves, least(best, value), UNKNOWN)
+                    lowest = least(lowest, moved)
+                    matters = _matters(stencil, heading, moved, back)
+                    mark_sources(stencil, visit.dirty, number, heading, bits(moves), matters)
+                    if repeats:
+                        due = int(np.int64(visit.dirty[line])) & allowed
     return backups, gained, np.float64(smallest(lowest))
 
 
 @inline
+def _matters(stencil: Stencil, heading: int, moved: Vector, back: Any) -> tuple[bool, bool, bool]:
+    """Whether values that moved may matter to the lines that turn left, right or back into them.
+
+    `back` holds those lines' values, where a move from here leads straight back to them.
+    """
+    costs = Run(stencil.costs, heading * _COSTS + MOVES)
+    left = bits(moved + at(costs, TURN_RIGHT) * _SURE < back[0]) != 0
+    right = bits(moved + at(costs, TURN_LEFT) * _SURE < back[1]) != 0
+    reverse = bits(moved + at(costs, REVERSE) * _SURE < back[2]) != 0
+    return left | (not stencil.spins), right | (not stencil.spins), reverse
+
+
+@inline
 def mark_sources(
-    stencil: Stencil, dirty: NDArray[np.uint32], line: int, heading: int, columns: int
+    stencil: Stencil, dirty: NDArray[np.uint32], line: int, heading: int, columns: int, matters: Any
 ) -> None:
-    """Mark the lines with a move into some columns of a line."""
+    """Mark the lines with a move into some columns of a line. See `_matters` for the last three."""
     for move in range(MOVES):
         if move < REVERSE or stencil.moves > REVERSE:
             table = Run(stencil.sources, (heading * MOVES + move) * 4)
             west, bit = line + at(table, 0), at(table, 3)
+            bit *= move < TURN_LEFT or matters[max(move - TURN_LEFT, 0)]
             # Negating any columns sets all the higher bits, which spares a branch that would miss.
             dirty[np.uint64(west)] |= bit & -(columns & at(table, 1)) >> LINE
             east = np.uint64(west + stencil.tiling.height * LINE)
@@ -191,7 +215,8 @@ def mark_sources(
 def _move(
     stencil: Stencil, pages: Pages, line: Any, move: int, words: Vector, weight: Vector
 ) -> Any:
-    """A move's Q value if made slowly, the same as an outcome at speed, and where it is open."""
+    """A move's Q value if made slowly, the same as an outcome at speed, where it is open, and
+    the value at its end."""
     (entry, heading, row), tiling = line, stencil.tiling
     lead, costs = (
         Run(stencil.leads, (heading * MOVES + move) * 4),
@@ -207,7 +232,8 @@ def _move(
         end = where(flags_of(at(lead, 3)), end, east)
     is_open = words & 1 << move != 0
     slowly = where(is_open, end + weight * at(costs, MOVES + move), UNKNOWN)
-    return slowly, weight * at(costs, move) + where(is_open, end, at(costs, 2 * MOVES)), is_open
+    fast = weight * at(costs, move) + where(is_open, end, at(costs, 2 * MOVES))
+    return slowly, fast, is_open, end
 
 
 @inline
@@ -218,19 +244,24 @@ def _share(move: Any, chance: Vector) -> Vector:
 @inline
 def _back_up(
     stencil: Stencil, pages: Pages, line: Any, words: Vector, weight: Vector, slip: Vector
-) -> Vector:
-    """The model's Bellman backup for a line: an entry, its heading, and a row."""
+) -> Any:
+    """The model's Bellman backup for a line: an entry, its heading, and a row.
+
+    It also returns the values that `_matters` needs.
+    """
     on = _move(stencil, pages, line, AHEAD, words, weight)
     arc_left = _move(stencil, pages, line, ARC_LEFT, words, weight)
     arc_right = _move(stencil, pages, line, ARC_RIGHT, words, weight)
     veer_left = _move(stencil, pages, line, VEER_LEFT, words, weight)
     veer_right = _move(stencil, pages, line, VEER_RIGHT, words, weight)
     best = least(on[0], arc_left[0], arc_right[0], veer_left[0], veer_right[0])
-    creep = _move(stencil, pages, line, CREEP, words, weight)[0]
-    turn_left = _move(stencil, pages, line, TURN_LEFT, words, weight)[0]
-    best = least(best, creep, turn_left, _move(stencil, pages, line, TURN_RIGHT, words, weight)[0])
+    creep = _move(stencil, pages, line, CREEP, words, weight)
+    turn_left = _move(stencil, pages, line, TURN_LEFT, words, weight)
+    turn_right = _move(stencil, pages, line, TURN_RIGHT, words, weight)
+    best, ahead = least(best, creep[0], turn_left[0], turn_right[0]), creep[3]
     if stencil.moves > REVERSE:
-        best = least(best, _move(stencil, pages, line, REVERSE, words, weight)[0])
+        reverse = _move(stencil, pages, line, REVERSE, words, weight)
+        best, ahead = least(best, reverse[0]), ahead if stencil.spins else reverse[3]
 
     hit, half, quarter = 1.0 - slip, 0.5 * slip, 0.25 * slip
     aside = (arc_left[1] + arc_right[1]) + (veer_left[1] + veer_right[1])
@@ -245,4 +276,4 @@ def _back_up(
         leaving = hit + _share(on, half)
         left = where(arc_left[2], left / (leaving + _share(veer_left, half)), UNKNOWN)
         right = where(arc_right[2], right / (leaving + _share(veer_right, half)), UNKNOWN)
-    return least(best, forward, left, right)
+    return least(best, forward, left, right), (turn_right[3], turn_left[3], ahead)

@@ -123,10 +123,12 @@ class HeadingSpace:
                 if differs := Box.of(flags):
                     box = box.union(differs.moved(changed.row0, changed.column0).grown(reach))
         old[...] = new
-        self._changes.fill(0)
-        self._build(self.within(box.grown(self.pitch - 1)).overlap(self.box) or self.box)
-        rows, lines = np.nonzero(self._changes)
-        return self.state(rows, 0, lines * LINE), self._changes[rows, lines]
+        box = self.within(box.grown(self.pitch - 1)).overlap(self.box) or self.box
+        changes = self._changes[box.slices[0]]
+        changes.fill(0)
+        self._build(box)
+        rows, lines = np.nonzero(changes)
+        return self.state(rows + box.row0, 0, lines * LINE), changes[rows, lines]
 
     def _build(self, box: Box) -> None:
         terrain, model, sweeps = self._terrain, self.model, self.sweeps
