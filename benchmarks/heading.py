@@ -80,7 +80,8 @@ def repair_row(
             times.append(taking + seconds(lambda here=here: planner.plan(here, goal).path))
     planner.set_obstacles([])
     job = f"{robot}: a scan and repair, {0.85 * lengths[-1]:.0f} m to go, against Dijkstra"
-    return [job, duration(median(times)), *at_most(median(times) / site.dijkstra, 0.03)]
+    measured = f"{duration(median(times))}; at worst {duration(max(times))}"
+    return [job, measured, *at_most(median(times) / site.dijkstra, 0.03)]
 
 
 def posed_trips(site: Site, planner: Planner, rng: np.random.Generator) -> list[Trip]:

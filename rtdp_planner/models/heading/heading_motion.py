@@ -206,7 +206,7 @@ class HeadingMotion:
                 if state is None
                 else Starts(np.array([state]), np.zeros(1), self._space.cells(state))
             )
-            if not wave.grow(starts, budget, on_round):
+            if not wave.grow(starts, budget, on_round, margin):
                 self._unreachable = state
             elif not wave.values.covers(state):
                 return False

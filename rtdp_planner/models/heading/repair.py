@@ -11,7 +11,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.models.heading.bounds import Circle
 from rtdp_planner.models.heading.front import Focus
 from rtdp_planner.models.heading.pages import LARGEST, corner
@@ -27,7 +26,10 @@ _DETOUR = 0.1
 """Metres more that a trip is first allowed, beside the margin. Each later step is doubled."""
 _REACH = 4.0
 """Metres from the robot within which values may pass their cutoffs."""
+_LIFTS = (0.0, 0.0), (1.0, 0.0), (1.5, 1.0)
+"""Lower values are lifted to so many margins and metres above the robot's cost, in turn."""
 _TRAP_TRIES = 3
+"""After so many without a way, it is worth a look whether the robot is shut in."""
 
 
 class Repair:
@@ -41,10 +43,8 @@ class Repair:
         self._step, self._tries = _DETOUR + 1.5 * margin, 0
         cost = float((starts.costs + values.stored(starts.states)).min())
         if cost == math.inf:
-            index = int(starts.costs.argmin())
-            cost = float(starts.costs[index]) + values.with_lowers().lower(
-                int(starts.states[index])
-            )
+            index, bounds = int(starts.costs.argmin()), values.with_lowers()
+            cost = float(starts.costs[index]) + bounds.lower(int(starts.states[index]))
         self._level = cost + self._step + values.travelled(starts)
         """For trips from where the cutoffs were measured, so that it holds as the robot drives."""
         self._set_focus(starts, cost + self._step)
@@ -61,12 +61,8 @@ class Repair:
             if budget.spent():
                 break
             cost = values.best(starts)[1]
-            self._tries += cost == math.inf
-            if (
-                cost == math.inf
-                and self._tries == _TRAP_TRIES
-                and self._space.trapped(starts.states)
-            ):
+            self._tries = self._tries + 1 if cost == math.inf else 0
+            if self._tries == _TRAP_TRIES and self._space.trapped(starts.states):
                 return "trapped"
             if not self._schedule(starts, cost):
                 return "failed"
@@ -74,22 +70,24 @@ class Repair:
 
     def _schedule(self, starts: Starts, cost: float) -> bool:
         """The cheapest work that may yet close the gap at the robot. False if there is none."""
-        travelled = self._values.travelled(starts)
-        level, tasks = self._level - travelled, [GROW]
+        values, travelled = self._values, self._values.travelled(starts)
+        level = self._level - travelled
         if not self._has_grown:
             self._has_grown = True
         elif cost + self._margin > level:
             self._step *= 2.0
             level = min(level + self._step, cost + 1.5 * self._margin)
-        elif self._lifts < 2:
-            self._lifts += 1
-            return self._release(starts, cost + (self._lifts - 1) * self._margin, [LIFT])
-        elif self._lifts == 2:
-            level, tasks, self._lifts = level + 1.0, [GROW, LIFT], 3
         else:
-            return False
+            # A robot that turns on the spot can drive straight out of reach, and stop there for
+            # its cutoff. So lifting beyond the cutoffs is of use only to a car.
+            most = math.inf if self._space.model.lattice.radius else values.cutoff.level - travelled
+            if self._lifts == len(_LIFTS) or not values.are_close(most, cost):
+                return False
+            margins, metres = _LIFTS[self._lifts]
+            level, self._lifts = min(cost + margins * self._margin + metres, most), self._lifts + 1
+            return self._release(starts, level, [GROW, LIFT] if metres else [LIFT])
         self._level = level + travelled
-        return self._release(starts, level, tasks)
+        return self._release(starts, level, [GROW])
 
     def _release(self, starts: Starts, level: float, tasks: list[int]) -> bool:
         """False if the level is too far above the cutoffs."""
@@ -97,16 +95,14 @@ class Repair:
         if more >= MOST_RAISE or level >= values.highest():
             return False
         affected = values.fronts[RISE].visited
-        if more > 0.0:
-            (row, column), cells = values.focus.robot[:2], round(_REACH / values.focus.robot.step)
-            box = Box(row, row + 1, column, column + 1).grown(cells)
-            near = values.tiling.tiles_in(box.overlap(self._space.box) or box).ravel()
+        if values.focus.reach:
+            near = values.tiles_near(starts, _REACH)
             affected[near] = True
             if LIFT in tasks:
                 values.fronts[LIFT].held[near] = values.all_headings
+        tiles = self._in_focus(np.flatnonzero(affected | values.fronts[LIFT].visited))
         for task in tasks:
-            flags = affected | values.fronts[LIFT].visited
-            values.release(task, self._in_focus(np.flatnonzero(flags)))
+            values.release(task, tiles)
         return True
 
     def _in_focus(self, tiles: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -122,5 +118,5 @@ class Repair:
         row, column = (int(each) // cutoff.pitch for each in starts.cell)
         robot, travelled = Circle(row, column, 0.0, cutoff.robot.step), values.travelled(starts)
         more = level + travelled - cutoff.level
-        values.set_focus(Focus(level, robot, travelled, _REACH * (more > 0.0)))
+        values.set_focus(Focus(level, robot, travelled, _REACH * (more > 1e-6)))
         return more

@@ -201,7 +201,12 @@ class WaveValues:
             return False
         if bounds.cutoff.level == math.inf or state is None:
             return bounds.cutoff.level == math.inf
-        return bounds.upper(state) <= (1.0 + 0.999 * self._tolerance) * bounds.lower(state)
+        return self._meet(bounds.lower(state), bounds.upper(state))
+
+    def are_close(self, lower: float, upper: float) -> bool:
+        """Whether a lower and an upper value would give bounds that meet."""
+        bounds = self.bounds
+        return self._meet(lower * bounds.lower_scale, upper * bounds.upper_scale)
 
     def best(self, starts: Starts) -> tuple[int, float]:
         """The index of the start with the cheapest trip so far, and that trip's cost."""
@@ -214,6 +219,11 @@ class WaveValues:
         index = int(starts.costs.argmin())
         row, _, column = place(self._model, int(starts.states[index]))
         return max(float(distance(self.cutoff, self.tiles, row, column) - starts.costs[index]), 0.0)
+
+    def tiles_near(self, starts: Starts, metres: float) -> NDArray[np.int64]:
+        row, column = (each // self._space.pitch for each in starts.cell)
+        box = Box(row, row + 1, column, column + 1).grown(round(metres / self.cutoff.robot.step))
+        return self.tiling.tiles_in(box.overlap(self._space.box) or box).ravel()
 
     def stored(self, states: States) -> NDArray[Any]:
         """The upper values, even if they are stale; infinite where there are none."""
@@ -241,6 +251,9 @@ class WaveValues:
         """The largest value whose backup's rounding fits in its share of the tolerance."""
         allowed = _ROUNDING * self._tolerance / (1.0 + self._tolerance) * self.cheapest
         return min(allowed / _ERRORS[real or self._uppers.pool.dtype.type], float(LARGEST) / 2.0)
+
+    def _meet(self, lower: float, upper: float) -> bool:
+        return upper <= (1.0 + 0.999 * self._tolerance) * lower
 
     def _forget(self, which: NDArray[np.int64]) -> None:
         """Withdraw whole tiles, which is far quicker than finding what each value rests on."""

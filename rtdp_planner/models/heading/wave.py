@@ -26,7 +26,6 @@ from rtdp_planner.models.heading.bounds import (
 )
 from rtdp_planner.models.heading.lattice import TURN_LEFT
 from rtdp_planner.models.heading.model import place
-from rtdp_planner.models.heading.pages import locate
 from rtdp_planner.models.heading.repair import Repair
 from rtdp_planner.models.heading.settle import CAP, GROW
 from rtdp_planner.models.heading.space import HeadingSpace
@@ -47,7 +46,7 @@ _SPARE, _SPARE_SHARE = 0.4, 0.01
 _EDITED_SPARE = 2.0
 """Metres that always are, once a detour has needed a new proof."""
 _STRAYED = 3.0
-"""Metres from where the cutoffs were measured, beyond which they serve only in the opened tiles."""
+"""The cutoffs serve within so many metres of where they were measured, or of an opened tile."""
 _TRAP_LINES = 30_000
 """After so much work without a way, it is worth a look whether the robot is shut in."""
 
@@ -106,12 +105,14 @@ class HeadingWave:
         starts: Starts | None,
         budget: Budget,
         on_round: Callable[[], None] | None = None,
+        detour: float = 0.0,
     ) -> bool:
         """Work until the best start, or every state, is covered, or the budget is spent.
 
-        False if the starts are seen to have no way before that.
+        False if the starts are seen to have no way before that. A new proof leaves room for a
+        `detour` of so many metres.
         """
-        values = self.values
+        values, self._spare = self.values, max(self._spare, detour)
         values.publish_uppers()
         if self._has_strayed(starts) if starts else values.cutoff.robot.radius < math.inf:
             self._drop_cutoff()
@@ -161,11 +162,8 @@ class HeadingWave:
                     break
                 unused = values.cutoff.level - cost - self._spare
                 self._margin, self._is_proving = max(self._margin, 2.0 * unused), False
-            if (
-                cost == math.inf
-                and may_be_trapped
-                and values.lines > self._measured_at + _TRAP_LINES
-            ):
+            has_worked = values.lines > self._measured_at + _TRAP_LINES
+            if cost == math.inf and may_be_trapped and has_worked:
                 if self._space.trapped(starts.states):
                     return False
                 may_be_trapped = False
@@ -188,11 +186,11 @@ class HeadingWave:
         return straight_line(robot, row, column) > _STRAYED
 
     def _has_strayed(self, starts: Starts) -> bool:
+        """Whether the robot is far from where the cutoffs were measured, and from all values."""
         values, robot = self.values, self.values.cutoff.robot
-        entry = locate(values.tiling, *place(self._space.model, int(starts.states[0])))[0]
-        tile = entry // values.tiling.headings
-        is_lost = values.tiles.lows[tile] == math.inf and self._is_far(robot, starts)
-        return robot.radius == math.inf or is_lost
+        if robot.radius == math.inf or not self._is_far(robot, starts):
+            return robot.radius == math.inf
+        return bool(values.tiles.lows[values.tiles_near(starts, _STRAYED)].min() == math.inf)
 
     def _drop_cutoff(self) -> None:
         self.values.set_cutoff(self._no_cutoff)
