@@ -277,6 +277,24 @@ def test_a_blocked_path_is_given_up():
     assert_drivable(planner, planner.plan(*trip).path, *trip)
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_beyond_a_detour_a_long_path_stays_as_it_was(reverse):
+    planner = car(floor(44, 8, (25, 26, 0, 5)), allow_reverse=reverse)
+    trip = (1.0, 3.0, 0.0), (42.0, 2.0, 0.0)
+    before = planner.plan(*trip).path
+    planner.set_obstacles([before[60, :2]])
+    path = planner.plan(*trip).path
+    assert_drivable(planner, path, *trip)
+    assert np.array_equal(path[-400:], before[-400:]) and not cusps_of(path)
+    assert steps_of(path).sum() < 1.01 * steps_of(planner.variant().plan(*trip).path).sum()
+
+
+def test_a_car_that_is_shut_in_far_from_its_goal_does_not_search_for_ways_to_end():
+    planner = car(floor(30, 6, (4, 5, 0, 2), (4, 5, 4, 6)))
+    assert planner.plan((3.0, 1.0, 0.0), (28.0, 3.0)).status == "unreachable"
+    assert not planner._policy.motion._thorough
+
+
 def test_it_leaves_its_padding_and_a_keepout_zone_without_spinning():
     planner = car(floor(14, 6), allow_reverse=True)
     planner.set_mask("keepout", OccupancyMap(floor(14, 6, (6, 7, 2.5, 3.5)), 0.05))

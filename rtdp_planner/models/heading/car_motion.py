@@ -56,6 +56,8 @@ _SWITCH_COST, _SWITCH_SHARE = 0.3, 0.01
 """Another way must be cheaper than the last by so many metres, and this share of its cost."""
 _LOCK_COST = 0.3
 """For a robot that is being driven, the extra cost of a radian near full lock, in radii."""
+_SPLICES = 5.0, 7.0, 10.0
+"""Metres along a new route at which it may go on as the last path."""
 _MOST_TARGETS = 64
 """With more, no search is made for tight ways to each."""
 
@@ -241,7 +243,7 @@ class CarMotion(HeadingMotion):
             if rest is not None and total_cost(scene, rest) <= most:
                 path = rest
             elif entry.action or len(states) > 1:
-                path = smoothed(scene, rows, self._settings.allow_reverse)
+                path = self._smoothed(scene, rows, cost)
         self._path, self._edited = path, None
         name = entry.action
         if not name and action != NO_ACTION:
@@ -279,7 +281,7 @@ class CarMotion(HeadingMotion):
                 return self._outcomes(state, pose, index)
         return [Outcome(1.0, (pose[0], pose[1], pose[2]), True)]
 
-    def _rest(self, pose: Pose, leeway: Leeway) -> Floats | None:
+    def _rest(self, pose: Pose, leeway: Leeway, may_miss: bool = True) -> Floats | None:
         """The last path from a pose near it, if that is free and still ends at a goal."""
         scene, reverses = self._scene, self._settings.allow_reverse
         found = self._path is not None and rejoined(scene, self._path, pose, leeway, reverses)
@@ -288,8 +290,21 @@ class CarMotion(HeadingMotion):
         rest, exact = found
         if exact:
             return rest if not self._edited or still_free(scene, rest, self._edited) else None
-        ends = any(goal.within(rest[-1], self._settings) for goal in self._goals)
+        ends = may_miss and any(goal.within(rest[-1], self._settings) for goal in self._goals)
         return rest if ends and cost_of(scene, rest, leeway) < math.inf else None
+
+    def _smoothed(self, scene: Scene, rows: Floats, cost: float) -> Floats:
+        """Where a long route has come back to the last path, the rest of that is kept."""
+        reverses = self._settings.allow_reverse
+        for row in (round(metres / scene.step) for metres in _SPLICES):
+            if 3 * row > len(rows):
+                break
+            rest = self._rest(pose_in(rows, row), Leeway(scene.padding), False)
+            path = rows if rest is None else joined(rows[: row + 1], rest)
+            if rest is not None and total_cost(scene, path) <= cost:
+                end = min(3 * row // 2, len(path) - 1)
+                return joined(smoothed(scene, path[: end + 1], reverses), path[end:])
+        return smoothed(scene, rows, reverses)
 
     def _direct(self, pose: Pose, leeway: Leeway, arrived: bool) -> Floats | None:
         """The cheapest single curve to a goal that is near. A robot that has arrived may stay."""
