@@ -138,6 +138,7 @@ def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
     """Against a whole-map solve from nothing, which the test above holds to the exact costs."""
     monkeypatch.setattr(repair, "_REACH", 1.0)
     monkeypatch.setattr(values, "_FIRST_LINES", 500)
+    monkeypatch.setattr(values, "_AHEAD", (0.0, 3.0)[seed % 2])
     radius = (0.0, 0.3, 0.0, 0.9)[seed % 4]
     rng = np.random.default_rng(seed)
     settings = Settings(motion="heading", min_turning_radius=radius, allow_reverse=seed % 3 == 0)
@@ -159,11 +160,13 @@ def test_local_repairs_keep_the_bounds_of_every_state(seed, monkeypatch):
         for state in [*rng.choice(states, 50).tolist(), *rng.choice(known, 150).tolist()]:
             assert bounds.lower(state) <= exact.upper(state)
             assert bounds.upper(state) >= exact.lower(state)
-        # The proof itself: no lower bound is above its own backup.
+        # The proof itself: no lower bound is above its own backup, and no upper one below.
         model, lowers = planner._policy.motion.model, SimpleNamespace(value=bounds.lower)
+        uppers = SimpleNamespace(value=bounds.upper)
         near = np.abs(planner._policy.motion.path(states[::37])[:, 0] - start[0]) < 2.5
         for state in rng.choice(states[::37][near], 100).tolist():
             assert bounds.lower(state) <= backup(model, lowers, state)[0] + 1e-9
+            assert bounds.upper(state) >= backup(model, uppers, state)[0] - 1e-9
 
 
 @pytest.mark.parametrize("radius", [0.0, 1.0])

@@ -144,12 +144,14 @@ def advance(
     focus: Focus,
     tiles: Tiles,
     front: Front,
+    highest: float,
     task: int,
     backup_budget: int,
 ) -> tuple[bool, int]:
     """Settle pending tiles in order of value.
 
-    Returns whether all have converged, and how many lines were backed up.
+    Returns whether all have converged, and how many lines were backed up. `highest` is as in a
+    `Visit`.
     """
     tiling, heap, backups = stencil.tiling, front.heap, 0
     dirty, held, border = front.dirty.reshape(-1), front.held.reshape(-1), tiling.border
@@ -166,7 +168,7 @@ def advance(
                 other = tile + right * tiling.height + up
                 if tiles.rows[other] and not tiles.capped[other]:
                     backups += _cap(stencil, (uppers, lowers), cutoff, tiles, dirty, other)
-        visit = Visit(tile, tiles.rows[tile], dirty, held, tiles.ceilings[tile], task)
+        visit = Visit(tile, tiles.rows[tile], dirty, held, tiles.ceilings[tile], task, highest)
         lines, more, lowest = settle(model, stencil, lowers if task >= CAP else uppers, visit)
         backups, tiles.counts[tile] = backups + lines + 1, tiles.counts[tile] + more
         front.keys[tile], front.visited[tile] = math.inf, True

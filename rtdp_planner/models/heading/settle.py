@@ -48,13 +48,13 @@ from rtdp_planner.models.heading.pages import (
 from rtdp_planner.models.runs import ALL_LINES, LINE, Run, at
 
 GROW, RISE, CAP, LIFT = range(4)
-"""What the wave does: upper values fall or are withdrawn, and lower values fall or rise."""
+"""What the wave does: upper values fall, or rise or are withdrawn; lower values fall, or rise."""
 
 _SURE = np.float32(0.9)
 """A move costs more than this share of its cost in the open, whatever the rounding."""
 _FAST = (1 << CREEP) - 1
 """The moves that fast actions can come out as."""
-_LAST, _COSTS = LINE - 1, 2 * MOVES + 2
+_LAST, _COSTS = LINE - 1, 2 * MOVES + 4
 
 
 class Stencil(NamedTuple):
@@ -64,7 +64,7 @@ class Stencil(NamedTuple):
     weights: NDArray[np.float32]
     slips: NDArray[np.float32]
     costs: NDArray[Any]
-    """The lattice's fast and slow costs, the bump cost, and the least fall, in the values' type."""
+    """The lattice's fast and slow costs, the bump cost, and the `steps`, in the values' type."""
     leads: NDArray[np.int64]
     """By heading and move, in fours: how many entries on it ends, then rows, then columns, and as
     bits the columns that stay in that entry's tile."""
@@ -78,10 +78,11 @@ class Stencil(NamedTuple):
     spins: bool
 
     @classmethod
-    def of(cls, real: Any, model: HeadingModel, fall: float, reverses: bool) -> "Stencil":
+    def of(cls, real: Any, model: HeadingModel, steps: Any, reverses: bool) -> "Stencil":
+        """`steps` are the least fall that is made, and the least and most rise."""
         tiling, lattice = Tiling.of(model), model.lattice
         headings, moves = tiling.headings, MOVES if reverses else REVERSE
-        others = np.tile([model.bump_cost, fall], (headings, 1))
+        others = np.tile([model.bump_cost, *steps], (headings, 1))
         costs = np.hstack([lattice.fast, lattice.slow, others]).astype(real)
         up, right, end = np.moveaxis(lattice.steps, -1, 0)
         entries = (right // LINE * tiling.height + up // LINE) * headings + end - np.c_[:headings]
@@ -106,6 +107,8 @@ class Visit(NamedTuple):
     ceilings: int
     """A page."""
     task: int
+    highest: float
+    """A value that must rise above this is withdrawn."""
 
 
 @subroutine
@@ -154,7 +157,8 @@ def settle(
                 value, backups = load(pages.pool, page + row * LINE), backups + 1
                 best, back = _back_up(stencil, pages, (entry, heading, row), words, weight, slip)
                 best = where(words & (GOAL | FINISHES) != 0, value, best)
-                fall = weight * stencil.costs[np.uint64(heading * _COSTS + 2 * MOVES + 1)]
+                steps = Run(stencil.costs, heading * _COSTS + 2 * MOVES + 1)
+                fall = weight * at(steps, 0)
                 if visit.task == GROW:
                     moves = (best + fall < value) & (best < LARGEST)
                     held, moves = bits(moves & (best >= ceiling)), moves & (best < ceiling)
@@ -162,8 +166,10 @@ def settle(
                 elif visit.task == CAP:
                     moves, held = best + fall < value, 0
                 elif visit.task == RISE:
-                    moves, best = (best > value) & (value < LARGEST), filled(UNKNOWN, value)
-                    held, gained = bits(moves), gained - count(moves)
+                    moves = (best > value + weight * at(steps, 1)) & (value < LARGEST)
+                    lost = moves & (best > least(value + at(steps, 2), visit.highest))
+                    best, held = where(lost, UNKNOWN, best), bits(lost)
+                    gained -= count(lost)
                 else:
                     moves = (best > value + fall) & (words & VALID != 0)
                     held, best = bits(moves & (best > ceiling)), least(best, ceiling)

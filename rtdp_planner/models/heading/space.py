@@ -297,9 +297,15 @@ def count_runs(flags: NDArray[np.uint8]) -> None:
     """Turn each flag into the number of set flags from there eastward, up to `LONGEST_RUN`."""
     for row in flags:
         run = 0
-        for x in range(len(row) - 1, -1, -1):
-            run = min(run + 1, LONGEST_RUN) if row[x] else 0
-            row[x] = run
+        for end in range(len(row), 0, -LINE):
+            if end >= LINE and bits(load(row, end - LINE) != 0) == ALL_LINES:
+                for x in range(LINE):
+                    put(Run(row, end - LINE), x, min(run + LINE - x, LONGEST_RUN))
+                run += LINE
+                continue
+            for x in range(end - 1, max(end - LINE, 0) - 1, -1):
+                run = run + 1 if row[x] else 0
+                row[x] = min(run, LONGEST_RUN)
 
 
 @kernel

@@ -28,9 +28,13 @@ MOST_RAISE = 3.0
 _LINES_PER_CALL = 32_768
 _TIGHTEST = 1e-6
 _ERRORS = {real: 4.0 * float(np.finfo(real).eps) for real in (np.float32, np.float64)}
-# Shares of the tolerance: for falls too small to be made, and for rounding on either side. A small
-# edit needs no repair if its cost fits in the rest.
-_FALL, _ROUNDING = 0.45, 0.18
+# Shares of the tolerance: for falls and rises too small to be made, and for rounding on either
+# side. A small edit needs no repair if its cost fits in the rest.
+_FALL, _RISE, _ROUNDING = 0.3, 0.15, 0.18
+_MOST_RISE, _RISING_LINES = 4.0, 65_536
+"""A value ahead of the robot is raised, and not withdrawn, if it rises by at most so many of the
+cheapest moves. Values that support only each other would rise for ever, so that ends after so
+many lines."""
 _FIRST_LINES = 8192
 """Values are withdrawn for so long even without budget, so that a small edit stops no robot."""
 _AHEAD = 3.0
@@ -68,8 +72,8 @@ class WaveValues:
         """Whether some values may rest on the model as it was, and so be no upper bounds."""
         self._dearest = 0.0
         """No value is above this."""
-        self.lines = 0
-        """How many have been backed up."""
+        self.lines = self._edited_at = 0
+        """How many have been backed up, and how many had been at the last edit."""
         self._use(np.float32)
 
     def warm_up(self, thorough: bool) -> None:
@@ -77,9 +81,10 @@ class WaveValues:
         model, tiles, front = self._model, self.tiles, Front.of(0)
         for real in (np.float32, np.float64) if thorough else (np.float32,):
             pages = self._uppers._replace(pool=np.empty(0, real))
-            stencil = Stencil.of(real, model, 0.0, False)
+            stencil = Stencil.of(real, model, (0.0,) * 3, False)
             seed(stencil, pages, tiles, front, np.empty(0, np.int64), np.empty(0))
-            advance(model, stencil, pages, pages, self.cutoff, self.focus, tiles, front, GROW, 0)
+            arrays = model, stencil, pages, pages, self.cutoff, self.focus, tiles, front
+            advance(*arrays, 0.0, GROW, 0)
 
     def restart(self, blank: HeadingBounds) -> None:
         """Forget everything, and start from the space's goal."""
@@ -107,7 +112,7 @@ class WaveValues:
             lines[edited] |= rows
         for task in (RISE, CAP):
             self.fronts[task].schedule(self.tiles, edited, rows)
-        self.is_stale = True
+        self.is_stale, self._edited_at = True, self.lines
         self.publish_uppers()
 
     def set_cutoff(self, cutoff: Cutoff) -> None:
@@ -158,14 +163,16 @@ class WaveValues:
         converged = front.keys.min() == math.inf
         while not converged and not budget.spent():
             most = max(int(min(_LINES_PER_CALL * LINE, budget.backups)) // LINE, 1)
-            converged, lines = advance(*arrays, task, most)
+            may_rise = self.focus.level < math.inf and self.lines < self._edited_at + _RISING_LINES
+            highest = self.focus.level - _AHEAD if may_rise else 0.0
+            converged, lines = advance(*arrays, highest, task, most)
             self.lines, budget.backups = self.lines + lines, budget.backups - lines * LINE
             if on_round and not converged:
                 on_round()
         return bool(converged)
 
     def withdraw(self, budget: Budget) -> bool:
-        """Remove the values that edits have left without support. False if the budget ran out."""
+        """Raise or remove the values that edits have left too low. False if the budget ran out."""
         if self.is_stale:
             tiles, lines = self.tiles, self.lines
             if not self.run(RISE, Budget(backups=_FIRST_LINES * LINE)):
@@ -276,7 +283,7 @@ class WaveValues:
             single=pool if pool.dtype == np.float32 else self._blank.single,
             double=pool if pool.dtype == np.float64 else self._blank.double,
             lower_scale=1.0 / (1.0 + (_FALL + rounding) * tolerance),
-            upper_scale=1.0 / (1.0 - rounding * tolerance / (1.0 + tolerance)),
+            upper_scale=1.0 / (1.0 - (_RISE + rounding) * tolerance / (1.0 + tolerance)),
         )
 
     def _use(self, real: Any) -> None:
@@ -289,5 +296,6 @@ class WaveValues:
             Pages(np.full(entries, BLANK), np.zeros(entries, np.int64), pool, used)
             for _ in range(2)
         )
-        fall = _FALL * self._tolerance * self.cheapest
-        self._stencil = Stencil.of(real, self._model, fall, self._reverses)
+        fall, rise = _FALL * self._tolerance, _RISE * self._tolerance / (1.0 + self._tolerance)
+        steps = np.multiply((fall, rise, _MOST_RISE), self.cheapest)
+        self._stencil = Stencil.of(real, self._model, steps, self._reverses)
