@@ -279,7 +279,8 @@ def test_a_blocked_path_is_given_up():
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_beyond_a_detour_a_long_path_stays_as_it_was(reverse):
-    planner = car(floor(44, 8, (25, 26, 0, 5)), allow_reverse=reverse)
+    walls = (7.5, 12, 0, 2.45), (7.5, 12, 3.55, 8), (25, 26, 0, 5)
+    planner = car(floor(44, 8, *walls), allow_reverse=reverse)
     trip = (1.0, 3.0, 0.0), (42.0, 2.0, 0.0)
     before = planner.plan(*trip).path
     planner.set_obstacles([before[60, :2]])
