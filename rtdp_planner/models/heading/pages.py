@@ -68,8 +68,8 @@ def locate(tiling: Tiling, row: Any, heading: Any, column: Any) -> tuple[Any, An
 
 
 @inline
-def corner(tiling: Tiling, tile: int) -> tuple[int, int]:
-    """A tile's first row and column."""
+def corner(tiling: Tiling, tile: Any) -> tuple[Any, Any]:
+    """A tile's first row and column, or those of an array of tiles."""
     column, row = divmod(tile, tiling.height)
     return (row - tiling.border) * LINE, (column - tiling.border) * LINE
 

@@ -145,7 +145,7 @@ def settle(
             while due:
                 heading = lowest_bit(due)
                 due, entry = due & due - 1, visit.tile * headings + heading
-                visit.dirty[line] &= ~(1 << heading)
+                visit.dirty[line] ^= 1 << heading
                 state = ((top + row) * headings + heading) * model.stride + left
                 words, page = load(model.words, state), pages.directory[np.uint64(entry)]
                 prefetch(model.words, state + ahead)
