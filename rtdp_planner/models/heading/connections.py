@@ -50,6 +50,8 @@ _FEW, _MOST = 12, 8192
 _LOCK_STEP, _WIDE_STEP, _LOCK_TURN = 0.25, 1.0, 3.0
 """A turn at full lock may lead to the lattice every so many radians, in a thorough search or a
 quick one, and go on for so many."""
+_AFTER_LOCK = 0.8
+"""In the quick search, the curves that follow such a turn are shorter by this factor."""
 _MOST_CUSPS = 8
 _COS, _SIN = np.cos(YAWS), np.sin(YAWS)
 
@@ -93,7 +95,8 @@ class Connector(NamedTuple):
     def nearby(self, turning: bool = False) -> Iterator[Connections]:
         """With `turning`, a car that cannot reverse may first turn at full lock."""
         radius, path = self.scene.car.radius, standing(self.pose)
-        found, refused = self._curves(path, radius, reach(self.model, self.scene, radius))
+        usual = reach(self.model, self.scene, radius)
+        found, refused = self._curves(path, radius, usual)
         yield found
         if refused > len(found.states) or len(found.states) < _FEW:
             for wider, further in ((1.0, _FURTHER), *((each, 1.0) for each in _WIDER)):
@@ -101,7 +104,7 @@ class Connector(NamedTuple):
                 yield self._curves(path, wider * radius, longest)[0]
         for side in (1, -1) if turning and len(self.model.lattice.steps) == HEADINGS else ():
             for path in self._at_full_lock(side, FORWARD, False, _WIDE_STEP):
-                yield self._curves(path, radius, reach(self.model, self.scene, radius))[0]
+                yield self._curves(path, radius, _AFTER_LOCK * usual)[0]
 
     def further(self, metres: float) -> Iterator[Connections]:
         """Also by curves of so many metres, and by turns that are tighter than the lattice's."""
