@@ -9,6 +9,7 @@ import numpy as np
 from rtdp_planner.errors import PoseError
 from rtdp_planner.models.endpoints import Endpoint, window
 from rtdp_planner.planner import Planner
+from rtdp_planner.travel import FEW_STARTS
 
 # Only whether there is a route matters here, and the goal may not move.
 QUICK = {
@@ -75,7 +76,7 @@ def _faults(planner: Planner, origin: Endpoint, on_station: Callable[[], object]
         else:
             leaves = None
             with suppress(PoseError):
-                leaves = _route_end(back, arrival or pose, origin)
+                leaves = _route_end(back, arrival or pose, origin, len(stations) > FEW_STARTS)
             if arrival and leaves:
                 places[len(joined)] = complex(*pose[:2])
                 joined.append(arrival)
@@ -86,13 +87,15 @@ def _faults(planner: Planner, origin: Endpoint, on_station: Callable[[], object]
     return {name: faults[name] for name in stations if name in faults}
 
 
-def _route_end(planner: Planner, start: Endpoint, goal: Endpoint) -> Endpoint | None:
+def _route_end(
+    planner: Planner, start: Endpoint, goal: Endpoint, whole_map: bool = False
+) -> Endpoint | None:
     """Where a route ends, if there is one. A start without a yaw may face any way."""
     if planner.settings.has_heading and len(start) == 2:
         for eighth in (2, 4, 6, 1, 3, 5, 7):
             with suppress(PoseError):
-                if end := _route_end(planner, (*start, eighth * math.pi / 4), goal):
+                if end := _route_end(planner, (*start, eighth * math.pi / 4), goal, whole_map):
                     return end
         start = *start, 0.0
-    cells = planner.plan(start, goal).cells
+    cells = planner.plan(start, goal, whole_map=whole_map).cells
     return (*goal, *cells[-1, len(goal) :].tolist()) if len(cells) else None
