@@ -20,6 +20,8 @@ from rtdp_planner.jit.decorators import inline
 
 _BLOCKED = 0.03  # metres by which the route's padding overlaps an obstacle
 _CROSSING = 0.012  # metres that the local map may give between an outline and points across it
+_EASY = 0.1  # the cost of a rollout that a car need not stop for
+_SAME = 0.3  # metres between the ends of two rollouts that go the same way
 _LOST = 1.6, 1.3  # metres and radians from the route
 _MISS = 1.0  # metres from the goal within which a car parks again by itself
 _HELD = 1.0  # seconds for which the braking check may refuse to go on
@@ -62,7 +64,7 @@ class PathTracker:
         self._offer: Floats | None = None
         self.has_route = False
         """Whether its legs lead to the present target."""
-        self._is_usable = self._has_approach = False
+        self._is_usable = self._seems_blocked = self._has_approach = False
         self._held = self._age = self._search_pause = self._steering_delay = self._wheels = 0.0
 
     @property
@@ -141,7 +143,8 @@ class PathTracker:
         # Where the car would come to stand against an obstacle, a route from its pose may not.
         touches = rollout.least_gap < course.least_gap and self._age > _HELD
         fails = is_lost or touches or self._held > _HELD
-        self._is_usable = not (fails or self._is_blocked(course, pose))
+        self._seems_blocked = self._is_blocked(course, pose)
+        self._is_usable = not (fails or self._seems_blocked)
         self.speed, self.offset = 0.0 if is_lost else self._top_speed(rollout, now), rollout.offset
 
     def limit(self, now: Velocity, speed: float, metres: float) -> None:
@@ -201,8 +204,16 @@ class PathTracker:
         place = legs.place_on(leg, 0, pose)
         if leg[0, GEAR] * now.forward < 0 or now.speed > leg[place.row, SPEED] + 0.1:
             return False
-        rollout = roll_out(course, leg, place.row, pose, now)
-        return rollout.least_gap >= course.least_gap and rollout.cost < 0.1
+        new = roll_out(course, leg, place.row, pose, now)
+        is_clear = new.least_gap >= course.least_gap
+        if is_clear and new.cost < _EASY:
+            return True
+        creeps = now.speed < STEERING_SPEED + 1e-9  # a stop would restart the wait for its wheels
+        if not (self.legs and (is_clear or creeps or self._seems_blocked)):
+            return False
+        # A stop gains nothing if the planner has found much the same way again.
+        old = roll_out(course, self.legs[0], self.place.row, pose, now)
+        return new.cost < old.cost + _EASY and math.dist(new.end[:2], old.end[:2]) < _SAME
 
     def _is_blocked(self, course: Course, pose: Pose) -> bool:
         """Whether something has come onto the route, as far as the local map shows it."""

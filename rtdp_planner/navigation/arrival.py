@@ -147,8 +147,9 @@ class ArrivalEstimator:
     def _ask_if_due(self, now: _Countdown, pose: Pose, progress: Progress) -> None:
         follower, goal, world, time = self._follower, now.goal, self._world, now.time
         is_known = now.estimate and now.estimate.poses_left == len(goal.ahead)
+        planning = self._planning
+        period = _PERIOD * (6 if planning.has_planned else 3 if planning.has_scan else 1)
         # Parking keeps to the moves that it has begun, so the last estimate holds.
-        period = _PERIOD * (3 if self._planning.is_busy else 1)
         holds = follower.is_parking or time - now.asked_at < period - 1e-6
         if now.job or progress.route is None or (is_known and holds):
             return

@@ -26,8 +26,8 @@ class Planning:
         self.obstacles: Floats | None = None
         """The sensed obstacles that it has been given."""
         self.threaded = worker.threaded
-        self.is_busy = False
-        """Without a thread: whether this cycle has enough to do, so that other work should wait."""
+        self.has_scan = self.has_planned = False
+        """Without a thread: what this cycle has had to do, for which other work may wait."""
         self._had_reading = False
         self._worker, self._world = worker, world
         self._delays: object = None
@@ -51,9 +51,9 @@ class Planning:
         return loss.reason if loss and loss.version == self._world.version else ""
 
     def begin_cycle(self, has_reading: bool) -> None:
-        """A scan makes a cycle busy, unless every cycle has one."""
-        self.is_busy = has_reading and not (self._had_reading or self.threaded)
-        self._had_reading = has_reading
+        """A scan does not count where every cycle has one."""
+        self.has_scan = has_reading and not (self._had_reading or self.threaded)
+        self._had_reading, self.has_planned = has_reading, False
 
     def update_world(self, at_once: bool = False) -> None:
         """Pass on the world's edits. Unless `at_once`, they merge while earlier ones wait."""
@@ -83,7 +83,7 @@ class Planning:
 
     def ask(self, request: Request) -> None:
         """Replace the last request."""
-        self.routes.request, self.is_busy = request, not self.threaded
+        self.routes.request, self.has_planned = request, not self.threaded
         self.routes.resume()
 
     def submit(self, job: Callable[[], T]) -> "Future[T]":

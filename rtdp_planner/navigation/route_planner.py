@@ -42,7 +42,7 @@ AT_GOAL = "the robot is at the goal"
 PLANNING = Command("planning", "the solver is at work")
 
 _ESCAPING = "the robot is in inflation or a keepout zone, and escapes by the shortest safe way"
-_MAP_ALONE_SECONDS, _LEAST_SECONDS = 0.5, 1e-4
+_MAP_ALONE_SECONDS = 0.5
 _MARGIN = 2.0  # metres of detour for which control gets values, to pass people by
 # What a second of solve_time stands for where work is counted: with the wave, and without.
 _BACKUPS_PER_SECOND = 400_000_000, 8_000_000
@@ -175,6 +175,12 @@ class RoutePlanner:
         self.apply_edits()
         return function(self.planner)
 
+    def prepare(self, pose: Pose, radius: float) -> bool:
+        """Apply the edits and cut the local map ahead of a request. Says if there was any need."""
+        had_edits, fields = bool(self.edits), self._mapper.count
+        self._worker.submit(partial(self.call, lambda p: self._mapper.cut(p.terrain, pose, radius)))
+        return had_edits or fields != self._mapper.count
+
     def resume(self) -> None:
         """Have `work` run, unless it is waiting to already."""
         if not self._worker.threaded:
@@ -238,7 +244,7 @@ class RoutePlanner:
 
     def _answer_if_open(self) -> bool:
         """Make one slice of the solve, if the newest request needs one."""
-        request, result, is_edited = self.request, self.result, bool(self.edits)
+        request, result = self.request, self.result
         self.apply_edits()
         if request is None or request.leg.is_over:
             return False
@@ -251,7 +257,7 @@ class RoutePlanner:
             time.sleep(0.005)
             return True
         try:
-            self.result = self._answer(request, is_edited)
+            self.result = self._answer(request)
         except Exception as error:
             self.result = Result(request, _failure(error))
             if not isinstance(error, PlannerError):
@@ -259,16 +265,11 @@ class RoutePlanner:
         self._worker.on_result()
         return True
 
-    def _answer(self, request: Request, is_edited: bool) -> Result:
+    def _answer(self, request: Request) -> Result:
         planner, leg, options = self.planner, request.leg, request.options
         if request.radius and len(request.obstacles) and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=True)
-        fields, seconds = self._mapper.count, min(request.seconds, options.solve_time)
-        around = request.pose, request.radius
-        local = self._mapper.cut(planner.terrain, *around) if request.radius else None
-        is_spent = fields != self._mapper.count or (is_edited and planner.settings.has_heading)
-        if is_spent and seconds < options.solve_time:  # on the new distances, or the new moves
-            seconds = _LEAST_SECONDS
+        seconds = min(request.seconds, options.solve_time)
         if options.step_delay and not leg.is_solved:
             command = self._step_slowly(request)
         else:
@@ -279,11 +280,13 @@ class RoutePlanner:
         if command.error and not leg.had_route:
             self._plan_on_map_alone(request, keep_costmap=False)
             command = command if leg.had_route else replace(command, state="failed")
-        result = Result(request, command, planner.settings, local)
+        result = Result(request, command, planner.settings)
         leg.had_route |= command.state in ("following", "arrived")
         leg.is_solved |= result.is_final
         if not request.radius:
             return result
+        local = self._mapper.cut(planner.terrain, request.pose, request.radius)
+        result = replace(result, local=local)
         if request.width and command.plan and len(cells := command.plan.cells):
             route = sections.measured(cells, planner.terrain, request.width, request.robots)
             result = replace(result, route=route)

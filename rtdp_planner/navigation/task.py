@@ -107,6 +107,8 @@ class Task:
         self._result: Result | None = None
         self._key: object = None
         self._metres = math.inf
+        self._prepared: Floats | None = None
+        """The obstacles that the planner has been given for the next request."""
         self._solved_at = self._routed_at = -math.inf
         """When a request last came after a final result, and after one that was not `planning`."""
         self._unanswered: tuple[float, int] | None = None
@@ -264,17 +266,27 @@ class Task:
             if options.drive and not solving and time - last.time < _REPLAN_PERIOD - 1e-6:
                 return
             if options.drive and not planning.threaded and self._can_wait(time):
-                if planning.is_busy:
+                if planning.has_scan:
                     return
                 seconds = _SLICE
             # New obstacles would undo a solve's work, so they wait until it is finished.
             waits = planning.routes.edits or (solving and seconds == math.inf)
-            obstacles = last.obstacles if waits else parts.obstacles(turns)
+            prepared, self._prepared = self._prepared, None
+            if prepared is not None:
+                obstacles = prepared
+            else:
+                obstacles = last.obstacles if waits else parts.obstacles(turns)
+                # A footprint's moves and distances take as long as a slice, so they get a cycle.
+                is_slow = seconds < math.inf and parts.world.settings.has_heading
+                if is_slow and planning.routes.prepare(pose, parts.follower.radius):
+                    self._prepared, planning.has_planned = obstacles, True
+                    return
             unchanged = key == self._key and obstacles is last.obstacles and not options.drive
             if unchanged and (planning.threaded or not solving):
                 return
         else:
             obstacles, self._solved_at = parts.obstacles(turns), -math.inf
+            self._prepared = None
         if not self._unanswered and (edited or not options.drive):
             self._unanswered = time, planning.version
         radius = parts.follower.radius if options.drive else 0.0

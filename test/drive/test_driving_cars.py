@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from rtdp_planner import Settings
 from rtdp_planner.drive.body import Limits
 from rtdp_planner.drive.legs import CURVATURE, GEAR, METRES, SPEED, legs_of
+from rtdp_planner.drive.path_tracker import PathTracker
 from rtdp_planner.drive.velocity import REST, Velocity, toward
 from rtdp_planner.models.heading.curves import EITHER, Car, curve_poses, shortest_curve
 from rtdp_planner.settings.driving import DriveSettings
@@ -155,6 +156,19 @@ def test_forward_only_it_waits_where_it_can_still_take_the_way_round():
     commands = commands_until(trip, lambda: trip.robot.pose[1] > 2.5, 30)
     assert any("waiting for the obstacle" in command.reason for command in commands)
     assert np.min(trip.commands, axis=0)[0] == 0 == trip.robot.contacts
+
+
+def test_it_drives_on_if_each_new_route_seems_blocked_and_is_the_same(monkeypatch):
+    monkeypatch.setattr(PathTracker, "_is_blocked", lambda *_: True)
+    trip = trip_on(
+        floor(14, 3, (0, 0, 10, 1.1), (0, 1.9, 10, 3)),
+        (1, 1.5, 0),
+        (12, 1.5, 0),
+        noisy=False,
+        **TUGGER,
+    )
+    commands_until(trip, lambda: trip.robot.pose[0] > 2, 8)
+    assert all(command.forward > 0 for command in trip.commands[5:])
 
 
 def test_a_goal_that_no_curve_reaches_fails():
