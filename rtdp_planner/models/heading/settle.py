@@ -124,7 +124,11 @@ def settle(
     lowest, backups, gained = filled(UNKNOWN, load(pages.pool, 0)), 0, 0
     # Turns on the spot chain within a row. With reversing, to follow them costs more than it saves.
     repeats = visit.task == GROW and stencil.spins and stencil.moves == REVERSE
-    for southward in range(2):
+    # The direction with more dirty rows most often feeds the other, so it goes first.
+    (north, south), rows = stencil.halves, load(visit.dirty, visit.tile * LINE)
+    first = int(count(rows & (south & ~north) != 0) > count(rows & (north & ~south) != 0))
+    for half in range(2):
+        southward = half ^ first
         allowed = stencil.halves[southward]
         for index in range(visit.rows):
             row = index if southward else visit.rows - 1 - index
