@@ -258,7 +258,7 @@ class Follower:
             creep |= _watchers(around, pose[2] + heading_error) < _watchers(around, pose[2])
         top_speed = max(self.limits.speed * self.speed_share * (not creep), self.limits.creep_speed)
         self.choice, held, self.is_reconfigured = None, bool(self.reason), False
-        recovering = self._recover(pose, around, cost, held, dt)
+        recovering = self._recover(pose, around, cost, dt)
         if tracker := self.tracker:
             local = around.local._replace(distances=around.local.marked)
             least = min(gap(local, self.body, *pose) - 1e-3, -_LEAST_GAP, self._departure.least_gap)
@@ -271,8 +271,7 @@ class Follower:
             if self.is_docking and wanted[0].speed:  # beside a wall it may have no room to steer
                 wanted.append(wanted[0]._replace(turn=0.0))
         elif recovering:
-            recovering = recovering._replace(forward=clamped(recovering.forward, top_speed))
-            wanted = [recovering, *[recovering._replace(turn=0.0)] * bool(recovering.speed)]
+            wanted = [recovering._replace(forward=clamped(recovering.forward, top_speed))]
         elif departing := self._depart(pose, around, cost, heading_error):
             wanted = [departing]
         else:
@@ -280,6 +279,8 @@ class Follower:
         self._deadband.observe(pose, self.velocity, dt)
         wanted = [self._deadband.raised(self._shared(each)) for each in wanted]
         found = self._obey(pose, around, wanted, dt)
+        if recovering:
+            self.recovery.checked(found != checker.CLEAR and found != checker.UNSEEN, dt)
         still = self.velocity.speed == 0 and abs(self.velocity.turn) < 0.05
         self._standing = self._standing + dt if self.velocity.speed < 0.1 else 0.0
         pauses = self._parking or recovering or (self.tracker and self.tracker.pauses)
@@ -301,7 +302,7 @@ class Follower:
         return self._goal if self.drive.final_heading else self._goal[:2]
 
     def _recover(
-        self, pose: Pose, around: Surroundings, cost: CostToGo, held: bool, dt: float
+        self, pose: Pose, around: Surroundings, cost: CostToGo, dt: float
     ) -> Velocity | None:
         """Not among movers, nor on the way to a place to wait at, which it might pass."""
         waits = cost.stops and not self._goal
@@ -309,7 +310,7 @@ class Follower:
             movers = np.hypot(*(around.tracks[:, :2] - pose[:2]).T)
             if not (movers < self.body.reach + _MOVER_ROOM).any():
                 now = pose, self.velocity, self._least_gap(pose, around)
-                return self.recovery.velocity(around.local, cost.route, *now, held, dt)
+                return self.recovery.velocity(around.local, cost.route, *now, dt)
         self.recovery.cancel()
         return None
 

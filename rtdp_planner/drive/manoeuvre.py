@@ -17,7 +17,7 @@ _ERROR_PRICE = 20.0, 8.0  # seconds for a metre and for a radian from the goal
 _MOVE_PRICE = 0.8  # seconds to stop and start
 SPEED = 0.3  # m/s, to compare moves by
 _CURVE = 0.3  # radians of a turn that is made on the move
-MARGINS = 0.03, 0.01  # metres of room: wanted, and needed
+_MARGINS = 0.03, 0.01  # metres of room: wanted, and needed
 _MOST_TRIED = 1500
 _SAMPLE = 0.025  # metres that any part of the body moves between two looks
 
@@ -53,7 +53,7 @@ def find_manoeuvre(
     prices = _ERROR_PRICE[0] * np.abs(place - centre) + _ERROR_PRICE[1] * np.abs(slack)
     ends = np.column_stack((place.real, place.imag, slack + (*goal, math.nan)[2], prices))
     lasts = RUNS if len(goal) > 2 else (0.0,)
-    found = manoeuvre_to(local, body, limits, pose, speed, ends, lasts, MARGINS)
+    found = manoeuvre_to(local, body, limits, pose, speed, ends, lasts, _MARGINS)
     return None if found is None else found[0]
 
 

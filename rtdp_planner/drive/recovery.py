@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from rtdp_planner.drive.body import Body, Floats, Limits
 from rtdp_planner.drive.cost_to_go import GEAR, LEG_END, METRES, YAW
 from rtdp_planner.drive.local_map import LocalMap, gap, measure, top_speed_at
-from rtdp_planner.drive.manoeuvre import MARGINS, SPEED, Move, manoeuvre_to
+from rtdp_planner.drive.manoeuvre import SPEED, Move, manoeuvre_to
 from rtdp_planner.drive.parking import Parking
 from rtdp_planner.drive.velocity import Velocity
 from rtdp_planner.geometry import Pose, compose, wrapped
@@ -23,9 +23,12 @@ _STALL = 0.1, 0.35, 1.5  # the metres and radians that a robot has not gone in s
 _DITHER = 3.0  # seconds in which it changes gear twice
 _SLOW = 0.2, 0.4  # the m/s and rad/s under which a manoeuvre may begin
 _PAUSE = 1.0  # seconds after a manoeuvre that was not found, or was held up
+_REFUSED = 0.4  # seconds in all for which the braking check may refuse one
+_MARGINS = 0.04, 0.02  # metres of room: wanted, and needed
 _TOLERANCES = 0.1, 0.1
 _SHORT, _NEAR, _FARTHEST = 0.25, 1.5, 3.0  # metres of a route
 _PLAIN, _ROOM = 0.5, 0.04  # metres of a route that is easy to follow, and its least gap
+_GRAZE = 0.03  # metres from a turn to an obstacle
 _CUSPS, _WIDE_TURN = 3, 0.8  # changes of gear, and radians, for which it is worth gaining room
 _ENDS, _ASIDES = 12, (0.0, 0.04, -0.04, 0.12, -0.12)  # rows of a route, and metres beside each
 _TURNS, _RUNS = np.arange(31) * 0.04, np.arange(21) * 0.1  # of a move that gains room
@@ -38,7 +41,7 @@ class Recovery:
         self._moves: Parking | None = None
         self._recent = deque[tuple[float, Pose, float]]()
         """Times, poses and forward speeds."""
-        self._time = self._pause = 0.0
+        self._time = self._pause = self._refused = 0.0
 
     @property
     def is_active(self) -> bool:
@@ -55,7 +58,6 @@ class Recovery:
         pose: Pose,
         now: Velocity,
         least_gap: float,
-        held: bool,
         dt: float,
     ) -> Velocity | None:
         """The manoeuvre's, if there is need of one. `route` is that of a `CostToGo`."""
@@ -65,7 +67,7 @@ class Recovery:
             may_begin = self._pause <= 0 and now.speed < _SLOW[0] and abs(now.turn) < _SLOW[1]
             if not (may_begin and (self._dithers(pose) or self._is_fine(local, route))):
                 return None
-            self._pause, held = _PAUSE, False
+            self._pause, self._refused = _PAUSE, 0.0
             if not (moves := self._find(local, route, pose, now, least_gap)):
                 return None
             self._moves = Parking((), self._limits, _TOLERANCES)
@@ -73,14 +75,18 @@ class Recovery:
             turns = (Move(0.0, move.turn, move.end) for move in moves)
             runs = (Move(move.metres, 0.0, move.end, self._body.swing) for move in moves)
             self._moves.follow(list(chain(*zip(turns, runs, strict=True))))
-        velocity = self._moves.velocity(pose, pose[:2], False, held, dt)
-        if self._moves.needs_manoeuvre or not self._moves.has_moves:
+        velocity = self._moves.velocity(pose, pose[:2], False, False, dt)
+        if self._refused > _REFUSED or not self._moves.has_moves:
             self._pause = _PAUSE * self._moves.has_moves
             self.cancel()
             return None
         room = gap(local, self._body, *pose)
         top = top_speed_at(local, self._body, self._limits, *pose[:2], room, velocity.forward)
         return velocity._replace(forward=math.copysign(min(velocity.speed, top), velocity.forward))
+
+    def checked(self, is_refused: bool, dt: float) -> None:
+        """Noise lets some commands pass, so a manoeuvre that pushed on would creep into a wall."""
+        self._refused = max(self._refused + (dt if is_refused else -dt / 10), 0.0)
 
     def _remember(self, pose: Pose, now: Velocity) -> None:
         self._recent.append((self._time, pose, now.forward))
@@ -102,7 +108,7 @@ class Recovery:
         along = route[0, METRES] - route[:-1, METRES]
         turns = np.flatnonzero((along < _SHORT) & (route[:-1, GEAR] == 0))
         poses = np.linspace(route[turns, :3], route[turns + 1, :3], 4)
-        grazes = len(turns) > 1 and self._gaps(local, poses).min() < MARGINS[0]
+        grazes = len(turns) > 1 and self._gaps(local, poses).min() < _GRAZE
         return grazes or _cusps(route[:-1, GEAR][along < _NEAR]) >= _CUSPS
 
     def _find(
@@ -126,7 +132,7 @@ class Recovery:
             left = np.column_stack((-np.sin(ends[:, YAW]), np.cos(ends[:, YAW]), 0 * ends[:, 2:]))
             ends = np.vstack([ends + metres * left for metres in _ASIDES])
             start = local, self._body, self._limits, pose, now.forward
-            found = manoeuvre_to(*start, ends, (0.0,), MARGINS)
+            found = manoeuvre_to(*start, ends, (0.0,), _MARGINS)
             return found[0] if found else None
 
         before = route[along <= first]
