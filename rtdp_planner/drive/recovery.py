@@ -1,7 +1,7 @@
 """Where a long body's route is too fine for RTDP, a manoeuvre takes it past that place.
 
 Each new route starts from the nearest cell and heading, so in a tight place routes contradict each
-other and the robot would dither. A manoeuvre starts from the true pose, and is kept to its end.
+other and the robot would dither. A manoeuvre starts from the true pose, and outlasts such routes.
 """
 
 import math
@@ -42,6 +42,8 @@ class Recovery:
         self._recent = deque[tuple[float, Pose, float]]()
         """Times, poses and forward speeds."""
         self._time = self._pause = self._refused = 0.0
+        self._metres = math.inf
+        """That were left of the route when the manoeuvre began."""
 
     @property
     def is_active(self) -> bool:
@@ -67,7 +69,7 @@ class Recovery:
             may_begin = self._pause <= 0 and now.speed < _SLOW[0] and abs(now.turn) < _SLOW[1]
             if not (may_begin and (self._dithers(pose) or self._is_fine(local, route))):
                 return None
-            self._pause, self._refused = _PAUSE, 0.0
+            self._pause, self._refused, self._metres = _PAUSE, 0.0, route[0, METRES]
             if not (moves := self._find(local, route, pose, now, least_gap)):
                 return None
             self._moves = Parking((), self._limits, _TOLERANCES)
@@ -76,7 +78,8 @@ class Recovery:
             runs = (Move(move.metres, 0.0, move.end, self._body.swing) for move in moves)
             self._moves.follow(list(chain(*zip(turns, runs, strict=True))))
         velocity = self._moves.velocity(pose, pose[:2], False, False, dt)
-        if self._refused > _REFUSED or not self._moves.has_moves:
+        is_rerouted = route[0, METRES] > self._metres + _FARTHEST
+        if is_rerouted or self._refused > _REFUSED or not self._moves.has_moves:
             self._pause = _PAUSE * self._moves.has_moves
             self.cancel()
             return None

@@ -1,12 +1,14 @@
 """A 1.2 x 0.6 m robot, planned over position and heading, in a closed loop."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
-from drive_scenes import CART, assert_parked, assert_within_limits, floor, trip_on
+from drive_scenes import CART, assert_parked, assert_within_limits, commands_until, floor, trip_on
 
 from rtdp_planner import OccupancyMap
+from rtdp_planner.drive.collision_checker import CLEAR, OBSTACLE
 
 DEAD_END = floor(4.5, 2.6, (2.2, 0, 4.5, 0.85), (2.2, 1.75, 4.5, 2.6))
 
@@ -118,6 +120,15 @@ def test_turns_round_in_a_corner_without_dithering(seed):
     trip = trip_on(grid, (5.085, 3.435, -0.14), (1.5, 2), seed=seed, **CART | given)
     assert_parked(trip, 16)
     assert_within_limits(trip)
+
+
+def test_gives_up_a_recovery_that_is_refused_in_most_cycles(monkeypatch):
+    trip = trip_on(floor(6, 4), (5.085, 3.435, -0.14), (1.5, 2), allow_reverse=True, **CART)
+    follower = trip.navigator.follower
+    commands_until(trip, lambda: follower.recovery.is_active, 5)
+    found = itertools.cycle([OBSTACLE] * 11 + [CLEAR])
+    monkeypatch.setattr(follower, "_check", lambda *_: next(found))
+    commands_until(trip, lambda: not follower.recovery.is_active, 1)
 
 
 @pytest.mark.parametrize("car", [{}, {"min_turning_radius": 0.8}], ids=["cart", "car"])
