@@ -68,6 +68,7 @@ def nodes(context):
         distribution=os.environ.get("ROS_DISTRO", ""),
         use_sim_time=flag("use_sim_time"),
         autostart=flag("autostart"),
+        use_respawn=flag("use_respawn"),
         graph=text("graph"),
     )
     folder = TemporaryDirectory(prefix="rtdp_nav2_")

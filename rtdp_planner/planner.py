@@ -228,7 +228,8 @@ class Planner:
         `goal`, and then those that are blocked are left out.
         `deadline` is in seconds from now, and `cancel` is polled every few milliseconds.
         `max_backups` limits the work in a way that repeats exactly. On a grid, the wave also
-        solves the cells that a detour of `margin` metres can reach.
+        solves the cells that a detour of `margin` metres can reach. A cart's proof has that much
+        to spare for repairs.
         `whole_map` solves every state that has a way to the goal. `on_step` is told of each
         sweep, trial or round of the wave. A pose that cannot be used raises a `PoseError`.
         """
@@ -352,7 +353,7 @@ class Planner:
                     planner._built.forget()
                     planner._unrepaired = box.union(planner._unrepaired)
             if self._built:
-                self._policy  # noqa: B018 (repairs now, so that no deadline pays for it)
+                self._policy  # noqa: B018 (takes the edit in now, so that no deadline pays for it)
         elif box:
             self._adopt(self.terrain)
 

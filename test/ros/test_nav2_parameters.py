@@ -254,6 +254,16 @@ def test_nav2s_nodes_get_the_file_as_nav2s_launch_files_give_it(stack):
         assert sections["/**"] == {"use_sim_time": False}
 
 
+def test_a_paused_simulator_cannot_break_a_bond_unless_the_user_wants_bonds(stack):
+    def timeout(**options):
+        return stack(**options).nav2_sections["/lifecycle_manager_navigation"].get("bond_timeout")
+
+    assert timeout(use_sim_time=True) == 0.0
+    assert timeout() is timeout(use_sim_time=True, use_respawn=True) is None
+    nodes = changed("lifecycle_manager_navigation", bond_timeout=9.0)
+    assert timeout(use_sim_time=True, nodes=nodes) == 9.0
+
+
 @pytest.mark.parametrize("drive", [False, True])
 def test_every_velocity_passes_a_collision_monitor_that_knows_the_robots_shape(stack, drive):
     made = stack(namespace="r1", drive=drive)

@@ -65,6 +65,7 @@ def plan_stack(
     distribution: str = "",
     use_sim_time: bool = False,
     autostart: bool = True,
+    use_respawn: bool = False,
     graph: str = "",
 ) -> Stack:
     """`stamped` overrides the files. `own` is the planner's own parameter file."""
@@ -118,6 +119,10 @@ def plan_stack(
         "route_server": {"graph_filepath": graph} if graph else {},
         MANAGER: {"autostart": autostart, "node_names": [server.name for server in servers]},
     }
+    if use_sim_time and not (use_respawn or "bond_timeout" in nav2.node(MANAGER)):
+        # In a pause the collision monitor waits for a transform on the clock that has stopped. Its
+        # heartbeat stops too, and the manager would take every node down.
+        changes[MANAGER]["bond_timeout"] = 0.0
     sections = {"/**": {}, **nav2.sections}
     sections["/**"] = sections["/**"] | {"use_sim_time": use_sim_time}
     for name, values in changes.items():
