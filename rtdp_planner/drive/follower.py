@@ -498,7 +498,7 @@ def warm_up() -> None:
     cost = make_cost_to_go(np.array([(1.0, 1.0), (3.0, 1.0)]), terrain.settings, 1.0, 2.0)
     follower.steer(pose, Surroundings(local, NO_TRACKS, *NO_VIEWS), cost, (3.0, 1.0), 0.05)
     find_manoeuvre(local, follower.body, follower.limits, pose, 0.0, pose, (0.1, 0.1))
-    with_smoothed_echoes(local, follower.body, np.zeros((1, 2)))
+    with_smoothed_echoes(local, follower.body, np.zeros((1, 2)), local)
     car = Follower(DriveSettings(), Settings(motion="heading", min_turning_radius=1.0))
     assert car.tracker
     car.tracker.offer(np.array([pose, (2.0, 1.0, 0.0)]))

@@ -137,10 +137,10 @@ def with_points(local: LocalMap, body: Body, points: Floats) -> LocalMap:
     return local._replace(distances=distances, marked=distances)
 
 
-def with_smoothed_echoes(local: LocalMap, body: Body, echoes: Floats) -> LocalMap:
-    """`with_points` for scans, less the echoes that only noise has moved off a wall's others."""
+def with_smoothed_echoes(local: LocalMap, body: Body, echoes: Floats, walls: LocalMap) -> LocalMap:
+    """`with_points` for scans, less the echoes that only noise has moved off one of `walls`."""
     metres = np.full(len(echoes) + 6, math.inf)
-    _distances_at(local, np.ascontiguousarray(echoes), metres[3:-3])
+    _distances_at(walls, np.ascontiguousarray(echoes), metres[3:-3])
     usual = np.median([metres[first : first + len(echoes)] for first in range(7)], axis=0)
     on_wall = np.maximum(usual, metres[3:-3]) < _ON_WALL
     local = with_points(local, body, echoes[~on_wall])

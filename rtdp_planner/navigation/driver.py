@@ -251,8 +251,11 @@ class SurroundingsKeeper:
             self._marked = with_points(local, follower.body, perception.marks()[0])
             self._joined = None
         if self._joined is None or self._key[2] != key[2]:
-            add = with_smoothed_echoes if follower.is_tight else with_points
-            self._joined = add(self._marked, follower.body, perception.echoes())
+            given = self._marked, follower.body, perception.echoes()
+            # A corner may stand out between marks. A car's routes leave room for that.
+            walls = self._marked if follower.tracker else local
+            is_tight = follower.is_tight
+            self._joined = with_smoothed_echoes(*given, walls) if is_tight else with_points(*given)
         self._key = key
         joined = local._replace(distances=self._joined.distances, marked=self._marked.distances)
         poses = follower.choice.trajectory if follower.choice else None

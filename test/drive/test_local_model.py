@@ -14,7 +14,13 @@ from rtdp_planner.drive import local_model
 from rtdp_planner.drive.body import Body, Limits
 from rtdp_planner.drive.contact import chance_within
 from rtdp_planner.drive.cost_to_go import make_cost_to_go
-from rtdp_planner.drive.local_map import LocalMapper, frame_of, gap, with_points
+from rtdp_planner.drive.local_map import (
+    LocalMapper,
+    frame_of,
+    gap,
+    with_points,
+    with_smoothed_echoes,
+)
 from rtdp_planner.drive.local_model import LocalModel, Terms
 from rtdp_planner.drive.local_planner import LocalPlanner
 from rtdp_planner.mapping.terrain import Terrain
@@ -51,6 +57,16 @@ def test_a_footprints_gap_to_a_point_errs_by_less_than_its_padding(along, out, y
         LocalMapper().cut(terrain, pose, 2.0), body, np.array([(point.real, point.imag)])
     )
     assert gap(local, body, *pose) + body.radius == pytest.approx(out - 0.3, abs=0.025)
+
+
+def test_smoothing_keeps_the_echo_of_a_corner_that_stands_out_between_marks():
+    terrain, pose = Terrain(floor(4, 4), Settings(**CART)), (2.0, 2.0, 0.0)
+    body, local = Body.of(terrain.settings), LocalMapper().cut(terrain, pose, 2.0)
+    along = np.arange(-7, 8) * 0.015
+    echoes = np.column_stack((2.7 + abs(along), 2 + along))
+    marked = with_points(local, body, echoes[abs(along) > 0.04])
+    joined = with_smoothed_echoes(marked, body, echoes, local)
+    assert gap(joined, body, *pose) < gap(marked, body, *pose) - 0.03
 
 
 def test_a_local_map_is_kept_until_the_terrain_is_edited():
