@@ -15,7 +15,7 @@ from rtdp_planner.drive.local_map import gap, measure
 from rtdp_planner.drive.parking import EXACT, is_parked
 from rtdp_planner.drive.rollout import Course, Rollout, roll_out
 from rtdp_planner.drive.velocity import REST, Velocity, approach_speed
-from rtdp_planner.geometry import Pose, wrapped
+from rtdp_planner.geometry import Pose, compose, wrapped
 from rtdp_planner.jit.decorators import inline
 
 _BLOCKED = 0.03  # metres by which the route's padding overlaps an obstacle
@@ -24,6 +24,7 @@ _EASY = 0.1  # the cost of a rollout that a car need not stop for
 _SAME = 0.3  # metres between the ends of two rollouts that go the same way
 _LOST = 1.6, 1.3  # metres and radians from the route
 _MISS = 1.0  # metres from the goal within which a car parks again by itself
+_SHORT, _BACK_OFF = 0.08, 0.25  # metres of a first leg that gains no room, and of one that does
 _HELD = 1.0  # seconds for which the braking check may refuse to go on
 _SEARCH_PERIOD = 0.5  # seconds between searches for a way to park that find none
 
@@ -65,6 +66,7 @@ class PathTracker:
         self.has_route = False
         """Whether its legs lead to the present target."""
         self._is_usable = self._seems_blocked = self._has_approach = False
+        self._short_starts = 0
         self._held = self._age = self._search_pause = self._steering_delay = self._wheels = 0.0
 
     @property
@@ -198,7 +200,23 @@ class PathTracker:
         if self._offer is not None:
             parts = legs.legs_of(self._offer, self._limits)
             if now == REST or (parts and self._can_follow(course, parts[0], pose, now)):
-                self._follow(parts, pose, False)
+                is_short = len(parts) > 1 and parts[0][0, METRES] < _SHORT < parts[1][0, METRES]
+                self._short_starts = (self._short_starts + 1) * is_short
+                if self._short_starts > 1 and (back := self._backing_off(course, pose, parts[0])):
+                    self._short_starts = 0
+                    self._follow(back, pose, True)
+                else:
+                    self._follow(parts, pose, False)
+
+    def _backing_off(self, course: Course, pose: Pose, leg: Floats) -> list[Floats]:
+        """A longer move in a short leg's gear, if there is room. A new route is planned after it.
+
+        The car creeps while its wheels turn, which would use up what the short leg gains.
+        """
+        metres = leg[0, GEAR] * np.linspace(0.0, _BACK_OFF, 6)
+        path = np.array([compose(pose, (each, 0.0, 0.0)) for each in metres.tolist()])
+        gaps = measure(course.local, course.body, self._limits, path)[0]
+        return legs.legs_of(path, self._limits) if gaps.min() > max(course.least_gap, 0.0) else []
 
     def _can_follow(self, course: Course, leg: Floats, pose: Pose, now: Velocity) -> bool:
         place = legs.place_on(leg, 0, pose)

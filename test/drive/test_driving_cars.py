@@ -9,10 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtdp_planner import Settings
-from rtdp_planner.drive.body import Limits
+from rtdp_planner.drive.body import Body, Limits
 from rtdp_planner.drive.legs import CURVATURE, GEAR, METRES, SPEED, legs_of
+from rtdp_planner.drive.local_map import LocalMapper
 from rtdp_planner.drive.path_tracker import PathTracker
+from rtdp_planner.drive.rollout import Course
 from rtdp_planner.drive.velocity import REST, Velocity, toward
+from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.models.heading.curves import EITHER, Car, curve_poses, shortest_curve
 from rtdp_planner.settings.driving import DriveSettings
 from rtdp_planner.sim.base import Base
@@ -189,3 +192,20 @@ def test_it_sets_off_after_a_solve_that_takes_several_cycles():
     plan = trip.navigator.planner.plan(trip.robot.pose, trip.goal, max_backups=1)
     assert not plan.arrived and plan.upper == math.inf
     commands_until(trip, lambda: trip.robot.velocity.speed > 0.3, 10)
+
+
+@pytest.mark.parametrize(("tail", "metres"), [(1.0, 0.25), (0.15, 0.03)])
+def test_a_second_route_that_starts_with_a_tiny_reverse_becomes_a_real_one(tail, metres):
+    settings, pose = Settings(**TUGGER, allow_reverse=True), (0.25 + tail, 2.0, 0.0)
+    local = LocalMapper().cut(Terrain(floor(6, 4), settings), pose, 4.0)
+    course, tracker = (
+        Course(local, Body.of(settings), LIMITS, 0.0, 3.0),
+        PathTracker(LIMITS, (1, 1)),
+    )
+    path = np.array([(pose[0] + ahead, 2.0, 0.0) for ahead in (0.0, -0.03, 0.5, 1.0, 1.5)])
+    firsts = []
+    for _ in range(2):
+        tracker.offer(path)
+        tracker.update(course, pose, REST, (), True, False, 0.05)
+        firsts.append(tracker.legs[0][0, GEAR] * tracker.legs[0][0, METRES])
+    assert firsts == pytest.approx([-0.03, -metres])
