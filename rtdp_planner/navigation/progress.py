@@ -13,6 +13,7 @@ from rtdp_planner.plan import STOP
 
 _TURNED = 0.3  # radians that noise in the pose does not explain
 _JAM_SECONDS, _JAM_TRAVEL = 7.0, 0.45  # of commands, before a base that stands still is jammed
+_RESPONSE = 1.0  # seconds that a base has to act on the last of those commands
 _METRES_PER_RADIAN = 0.4
 _STRIDE = 0.5  # metres that count as progress
 _VISITS = 6  # strides into one square metre that do. The map is finite, so every goal ends
@@ -23,24 +24,27 @@ _log = logging.getLogger(__name__)
 class _Standstill:
     """The commands since the robot last turned, or moved by so many metres."""
 
-    def __init__(self, metres: float) -> None:
-        self.seconds, self.told = 0.0, np.zeros(3)
-        self._metres = metres
+    def __init__(self, metres: float, counts_driving: bool) -> None:
+        self._metres, self._counts_driving = metres, counts_driving
+        self._seconds, self._overdue, self._told = 0.0, 0.0, np.zeros(3)
         self._first: Pose | None = None
 
+    @property
+    def is_jam(self) -> bool:
+        return self._seconds >= _JAM_SECONDS and self._overdue >= _RESPONSE
+
     def observe(self, pose: Pose, command: Velocity, dt: float) -> None:
+        """Commands to and fro cancel out, so a robot that hesitates among people is not jammed."""
         first = self._first = self._first or pose
         moved = math.dist(pose[:2], first[:2]) > self._metres
         if moved or abs(wrapped(pose[2] - first[2])) > _TURNED:
-            self._first, self.seconds, self.told = pose, 0.0, np.zeros(3)
+            self._first, self._seconds, self._overdue, self._told = pose, 0.0, 0.0, np.zeros(3)
         elif command != REST:
-            self.seconds, self.told = self.seconds + dt, self.told + np.multiply(command, dt)
-
-    def is_jam(self, counts_driving: bool) -> bool:
-        """Commands to and fro cancel out, so a robot that hesitates among people is not jammed."""
-        forward, left, turn = self.told
-        travel = counts_driving * math.hypot(forward, left) + _METRES_PER_RADIAN * abs(turn)
-        return bool(self.seconds >= _JAM_SECONDS and travel >= _JAM_TRAVEL)
+            self._seconds, self._told = self._seconds + dt, self._told + np.multiply(command, dt)
+            forward, left, turn = self._told.tolist()
+            driven = self._counts_driving * math.hypot(forward, left)
+            is_enough = driven + _METRES_PER_RADIAN * abs(turn) >= _JAM_TRAVEL
+            self._overdue = (self._overdue + dt) * is_enough
 
 
 class ProgressChecker:
@@ -49,13 +53,13 @@ class ProgressChecker:
     def __init__(self, time: float) -> None:
         self.progressed_at = time
         # A base that cannot turn may still roll. One that only veers goes further than a metre.
-        self._still, self._straight = _Standstill(0.15), _Standstill(1.0)
+        self._still, self._straight = _Standstill(0.15, True), _Standstill(1.0, False)
         self._stride: Pose | None = None
         self._visits: Counter[tuple[int, int]] = Counter()
 
     @property
     def is_jammed(self) -> bool:
-        return self._still.is_jam(True) or self._straight.is_jam(False)
+        return self._still.is_jam or self._straight.is_jam
 
     def observe(self, time: float, pose: Pose, command: Velocity, dt: float, counts: bool) -> None:
         """Unless a move `counts`, it is no progress."""

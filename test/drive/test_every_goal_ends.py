@@ -9,8 +9,9 @@ import pytest
 from drive_scenes import CART, assert_parked, commands_until, floor, trip_on
 
 from rtdp_planner import Navigator
-from rtdp_planner.drive.velocity import REST
+from rtdp_planner.drive.velocity import REST, Velocity
 from rtdp_planner.navigation.command import place
+from rtdp_planner.navigation.progress import ProgressChecker
 from rtdp_planner.sim.base import Base
 from rtdp_planner.sim.world import Obstacle, World
 
@@ -232,3 +233,13 @@ def test_a_pose_that_goes_stale_during_a_chosen_wait_still_ends_the_goal():
     trip.localizer.silent = True
     trip.run(20)
     assert trip.command.state == "failed" and "stale" in trip.command.reason
+
+
+@pytest.mark.parametrize(("seconds", "is_jammed"), [(0.8, False), (2.0, True)])
+def test_a_base_has_time_to_respond_when_it_sets_off_after_shunting(seconds, is_jammed):
+    checker = ProgressChecker(0.0)
+    shunting = [Velocity(0.05 * (-1) ** (step // 20), 0.0, 0.05) for step in range(160)]
+    setting_off = [Velocity(-0.45, 0.0, 0.5)] * round(seconds / 0.05)
+    for step, command in enumerate(shunting + setting_off):
+        checker.observe(0.05 * step, (0.0, 0.0, 0.0), command, 0.05, True)
+    assert checker.is_jammed == is_jammed
