@@ -30,10 +30,8 @@ STEERING_SPEED = 0.03
 _SHORTEST = 0.01  # metres of a leg that is worth driving
 _CUT = 0.02  # metres by which a car may cut the start of a full-lock turn, to have time to steer
 _FREE_STEERING = 0.2  # seconds of steering that are not waited for
-_LAST_METRES, _SHARP = (
-    2.5,
-    0.5,
-)  # of a route, and the share of full lock in a sharp curve there
+_LAST_METRES = 2.5  # of a route, in which a sharp curve is taken slowly
+_SHARP = 0.5  # the share of full lock in such a curve
 _LAST_SPEED = 0.25  # m/s at the end of such a curve, and as much again for each metre before it
 _STEEPEST = 0.9  # radians at which a car heads for its route
 
