@@ -1,4 +1,4 @@
-"""Where a long body's route is too fine for RTDP, a manoeuvre takes it past that place.
+"""Where a long body's route is too intricate for RTDP, a manoeuvre takes it past that place.
 
 Each new route starts from the nearest cell and heading, so in a tight place routes contradict each
 other and the robot would dither. A manoeuvre starts from the true pose, and outlasts such routes.
@@ -67,7 +67,7 @@ class Recovery:
         if not self._moves:
             self._remember(pose, now)
             may_begin = self._pause <= 0 and now.speed < _SLOW[0] and abs(now.turn) < _SLOW[1]
-            if not (may_begin and (self._dithers(pose) or self._is_fine(local, route))):
+            if not (may_begin and (self._dithers(pose) or self._is_intricate(local, route))):
                 return None
             self._pause, self._refused, self._metres = _PAUSE, 0.0, route[0, METRES]
             if not (moves := self._find(local, route, pose, now, least_gap)):
@@ -106,7 +106,7 @@ class Recovery:
         )
         return stands or _cusps([speed for *_, speed in recent]) >= 2
 
-    def _is_fine(self, local: LocalMap, route: Floats) -> bool:
+    def _is_intricate(self, local: LocalMap, route: Floats) -> bool:
         """Whether a route starts to and fro, or with a turn on the spot that all but touches."""
         along = route[0, METRES] - route[:-1, METRES]
         turns = np.flatnonzero((along < _SHORT) & (route[:-1, GEAR] == 0))

@@ -29,7 +29,9 @@ OPPOSING, CROSSING, SAME = -1, 0, 1
 
 _MOUTH = 2  # rows before and after a narrow stretch that count as part of it
 _RAYS = 48
-_SWING = 0.4  # the least at which carts and tuggers passed each other promptly in simulation
+# The share of a long body's extra reach that it needs beside it. With less, carts and tuggers
+# were slow to pass each other in simulation.
+_SIDE_SHARE = 0.4
 _SOLID = Kind.KEEPOUT.value
 
 
@@ -55,7 +57,7 @@ def passing_width(one: float, other: float) -> float:
 def overhang_of(body: Body) -> float:
     """For an intent. A long body needs part of its length beside it too, as it steers aside."""
     side = abs(body.box[1]) + body.box[3] + body.radius
-    return (1.0 - _SWING) * max(body.reach - side, 0.0)
+    return (1.0 - _SIDE_SHARE) * max(body.reach - side, 0.0)
 
 
 def resampled(path: Floats) -> Floats:
