@@ -165,6 +165,23 @@ def test_a_robot_that_may_slip_past_its_goal_in_a_lane_pays_for_the_way_round():
             assert check(planner, start, goal, exact).status == "solved"
 
 
+@pytest.mark.parametrize("motion", ["grid4", "grid8"])
+def test_a_goal_that_most_tries_slip_past_takes_a_few_passes_over_the_map(motion):
+    """The goal is by the wall that a wide lane leads away from, so a slip means a new try."""
+    data, lanes = np.zeros((2, 120, 120), np.int8)
+    lanes[:100, 30:90] = 30
+    settings = Settings(motion=motion, robot_radius=0.0, goal_tolerance=0.0, vi_max_states=0)
+    planner, goal = Planner(OccupancyMap(data, 0.1), settings), (1, 60)
+    planner.set_mask("lane", OccupancyMap(lanes, 0.1))
+    for blocked in (0, 100):
+        planner.patch_map(50, 10, np.full((1, 100), blocked))
+        exact = Oracle(planner.terrain, goal).optimum()
+        assert exact[110, 5] > 40.0  # 14 m away
+        plan = check(planner, (110, 5), goal, exact)
+        assert plan.status == "solved"
+        assert plan.backups.heuristic < 600 * data.size
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_grids_own_backup_is_the_general_one_to_the_last_bit(seed):
     rng, planner, _ = drawn(40_000 + seed, largest=30)

@@ -10,7 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, kernel
-from rtdp_planner.jit.simd import Vector, bits, filled, flags_of, load, store, where
+from rtdp_planner.jit.simd import (
+    Vector,
+    aligned,
+    bits,
+    filled,
+    flags_of,
+    following,
+    load,
+    preceding,
+    store,
+    where,
+)
 from rtdp_planner.mapping.directions import STEPS
 from rtdp_planner.mapping.occupancy import Box
 from rtdp_planner.mdp.heap import Heap, pop, push
@@ -26,6 +37,7 @@ class DeadEnds(NamedTuple):
 
     opens: Words
     """For each direction in turn, whether it is open with no dead end blocked."""
+    states: Words
     in_lane: Words
     alive: Words
     """Whether the cell has a way to the goal."""
@@ -38,8 +50,9 @@ class DeadEnds(NamedTuple):
         """For a map of so many tiles."""
         pitch = (height + 2) * LINE
         size = (width + 2) * pitch
-        in_lane, alive, dead = np.zeros((3, size), np.uint32)
-        return cls(np.zeros(len(STEPS) * size, np.uint32), in_lane, alive, dead, pitch)
+        opens = aligned(len(STEPS) * size, np.uint32)
+        states, in_lane, alive, dead = aligned(4 * size, np.uint32).reshape(4, size)
+        return cls(opens, states, in_lane, alive, dead, pitch)
 
     def is_alive(self, row: int, column: int) -> bool:
         return bool(self.alive[_word(self, row, column // LINE)] >> column % LINE & 1)
@@ -49,10 +62,10 @@ class DeadEnds(NamedTuple):
         self.alive.fill(0)
         _search(self, model, goals, Heap.of(len(self.alive) // LINE))
         dead = self.in_lane & ~self.alive
-        changed = Box.of((dead != self.dead).reshape(-1, self.pitch))
-        self.dead[:] = dead
-        if changed is None:
+        differs = (dead != self.dead).reshape(-1, self.pitch)
+        if not (changed := differs.any() and Box.of(differs)):
             return None
+        self.dead[:] = dead
         left, right, bottom, top = changed
         return Box(bottom, top, left * LINE, right * LINE).moved(-LINE, -LINE).grown(1)
 
@@ -68,7 +81,8 @@ def block(ends: DeadEnds, model: GridModel, lanes: NDArray[np.uint8], box: Box) 
                 model.cells[np.uint64(first + index)] &= ~np.uint32(against)
                 in_lane |= int(against != 0) << index
             words = load(model.cells, first)
-            ends.in_lane[word] = in_lane & bits(words != 0)
+            ends.states[word] = bits(words != 0)
+            ends.in_lane[word] = in_lane & ends.states[word]
             for direction, (up, right) in enumerate(STEPS):
                 ends.opens[direction * len(ends.alive) + word] = bits(words & 1 << direction != 0)
                 dead, beyond = ends.dead[word + up], ends.dead[word + up + right * ends.pitch]
@@ -96,30 +110,42 @@ def _search(ends: DeadEnds, model: GridModel, goals: States, pending: Heap) -> N
 def _wake_neighbours(ends: DeadEnds, pending: Heap, tile: int, key: float) -> None:
     for up, right in STEPS:
         other = tile + up + right * (ends.pitch // LINE)
-        movers = _opens(ends, other * LINE, 0)
-        for direction in range(1, len(STEPS)):
-            movers = movers | _opens(ends, other * LINE, direction)
-        alive = load(ends.alive, other * LINE)
-        if bits(movers | alive != alive):
-            push(pending, other, key)
+        if not pending.places[other]:
+            alive = load(ends.alive, other * LINE)
+            if bits(load(ends.states, other * LINE) | alive != alive):
+                push(pending, other, key)
 
 
 @inline
 def _spread(ends: DeadEnds, first: int, turn: int) -> bool:
     """Let a tile's cells follow their open moves to cells that are alive. True if any did."""
     own, grew = load(ends.alive, first), False
-    straight = _opens(ends, first, 0) & _opens(ends, first, 2)
-    straight = straight & _opens(ends, first, 4) & _opens(ends, first, 6)
-    while True:
+    while bits(load(ends.states, first) | own != own):
         grown = own
         for direction in range(0, len(STEPS), turn):
             up, right = STEPS[direction]
             beside = load(ends.alive, first + up), load(ends.alive, first + up + right * ends.pitch)
             grown = grown | _opens(ends, first, direction) & _shifted(*beside, right)
         if not bits(grown != own):
-            return grew
-        own, grew = grown if bits(straight != ALL_LINES) else filled(ALL_LINES, own), True
+            break
+        own, grew = _filled_in(ends, first, grown), True
         store(ends.alive, first, own)
+    return grew
+
+
+@inline
+def _filled_in(ends: DeadEnds, first: int, alive: Vector) -> Vector:
+    """The same for just the straight moves within the tile, which need no memory."""
+    east, north = _opens(ends, first, 0), _opens(ends, first, 2)
+    west, south = _opens(ends, first, 4), _opens(ends, first, 6)
+    if not bits(east & north & west & south != ALL_LINES):
+        return filled(ALL_LINES, alive)
+    while True:
+        grown = alive | east & alive >> 1 | west & alive << 1
+        grown = grown | north & following(grown, 0) | south & preceding(grown, 0)
+        if not bits(grown != alive):
+            return alive
+        alive = grown
 
 
 @inline

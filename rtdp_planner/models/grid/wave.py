@@ -40,7 +40,10 @@ _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
 _AVOIDANCE = 1.5
 """Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
-_WHOLE_MAP_LINES, _FEWEST_TILES = 1024, 32
+_WAY_ROUND = 3000.0
+"""In moves: more than a slip in a lane is likely to cost. Values that start too high fall in a
+few passes, while those that start too low rise by about one move in each."""
+_WHOLE_MAP_LINES, _FEWEST_TILES = 512, 32
 """About how many lines of each tile a whole map with lanes can take, and the least size counted."""
 _NO_GOALS = np.empty(0, np.int64)
 # Shares of the tolerance: for values that are too low, for rounding on either side, and for what
@@ -69,7 +72,7 @@ class Wave:
         self._anew = False
         """Whether its next solve gives the cells that it has dropped another chance."""
         self._spent = 0
-        """Backups that the harder problem has taken since it last succeeded."""
+        """Backups with no cap on slips, since the last proof."""
         self._highest = self._first_lead = 0.0
         self._grid: ValueGrid
         self._proof: Proof
@@ -114,7 +117,10 @@ class Wave:
             # Only a converged value is sure to have a lower neighbour. Another might outlive its
             # way to the goal, and then rise for ever.
             level = min(level, self._front.lowest_pending())
-        if level == 0.0 or self._is_outdated():
+        if self._high_cap:
+            # Even the lowest values may depend on the box, and would be slow to rise.
+            self._forget_from(0.0, self._space.goals, high_cap=True)
+        elif level == 0.0 or self._is_outdated():
             self.restart()
         else:
             # Even if no value is forgotten, the proof read cells that may have changed.
@@ -127,7 +133,7 @@ class Wave:
         """
         if not self._is_bounded_below(state, margin):
             return False
-        if self._harder is None or self._whole:
+        if self._harder is None:
             return True
         lower_scale, upper_scale = self._scales()
         allowed = (1.0 + 0.999 * self._tolerance) * lower_scale * float(self.values[state])
@@ -147,13 +153,12 @@ class Wave:
         while not self.covers(state, margin):
             if budget.spent():
                 return
-            if self._harder is None or not self._is_bounded_below(state, margin):
+            if self._needs_high_cap(state):
+                self._forget_from(0.0, self._space.goals, high_cap=True)
+            elif self._harder is None or not self._is_bounded_below(state, margin):
                 self._grow(state, margin, lines, budget)
                 if on_round and not self._converged:
                     on_round()
-            elif self._needs_whole_map(state):
-                self._whole, self._lower_threshold, self._anew = True, 0.0, False
-                self._raise_precision()
             elif not self._checked:
                 self._prove_upper_bound(self._harder, lines, budget)
             else:
@@ -167,7 +172,7 @@ class Wave:
 
     def bounds(self, blank: GridBounds) -> GridBounds:
         """What is proved now. It shares the wave's values, so it holds until they next change."""
-        harder = self._harder is not None and not self._whole
+        harder = self._harder is not None
         if not self._lower_threshold or (harder and not self._checked):
             return blank
         single = self.values.dtype == np.float32
@@ -182,10 +187,10 @@ class Wave:
             harder * len(self.values),
         )
 
-    def _needs_whole_map(self, state: int) -> bool:
-        """Whether the harder problem cannot succeed, or has cost what the whole map would."""
+    def _needs_high_cap(self, state: int) -> bool:
+        """Whether the check with no cap cannot succeed, or has cost what the whole map would."""
         if self._spent > _WHOLE_MAP_LINES * LINE * max(len(self._front.keys), _FEWEST_TILES):
-            return True
+            return not self._high_cap
         has_failed = self._checked or self._anew or self.values[state] == math.inf
         return self._lower_threshold == math.inf and bool(has_failed)
 
@@ -221,7 +226,7 @@ class Wave:
             budget,
         )
         self._keyed, self._copied, self._checked = True, False, False
-        if self._highest > self._provable:
+        if self._highest > self._provable and (self._converged or not self._whole):
             self._raise_precision()
         elif self._converged and capped:
             # No walk back is proved, so the finished values are checked without it.
@@ -233,9 +238,7 @@ class Wave:
     def _prove_upper_bound(self, harder: ValueGrid, lines: int, budget: Budget) -> None:
         if not self._copied:
             copy_changed(self._grid, self._front, harder, self._copies, self._anew)
-        before = self.backups
         done = self._round(harder, self._copies, True, NOWHERE, -math.inf, -1.0, lines, budget)[0]
-        self._spent += self.backups - before
         self._copied, self._checked, self._anew = True, done, False
 
     def _round(
@@ -254,43 +257,48 @@ class Wave:
             grid, front, self._heap, self._proof, self._robot, keyed, watch, lead, provable, lines
         )
         self.backups += made * LINE
+        self._spent += made * LINE * int(grid.terms.detour >= DROPPED)
         budget.backups -= made * LINE
         return converged, highest, total, threshold
 
-    def _forget_from(self, level: float, goals: NDArray[np.int64]) -> None:
+    def _forget_from(self, level: float, goals: NDArray[np.int64], high_cap: bool = False) -> None:
         forget_from(self._grid, self._front, level, goals)
         if self._proof.undo.tiles[0] > 1:
             self._proof.undo.saved[:], self._proof.undo.tiles[0] = False, 1
         self._lower_threshold, self._lead, self._highest = 0.0, 0.0, 0.0
         self.touched, self._keyed, self._spent, self._anew = 0, False, 0, False
         self._converged |= level < math.inf
-        if self._whole or self._is_outdated():
-            self._choose_upper_bound(np.float32 if self._spare else self.values.dtype.type)
+        if high_cap or self._whole or self._is_outdated():
+            real = self.values.dtype.type if self._walks_back else np.float32
+            self._choose_upper_bound(real, high_cap)
 
     def _is_outdated(self) -> bool:
-        """Whether the cap on slips no longer suits the model, or was given up for one robot."""
-        limits = self._space.heaviest, self._space.slipperiest
-        return limits != self._limits or (self._whole and self._spare > 0.0)
+        """Whether the cap on slips no longer suits the model."""
+        return (self._space.heaviest, self._space.slipperiest) != self._limits
 
-    def _choose_upper_bound(self, real: Any) -> None:
+    def _choose_upper_bound(self, real: Any, high_cap: bool = False) -> None:
         """Walk back if that is possible. Else eight moves can keep off the frontier; four not."""
         space, model = self._space, self._space.model
         self._limits, slip = (space.heaviest, space.slipperiest), space.slipperiest
         step = space.heaviest * model.resolution * DIAGONAL
         costliest = step + slip * model.bump_cost
-        walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
-        self._whole = not walks_back and model.turn != 1
+        self._walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
+        self._high_cap = high_cap
+        """Whether this goal has been found to need the cap of a way round."""
+        self._whole = not self._walks_back and (high_cap or model.turn != 1)
         """Whether the whole map is solved, and then checked with no cap on slips."""
-        self._spare = 0.0 if walks_back or self._whole else _HARDER
+        self._spare = 0.0 if self._walks_back or self._whole else _HARDER
         """The harder problem's share of the tolerance, if there is one."""
         # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
         self._detour = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
         if self._spare:
             self._detour = costliest + step * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
+        elif high_cap:
+            self._detour = costliest * _WAY_ROUND
         # No value is more than `drop` over a neighbour's, which a slip could lead to.
         drop = (costliest + slip * self._detour) / (1.0 - slip) * (1.0 + self._tolerance)
         self._depth = self._detour * (1.0 + self._tolerance)
-        if not walks_back:
+        if not self._walks_back:
             self._depth = max(self._depth, (costliest + slip * drop) / (1.0 - slip))
         self._use(real if self._largest(real) > 0.0 else np.float64)
 
@@ -301,7 +309,7 @@ class Wave:
     def _scales(self) -> tuple[float, float]:
         """What turns values into lower bounds, and into upper ones."""
         fall, rise = (1.0 - _RISE - _ROUNDING - self._spare) * self._tolerance, self._rise
-        if self._spare and not self._whole:
+        if self._spare:
             rise += self._uncapped_rounding(self._unit) * (self._highest + self._depth)
         return 1.0 / (1.0 + fall), 1.0 / (1.0 - rise)
 
