@@ -14,6 +14,8 @@ from rtdp_planner.solvers.base import Floats
 _FACTOR_UP_TO = 1000
 _KRYLOV_STEPS = 60
 _SWEEPS, _WINDOW_SWEEPS = 30, 300
+_WINDOW_PACE = 2.0
+"""Steps by which the top of a window rises in each sweep."""
 _ROUNDING = float(np.finfo(float).eps)
 
 
@@ -88,30 +90,34 @@ def _relaxed(system: sparse.csr_matrix, costs: Floats, guess: Floats) -> Floats 
     ranks = np.empty(len(order), system.indices.dtype)
     ranks[order] = np.arange(len(order))
     diagonal, values, rows = system.diagonal()[order], guess[order], system[order]
+    tops = values.searchsorted(values + _WINDOW_PACE * np.median(costs), "right")
     matrix = rows.data, ranks[rows.indices], rows.indptr
-    return values[ranks] if _relax(matrix, 1 / diagonal, costs[order], values) else None
+    return values[ranks] if _relax(matrix, 1 / diagonal, costs[order], values, tops) else None
 
 
 @kernel
-def _relax(matrix: Any, scales: Floats, costs: Floats, values: Floats) -> bool:
-    """False if it is slow. It ends only when a sweep of every row has changed nothing."""
+def _relax(matrix: Any, scales: Floats, costs: Floats, values: Floats, tops: Indices) -> bool:
+    """False if it is slow. It ends only when a sweep of every row has changed nothing.
+
+    A window that ends before a row ends next before that row's entry in `tops`.
+    """
     (data, columns, rows), count = matrix, len(costs)
     first, last, backup_budget = 0, 1, _WINDOW_SWEEPS * count
     while backup_budget > 0:
-        backup_budget, lowest, highest = backup_budget - (last - first), count, last
+        backup_budget, lowest = backup_budget - (last - first), count
         for row in range(np.uint64(first), np.uint64(last)):
-            residual, low, high = costs[row], count, 0
+            residual, low = costs[row], count
             for entry in range(np.uint64(rows[row]), np.uint64(rows[row + np.uint64(1)])):
                 column = columns[entry]
                 residual -= data[entry] * values[np.uint64(column)]
-                low, high = min(low, column), max(high, column)
+                low = min(low, column)
             values[row] += residual * scales[row]
-            highest = max(highest, high)
-            if not abs(residual) <= 4 * _ROUNDING * abs(values[row]):
+            # A tighter test would take rounding for a change, and never let the window close.
+            if not abs(residual) <= 16 * _ROUNDING * abs(values[row]):
                 lowest = min(lowest, low)
         if lowest == count and last - first == count:
             return True
-        first, last = min(lowest, last) % count, min(highest + 1, count)
+        first, last = min(lowest, last) % count, tops[min(last, count - 1)]
     return False
 
 

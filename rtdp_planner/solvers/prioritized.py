@@ -29,12 +29,12 @@ from rtdp_planner.solvers.sweeps import (
     BACKUPS_PER_CALL,
     WORKING,
     StopRule,
-    SweepSolver,
     check_stop,
     in_pieces,
     note_extremes,
     prove,
 )
+from rtdp_planner.solvers.vi import ValueIteration
 
 _SHARE = 0.001  # of the highest priority, from which a state is backed up
 
@@ -50,7 +50,7 @@ class Priorities(NamedTuple):
     seen: Any
 
 
-def _queue(model: Model, order: States, values: Floats) -> Priorities:
+def _queue(model: Model, order: States, values: Floats, seen: bool) -> Priorities:
     count, room = len(order), measure(model, order)[1]
     residuals = np.abs(backed_up(model, order, values)[1] - values)
     links = np.zeros(room), np.zeros(room, np.int32), np.zeros(count + 1, np.int32)
@@ -59,7 +59,7 @@ def _queue(model: Model, order: States, values: Floats) -> Priorities:
     first, predecessors = (
         part.astype(np.int32, copy=False) for part in (users.indptr, users.indices)
     )
-    return Priorities(residuals, first, predecessors, users.data, np.zeros(count, bool))
+    return Priorities(residuals, first, predecessors, users.data, np.full(count, seen))
 
 
 @kernel
@@ -157,17 +157,25 @@ def _highest(priorities: Floats) -> float:
     return highest
 
 
-class PrioritizedSweeping(SweepSolver):
-    """Spends its backups where values are moving."""
+class PrioritizedSweeping(ValueIteration):
+    """Spends its backups where values are moving.
+
+    From a wave's values the first step is a plain sweep. That most often proves the bounds, and
+    listing who leads to whom takes many times as long.
+    """
 
     def _set_up(self, order: States) -> Iterator[bool]:
         self._job: Job[Priorities] | None = None
         self._queue: Priorities | None = None
+        self._sweeps_first = False
         return self._start_values(order)
 
     def _start_values(self, order: States) -> Iterator[bool]:
         yield from super()._set_up(order)
-        if self.model.discount == 1.0 and self.heuristic.upper(int(order[-1])) == math.inf:
+        if self.model.discount < 1.0:
+            return
+        self._sweeps_first = self.heuristic.upper(int(order[-1])) < math.inf
+        if not self._sweeps_first:
             known = np.zeros(len(self._values), bool)
             yield from in_pieces(
                 len(order),
@@ -177,13 +185,15 @@ class PrioritizedSweeping(SweepSolver):
 
     def visited(self) -> States:
         if self._order is None or self._queue is None:
-            return np.empty(0, np.int64)
+            return super().visited()
         return self._order[self._queue.seen]
 
     def _work(self, order: States, steps: int) -> tuple[int, int, int]:
+        if self._sweeps_first and self._fresh:
+            return super()._work(order, 1)
         if self._queue is None:
             if self._job is None:
-                call = partial(_queue, self.model, order, self._values[order])
+                call = partial(_queue, self.model, order, self._values[order], self._sweeps_first)
                 self._job = Job(call, len(order))
             self._queue = self._job.result()
             return WORKING, 0, 0

@@ -17,7 +17,7 @@ from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.rows import flatten
 from rtdp_planner.models.grid.grid_motion import GridMotion
 from rtdp_planner.models.route import greedy_actions
-from rtdp_planner.solvers import linear, sweeps
+from rtdp_planner.solvers import linear, prioritized, sweeps
 from rtdp_planner.solvers.api import SOLVERS, evaluate_policy, make_solver
 from rtdp_planner.solvers.budget import Budget
 
@@ -161,6 +161,25 @@ def test_pi_solves_a_policy_whose_slips_lead_back_without_a_factorisation(monkey
     assert plan.status == "solved"
     assert plan.backups.trials > 0
     assert plan.cost == pytest.approx(exact, rel=1e-7)
+
+
+def test_pi_takes_a_fixed_number_of_sweeps_however_long_the_way(monkeypatch):
+    monkeypatch.setattr(linear, "linalg", None)
+    monkeypatch.setattr(linear, "_WINDOW_SWEEPS", 60)
+    data = np.zeros((41, 600), np.int8)
+    data[20, :-20] = 100
+    settings = Settings(motion="grid4", solver="pi", robot_radius=0.0)
+    assert Planner(OccupancyMap(data, 0.05), settings).plan((1, 1.5), (1, 0.5)).status == "solved"
+
+
+def test_prioritized_lists_no_predecessors_where_one_sweep_proves_the_wave(monkeypatch):
+    monkeypatch.setattr(prioritized, "_queue", None)
+    planner = Planner(
+        OccupancyMap(np.zeros((60, 60), np.int8), 1.0), Settings(solver="prioritized")
+    )
+    plan = planner.plan((50.5, 40.5), GOAL)
+    assert plan.status == "solved"
+    assert planner.visited().sum() == plan.backups.trials == planner.state_count()
 
 
 def test_prioritized_needs_fewer_backups_than_vi_across_a_floor():
