@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from time import process_time
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,12 +173,12 @@ def _matrix_row(vehicle: str, site: Site, options: Any) -> list[str]:
     stations = [(*roomy.point(index), random.uniform(-math.pi, math.pi)) for index in picked]
     planner = Navigator(grid, **VEHICLES[vehicle] | parameters(options)).planner
     planner.travel_times(stations[:10], stations[:1])  # loads the kernels
-    graph, began = site.graph, process_time()
+    graph, began = site.graph, perf_counter()
     for _ in range(5):
         dijkstra(graph, indices=0)
-    between = process_time()
+    between = perf_counter()
     times = planner.travel_times(stations, stations)
-    seconds, unit = process_time() - between, (between - began) / 5
+    seconds, unit = perf_counter() - between, (between - began) / 5
     return [vehicle, f"{np.isfinite(times).sum():,}", duration(seconds), f"{seconds / unit:.3g}x"]
 
 
@@ -221,7 +221,7 @@ def main(arguments: list[str] | None = None) -> int:
     if "matrix" in options.only:
         site, title = Site(load_map(path)), f"{STATIONS} stations on {name_of(path)}"
         rows = (_matrix_row(name, site, options) for name in options.vehicles)
-        table(title, ["", "Routes", "CPU time", "Against Dijkstra"], rows)
+        table(title, ["", "Routes", "Time", "Against Dijkstra"], rows)
     return 0
 
 

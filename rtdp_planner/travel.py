@@ -2,11 +2,14 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Sequence, Sized
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence, Sized
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from itertools import cycle
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numba import config
 
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.time_model import TimeModel
@@ -52,6 +55,8 @@ class Router(Protocol):
         whole_map: bool = False,
     ) -> Plan: ...
 
+    def variant(self) -> "Router": ...
+
 
 def travel_times(
     router: Router,
@@ -61,19 +66,14 @@ def travel_times(
     on_goal: Callable[[], object] = lambda: None,
 ) -> Floats:
     """Seconds from each start, by row, to each goal. See `Planner.travel_times`."""
-    terrain, settings = router.terrain, router.terrain.settings
+    terrain = router.terrain
     origins, ends = _checked("start", starts, terrain), _checked("goal", goals, terrain)
-    model, times = (
-        TimeModel(terrain, drive, terrain.obstacles),
-        np.full((len(origins), len(ends)), math.inf),
-    )
-    is_plain = settings.max_bump_probability == 1 and not settings.goal_search_radius
-    many = len(origins) > FEW_STARTS and is_plain
-    tree = _RouteTree(model, origins) if many and settings.can_spin else None
-    for column, goal in enumerate(ends):
-        found = tree.times_to(goal) if tree else None
-        if found is None:
-            found = np.array([_planned_time(router, model, each, goal, many) for each in origins])
+    is_large = min(len(origins), len(ends)) > FEW_STARTS and config.NUMBA_NUM_THREADS > 1
+    routers = [router, router.variant()] if is_large else [router]
+    solvers = [_Columns(each, origins, drive).times_to for each in routers]
+    times = np.empty((len(origins), len(ends)))
+    columns = _in_turn(solvers, ends) if is_large else map(solvers[0], ends)
+    for column, found in enumerate(columns):
         times[:, column] = found
         on_goal()
     first, last = (
@@ -104,13 +104,41 @@ def at_rest(pose: Sequence[float]) -> Floats:
     return np.array([*(*pose, math.nan)[:3], 0.0, 0.0, 0.0])
 
 
-def _planned_time(
-    router: Router, model: TimeModel, start: Endpoint, goal: Endpoint, whole_map: bool
-) -> float:
-    route = route_of(router, start, goal, whole_map=whole_map)
-    if route is None:
-        return math.inf
-    return model.seconds(route, at_rest((*start, *route[0, 2:])), goal)
+def _in_turn(
+    solvers: list[Callable[[Endpoint], Floats]], goals: list[Endpoint]
+) -> Iterator[Floats]:
+    """Each solver takes every so many of the goals, on a thread of its own."""
+    with ExitStack() as stack:
+        threads = [ThreadPoolExecutor(1) for _ in solvers]
+        for thread in threads:
+            stack.callback(thread.shutdown, cancel_futures=True)
+        turns = zip(cycle(threads), cycle(solvers), goals)
+        for future in [thread.submit(solve, goal) for thread, solve, goal in turns]:
+            yield future.result()
+
+
+class _Columns:
+    """The seconds from each start to one goal after another."""
+
+    def __init__(self, router: Router, starts: list[Endpoint], drive: DriveSettings) -> None:
+        terrain, settings = router.terrain, router.terrain.settings
+        self._router, self._starts = router, starts
+        self._model = TimeModel(terrain, drive, terrain.obstacles)
+        is_plain = settings.max_bump_probability == 1 and not settings.goal_search_radius
+        self._many = len(starts) > FEW_STARTS and is_plain
+        self._tree = _RouteTree(self._model, starts) if self._many and settings.can_spin else None
+
+    def times_to(self, goal: Endpoint) -> Floats:
+        found = self._tree.times_to(goal) if self._tree else None
+        if found is None:
+            return np.array([self._planned_time(start, goal) for start in self._starts])
+        return found
+
+    def _planned_time(self, start: Endpoint, goal: Endpoint) -> float:
+        route = route_of(self._router, start, goal, whole_map=self._many)
+        if route is None:
+            return math.inf
+        return self._model.seconds(route, at_rest((*start, *route[0, 2:])), goal)
 
 
 def _checked(name: str, places: Sequence[Place], terrain: Terrain) -> list[Endpoint]:

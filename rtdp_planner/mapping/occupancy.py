@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -120,6 +120,10 @@ class OccupancyMap:
     def geometry(self) -> tuple[object, ...]:
         """Equal for maps whose cells lie in the same places."""
         return self.data.shape, self.resolution, self.origin
+
+    def copy(self) -> "OccupancyMap":
+        """With cells of its own."""
+        return replace(self, data=self.data.copy())
 
     def to_grid(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
         """Continuous (column, row) coordinates, in which cell (0, 0) spans 0 to 1."""

@@ -190,12 +190,12 @@ class Terrain:
 
     def set_costmap(self, grid: OccupancyMap | None) -> Box | None:
         """Replace the Nav2 costmap, which is in the map frame and is not inflated again."""
-        return self._repaint(self._set_layer("costmap", _copy(grid)), 0)
+        return self._repaint(self._set_layer("costmap", grid and grid.copy()), 0)
 
     def set_mask(self, name: str, grid: OccupancyMap | None) -> Box | None:
         """Replace or remove the keepout, speed, lane or slip mask."""
         masks.check_mask(name, grid, self.settings, self._map.given)
-        grid = _copy(grid)
+        grid = grid and grid.copy()
         merged = self.site.mask(name, self.given, grid, self.settings)
         self._painted[name] = grid
         boxes = self._set_layer(name, merged)
@@ -463,10 +463,6 @@ def _clusters(rows: NDArray[np.int64], columns: NDArray[np.int64], gap: int) -> 
             yield from _clusters(rows[~low], columns[~low], gap)
             return
     yield Box.around(*lines)
-
-
-def _copy(grid: OccupancyMap | None) -> OccupancyMap | None:
-    return grid and replace(grid, data=grid.data.copy())
 
 
 def _check_type(grid: object) -> None:

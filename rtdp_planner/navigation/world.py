@@ -161,14 +161,14 @@ class World:
             edits += [lambda planner: planner.configure(settings, files), Planner.warm_up]
         if "map" in untold:
             grid = self.grids["map"]
-            edits.append(lambda planner: planner.update_map(_copy(grid)))
+            edits.append(lambda planner: planner.update_map(grid.copy()))
         elif "patch" in untold and box:
             patch = box.row0, box.column0, self.grids["map"].data[box.slices].copy()
             edits.append(lambda planner: planner.patch_map(*patch))
         edits += [self._mask_edit(name) for name in MASKS if name in untold]
         if "costmap" in untold:
             costmap = self.grids["costmap"]
-            edits.append(lambda planner: planner.set_costmap(_copy(costmap)))
+            edits.append(lambda planner: planner.set_costmap(costmap.copy()))
         return edits
 
     def _timeout(self, name: str) -> float:
@@ -195,7 +195,7 @@ class World:
         """A copy, or the grid that is stored if that is the same."""
         old = self.grids.get(name)
         same = old and old.geometry == grid.geometry and np.array_equal(old.data, grid.data)
-        return old if old and same else _copy(grid)
+        return old if old and same else grid.copy()
 
     def _store(self, name: str, grid: OccupancyMap) -> None:
         if grid is not self.grids.get(name):
@@ -218,10 +218,6 @@ class World:
         self._untold.add(name)
         self.version += 1
         self.map_version += name in ("map", "patch")
-
-
-def _copy(grid: OccupancyMap) -> OccupancyMap:
-    return replace(grid, data=grid.data.copy())
 
 
 def _checksum(grid: OccupancyMap) -> int:

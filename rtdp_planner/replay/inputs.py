@@ -94,7 +94,7 @@ class Inputs:
                 grid, name = messages.read_grid(message), self._grids[topic]
                 if name != "map":
                     grid = replace(grid, origin=self._on_map(message.header.frame_id, grid.origin))
-                navigator.set_grid(time, name, replace(grid, data=grid.data.copy()))
+                navigator.set_grid(time, name, grid.copy())
             else:
                 stamp = measured(start + time, message.header) - start
                 self._give_reading(navigator, topic, time, stamp, message)
