@@ -1,6 +1,7 @@
 """Predicted times against the closed loop, and against what can be worked out by hand."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from drive_scenes import CART, commands_until, floor, trip_on
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtdp_planner import Navigator, Planner, Settings
+from rtdp_planner import Navigator, Planner, Settings, travel
 from rtdp_planner.errors import GoalOutsideMapError, PoseError
 from rtdp_planner.navigation.arrival_margin import ArrivalMargin, Promise
 from rtdp_planner.navigation.blockage_history import BlockageHistory
@@ -95,6 +96,17 @@ def test_a_matrix_agrees_with_its_pairs_and_is_zero_on_the_diagonal(robot):
     assert np.isfinite(times).all()
     assert times == pytest.approx(pairs, rel=0.1)
     assert np.median(np.abs(times - pairs)) < 0.3
+
+
+@pytest.mark.parametrize("robot", [{}, CART, CAR], ids=["round", "cart", "car"])
+def test_two_threads_give_the_matrix_that_one_does(robot, monkeypatch):
+    planner, matrices = Planner(HALL, Settings(**robot)), []
+    planner.set_obstacles([(8.0, 5.0), (4.0, 7.0)])
+    for threads in (1, 2):
+        monkeypatch.setattr(travel, "config", SimpleNamespace(NUMBA_NUM_THREADS=threads))
+        matrices.append(planner.travel_times(PLACES, PLACES))
+    assert np.isfinite(matrices).all()
+    assert matrices[1] == pytest.approx(matrices[0], rel=1e-6)
 
 
 @pytest.mark.parametrize("copies", [1, 4])
