@@ -268,35 +268,36 @@ def _turning(field: Field, before: complex, into: complex, out: complex, after: 
 def _move_corners(
     field: Field, points: Points, moved: Points, count: int, step: float, spacing: float
 ) -> int:
-    """Move each corner in steps while that pays, and drop it if it then gains nothing."""
-    moved[0], kept = points[0], 1
+    """Move each corner sideways while that pays, and drop it if it then gains nothing."""
+    moved[0], kept, into = points[0], 1, _edge_cost(field, points[0], points[1], spacing)
     for index in range(1, count - 1):
         a, corner, b = moved[kept - 1], points[index], points[index + 1]
         before = _unit(a - moved[kept - 2]) if kept > 1 else 0j
         after = _unit(points[index + 2] - b) if index + 2 < count else 0j
-        best = _edge_cost(field, a, corner, spacing) + _edge_cost(field, corner, b, spacing)
-        best += _turning(field, before, corner - a, b - corner, after)
+        out = _edge_cost(field, corner, b, spacing)
+        best = into + out + _turning(field, before, corner - a, b - corner, after)
         direction = _unit(b - a) * 1j * step
-        for _ in range(2):
-            # Forward as far as that pays, or else backward.
-            for attempt in range(9):
-                other = corner + direction
-                turning = _turning(field, before, other - a, b - other, after)
-                lengths, cost = (_length(other - a), _length(b - other)), math.inf
-                if min(lengths) >= 1.0 and lengths[0] + lengths[1] + turning < best:
-                    cost = turning + _cost(field, a, other, best - turning - lengths[1], spacing)
-                if cost < best:
-                    cost += _cost(field, other, b, best - cost, spacing)
-                if cost < best - 1e-3:
-                    corner, best = other, cost
-                elif attempt:
-                    break
-                else:
-                    direction = -direction
-            direction *= 1j
+        # To the left as far as that pays, or else to the right.
+        for attempt in range(9):
+            other = corner + direction
+            cost = _turning(field, before, other - a, b - other, after)
+            first, last = _length(other - a), _length(b - other)
+            if min(first, last) >= 1.0 and cost + first + last < best:
+                first = _cost(field, a, other, best - cost - last, spacing)
+                last = _cost(field, other, b, best - cost - first, spacing) if first < best else 0.0
+                cost += first + last
+            else:
+                cost = math.inf
+            if cost < best - 1e-3:
+                corner, best, out = other, cost, last
+            elif attempt:
+                break
+            else:
+                direction = -direction
         limit = best + 0.05 - _turning(field, before, b - a, b - a, after)
-        if _cost(field, a, b, limit, spacing) == math.inf:
-            moved[kept] = corner
+        into = _cost(field, a, b, limit, spacing)
+        if into == math.inf:
+            moved[kept], into = corner, out
             kept += 1
     moved[kept] = points[count - 1]
     return kept + 1
