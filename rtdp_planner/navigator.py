@@ -29,13 +29,14 @@ from rtdp_planner.navigation.command import NO_GOAL, Command, Goal, State, failu
 from rtdp_planner.navigation.driver import SurroundingsKeeper
 from rtdp_planner.navigation.loop_delay import LoopDelay
 from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
+from rtdp_planner.navigation.parts import Parts
 from rtdp_planner.navigation.planning import Planning
 from rtdp_planner.navigation.pose_history import PoseHistory
 from rtdp_planner.navigation.progress import StandstillLog
 from rtdp_planner.navigation.readings import SensorInputs
 from rtdp_planner.navigation.slip_learner import SlipLearner
 from rtdp_planner.navigation.stop_rules import StopRules
-from rtdp_planner.navigation.task import Parts, Task
+from rtdp_planner.navigation.task import Task
 from rtdp_planner.navigation.worker import Worker
 from rtdp_planner.navigation.world import World
 from rtdp_planner.perception.perception import Perception
@@ -158,7 +159,7 @@ class Navigator(SensorInputs):
         task, pose, is_due = self._task, self.pose, self._is_new_goal or self._has_news
         if not (task and pose) or self.options.drive or self._rules.check(self._time, True):
             return is_due
-        return is_due or task.has_news(pose)
+        return is_due or task.replanner.has_news(pose)
 
     def configure(self, **parameters: Any) -> None:
         """Change parameters, all or none. The robot drives on, or brakes within its limits."""
@@ -456,7 +457,7 @@ class Navigator(SensorInputs):
             self._learner.commands.append((time, told))
             self._learner.update(time, self.options, self._world.grids.get("slip"), self.call)
             if self._learner.has_new_lesson() and self._task:
-                self._task.ask_again()
+                self._task.replanner.ask_again()
 
 
 def _save(history: BlockageHistory) -> None:

@@ -105,7 +105,7 @@ def at_rest(pose: Sequence[float]) -> Floats:
 
 
 def _in_turn(
-    solvers: list[Callable[[Endpoint], Floats]], goals: list[Endpoint]
+    solvers: Sequence[Callable[[Endpoint], Floats]], goals: list[Endpoint]
 ) -> Iterator[Floats]:
     """Each solver takes every so many of the goals, on a thread of its own."""
     with ExitStack() as stack:

@@ -1,78 +1,33 @@
-"""The work on one goal: when to plan, what the answers mean, and when to give up."""
+"""The work on one goal: what the planner's answers mean, and when to give up."""
 
 import math
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
-import numpy as np
-
-from rtdp_planner.drive.body import Floats
-from rtdp_planner.drive.collision_checker import Surroundings
 from rtdp_planner.drive.cost_to_go import lengths
-from rtdp_planner.drive.follower import Follower
 from rtdp_planner.drive.time_model import VIA_RADIUS
 from rtdp_planner.drive.velocity import REST, Velocity
-from rtdp_planner.fleet.intent import SPACING
-from rtdp_planner.fleet.member import Member
 from rtdp_planner.geometry import Pose
 from rtdp_planner.models.endpoints import remoteness
 from rtdp_planner.navigation.arrival import Progress
 from rtdp_planner.navigation.blockage import BlockageMonitor
-from rtdp_planner.navigation.blockage_history import BlockageHistory
 from rtdp_planner.navigation.command import Command, Goal, place
-from rtdp_planner.navigation.driver import Driver, SurroundingsKeeper
-from rtdp_planner.navigation.obstacle_memory import ObstacleMemory
-from rtdp_planner.navigation.planning import Planning
-from rtdp_planner.navigation.pose_history import PoseHistory
+from rtdp_planner.navigation.driver import Driver
+from rtdp_planner.navigation.parts import Parts
 from rtdp_planner.navigation.progress import ProgressChecker
-from rtdp_planner.navigation.route_planner import PLANNING, Leg, Request, Result
+from rtdp_planner.navigation.replanner import REPLAN_PERIOD, Replanner
+from rtdp_planner.navigation.route_planner import PLANNING, Leg, Result
 from rtdp_planner.navigation.turns import Turns
-from rtdp_planner.navigation.world import World
-from rtdp_planner.perception.perception import Perception
 from rtdp_planner.plan import STOP
 
 PATIENCE = 0.04
 """Seconds that a robot without `drive` keeps its last action while an answer is awaited."""
 
-_REPLAN_PERIOD = 0.2  # seconds, while nothing but the pose and the sensed obstacles changes
-_SLICE = 0.001  # seconds of planning in a cycle, without a thread, while the robot has a way
-_UNSOLVED, _UNROUTED = 5.0, 0.8  # seconds for which those may leave it without a proof, or a route
 _EDIT_GRACE = 0.07  # seconds for which a robot drives on after an edit that it has no plan for
 _COASTING = Command("waiting", "the base is still braking after a stop")
 PAUSED = Command("waiting", "the robot is paused; resume to go on")
 _LEAST_STALL = 30.0  # seconds without progress before a goal fails, however short wait_timeout is
-
-
-class Parts(NamedTuple):
-    """What the navigator keeps from goal to goal."""
-
-    world: World
-    planning: Planning
-    poses: PoseHistory
-    perception: Perception
-    memory: ObstacleMemory
-    history: BlockageHistory
-    follower: Follower
-    keeper: SurroundingsKeeper
-    member: Member
-
-    def obstacles(self, turns: Turns | None = None) -> Floats:
-        """Bring the planner's sensed obstacles and delays up to date.
-
-        To a robot that takes `turns`, those that it hears are delays and not obstacles.
-        """
-        latest, marks, delays = self.poses.latest, self.perception.marks(), self.history.delays()
-        if turns:
-            marks = self.member.other_marks(*marks, {each.sender for each in turns.obstacles})
-            delays = np.concatenate((delays, turns.costs.delays))
-        self.memory.update(*marks, latest and latest[1])
-        self.planning.update_layers(self.memory.obstacles, delays)
-        return self.memory.obstacles
-
-    def surroundings(self, time: float) -> Surroundings | None:
-        return self.keeper.surroundings(time, self.perception, self.follower, self.member)
 
 
 class Task:
@@ -103,20 +58,8 @@ class Task:
         is_last = not (goal.via or way)
         parts.follower.recovery.cancel()
         self._driver = Driver(self.leg, is_last, parts.follower, self._blockages, self.turns)
-        self._request: Request | None = None
-        self._result: Result | None = None
-        self._key: object = None
+        self.replanner = Replanner(parts, self.leg, self.turns)
         self._metres = math.inf
-        self._prepared: Floats | None = None
-        """The obstacles that the planner has been given for the next request."""
-        self._solved_at = self._routed_at = -math.inf
-        """When a request last came after a final result, and after one that was not `planning`."""
-        self._unanswered: tuple[float, int] | None = None
-        """When the oldest edit that has no result yet was passed on, and its version."""
-
-    def has_news(self, pose: Pose) -> bool:
-        """Without `drive`: whether the robot is in a new cell, or a result is waiting."""
-        return self._new_result() is not None or self._key_for(pose) != self._key
 
     def step(self, time: float, pose: Pose, dt: float, paused: bool) -> Command:
         parts, goal, driving = self._parts, self.goal, self._parts.world.options.drive
@@ -131,20 +74,21 @@ class Task:
             self._parked_at, goal.stops, goal.visited = None, goal.stops[1:], goal.visited + 1
             self._begin()
             self._restart_leg()
-        self._ask_if_due(time, pose)
-        if result := self._new_result():
+        self.replanner.ask_if_due(time, pose, self._driver.kept_route)
+        if result := self.replanner.take(time):
             self._take(time, pose, result)
-        elif parts.member.is_active and time - self.turns.reviewed_at > 2 * _REPLAN_PERIOD:
+        elif parts.member.is_active and time - self.turns.reviewed_at > 2 * REPLAN_PERIOD:
             self._take_turns(time, pose)
         parts.planning.routes.assess(time)
-        if self._detour and self._result and self._result.command.error:
+        latest = self.replanner.result
+        if self._detour and latest and latest.command.error:
             self.turns.giving_way.end(pose[:2], has_failed=True)
         if self.turns.giving_way.detour is not self._detour:
             self._put_off = self._put_off if self._detour else self._metres
             self._restart_leg()
             return replace(PLANNING, velocity=self._brake(time, dt))
-        if self._result and self._result.command.state == "failed":
-            return self._result.command
+        if latest and latest.command.state == "failed":
+            return latest.command
         if paused:
             return self._pause(time, dt)
         if goal.via and not self._detour and self._has_passed_via():
@@ -183,10 +127,6 @@ class Task:
             return Progress(self.goal, None, None, dwell, self._is_paused)
         route = None if self._detour else blockages.route
         return Progress(self.goal, route, blockages.blockage, None, self._is_paused)
-
-    def ask_again(self) -> None:
-        """The planner has changed, although the robot and the world may not have."""
-        self._key = None
 
     def hold(self) -> None:
         """A stop rule holds the robot, so it no longer waits by its own choice."""
@@ -246,84 +186,8 @@ class Task:
         pose = parts.poses.at(time + follower.drive.reaction_time)
         return follower.brake(pose, parts.surroundings(time), dt)
 
-    def _key_for(self, pose: Pose) -> object:
-        """Equal for poses and worlds in which the policy's action is the same."""
-        world = self._parts.world
-        grid, settings = world.grids["map"], world.settings
-        scale = grid.resolution / (settings.resolution or grid.resolution)
-        cell = [math.floor(at * scale + 1e-7) for at in grid.to_grid(pose[0], pose[1])]
-        return cell, settings.has_heading and round(10 * pose[2]), world.version
-
-    def _ask_if_due(self, time: float, pose: Pose) -> None:
-        parts, last, result = self._parts, self._request, self._result
-        planning, options = parts.planning, parts.world.options
-        key, member = self._key_for(pose), parts.member
-        turns = self.turns if options.drive and member.is_active else None
-        edited = last is None or last.version != planning.version or last.options is not options
-        solving = result is not None and not result.is_final
-        seconds = math.inf
-        if last and not edited:
-            if options.drive and not solving and time - last.time < _REPLAN_PERIOD - 1e-6:
-                return
-            if options.drive and not planning.threaded and self._can_wait(time):
-                if planning.has_scan:
-                    return
-                seconds = _SLICE
-            # New obstacles would undo a solve's work, so they wait until it is finished.
-            waits = planning.routes.edits or (solving and seconds == math.inf)
-            prepared, self._prepared = self._prepared, None
-            if prepared is not None:
-                obstacles = prepared
-            else:
-                obstacles = last.obstacles if waits else parts.obstacles(turns)
-                # A footprint's moves and distances take as long as a slice, so they get a cycle.
-                is_slow = seconds < math.inf and parts.world.settings.has_heading
-                if is_slow and planning.routes.prepare(pose, parts.follower.radius):
-                    self._prepared, planning.has_planned = obstacles, True
-                    return
-            unchanged = key == self._key and obstacles is last.obstacles and not options.drive
-            if unchanged and (planning.threaded or not solving):
-                return
-        else:
-            obstacles, self._solved_at = parts.obstacles(turns), -math.inf
-            self._prepared = None
-        if not self._unanswered and (edited or not options.drive):
-            self._unanswered = time, planning.version
-        radius = parts.follower.radius if options.drive else 0.0
-        self._key = key
-        width = member.passing_width + SPACING if turns else 0.0
-        given = obstacles, options, radius, self._driver.kept_route, width, seconds
-        self._request = Request(
-            self.leg, pose, time, planning.version, *given, self.turns.obstacles
-        )
-        planning.ask(self._request)
-
-    def _can_wait(self, time: float) -> bool:
-        """Whether the robot has a way to drive on while a solve takes its time."""
-        result, tracker = self._result, self._parts.follower.tracker
-        if not (result and self.leg.is_solved):
-            return False
-        self._solved_at = time if result.is_final else self._solved_at
-        if result.command.state != "planning":
-            self._routed_at = time
-        elif tracker:
-            return tracker.is_on_route and time - self._solved_at < _UNSOLVED
-        return time - self._solved_at < _UNSOLVED and time - self._routed_at < _UNROUTED
-
-    def _new_result(self) -> Result | None:
-        result = self._parts.planning.routes.result
-        return (
-            result
-            if result and result is not self._result and result.request.leg is self.leg
-            else None
-        )
-
     def _take(self, time: float, pose: Pose, result: Result) -> None:
         parts, blockages, command = self._parts, self._blockages, result.command
-        self._result = result
-        if self._unanswered and result.request.version >= self._unanswered[1]:
-            late = result.request.version != parts.planning.version
-            self._unanswered = (time, parts.planning.version) if late else None
         if blockages.route is None:
             blockages.route = self.leg.map_route
         if command.state not in ("planning", "failed"):
@@ -342,7 +206,7 @@ class Task:
 
     def _take_turns(self, time: float, pose: Pose) -> None:
         """Settle with the other robots how much of the route may be driven."""
-        result, blockages = self._result, self._blockages
+        result, blockages = self.replanner.result, self._blockages
         path = blockages.route
         if self._is_paused or path is None or not (result and result.local):
             self.turns.withdraw()
@@ -353,32 +217,34 @@ class Task:
         self._driver.aim(self._parts.keeper.local)
 
     def _has_passed_via(self) -> bool:
-        result = self._result
+        result = self.replanner.result
         if result is None or result.command.error:
             return False
         return result.command.state == "arrived" or self._metres <= VIA_RADIUS
 
     def _relay(self, time: float, pose: Pose, is_new: bool) -> Command:
         """Without `drive`: the policy's action, if it is for this cell and this world."""
-        result, world = self._result, self._parts.world
+        replanner, world = self.replanner, self._parts.world
+        result = replanner.result
         if result and result.command.state == "planning":
             return result.command
         if result and result.request.version == world.version:
             cell = world.settings.resolution or world.grids["map"].resolution
             near = math.dist(result.request.pose[:2], pose[:2]) <= 0.75 * cell
-            if result.request is self._request or (is_new and near):
+            if result.request is replanner.request or (is_new and near):
                 blocked = self._blockages.blockage
                 reason = self._blockages.reason(time) if blocked else result.command.reason
                 return replace(result.command, reason=reason)
-        self._unanswered = self._unanswered or (time, world.version)
-        return replace(PLANNING, pending=time - self._unanswered[0] < PATIENCE)
+        replanner.unanswered = replanner.unanswered or (time, world.version)
+        return replace(PLANNING, pending=time - replanner.unanswered[0] < PATIENCE)
 
     def _drive(self, time: float, dt: float) -> Command:
-        parts, result, follower = self._parts, self._result, self._parts.follower
+        parts, result, follower = self._parts, self.replanner.result, self._parts.follower
         obeyed_at = time + follower.drive.reaction_time
         pose = parts.poses.at(obeyed_at)
         around = parts.surroundings(time)
-        late = self._unanswered and time - self._unanswered[0] > _EDIT_GRACE
+        unanswered = self.replanner.unanswered
+        late = unanswered and time - unanswered[0] > _EDIT_GRACE
         if result is None or around is None or late or result.settings != follower.settings:
             return replace(PLANNING, velocity=follower.brake(pose, around, dt))
         if result.command.error and not self._blockages.blockage and not follower.is_reconfigured:

@@ -109,9 +109,9 @@ class PathActions:
     async def _wait_for_planner(self, query: _Query) -> None:
         """The first run compiles for a while, so the robot's pose is read only afterwards."""
         with self._node.lock:
-            job = self._node.navigator.call(lambda _: None)
             if not self._node.navigator.is_building:
                 return
+            job = self._node.navigator.call(lambda _: None)
         job.add_done_callback(lambda _: query.answer(PLANNING))
         await outcome(self._node, query.leg)
 
