@@ -182,6 +182,27 @@ def test_a_goal_that_most_tries_slip_past_takes_a_few_passes_over_the_map(motion
         assert plan.backups.heuristic < 600 * data.size
 
 
+def test_a_way_round_in_a_lane_needs_only_the_part_of_the_map_that_it_is_in():
+    data, lanes = np.zeros((2, 400, 1000), np.int8)
+    lanes[:40, 80:120] = 30
+    settings = Settings(robot_radius=0.0, goal_tolerance=0.0)
+    planner = Planner(OccupancyMap(data, 0.1), settings)
+    planner.set_mask("lane", OccupancyMap(lanes, 0.1))
+    plan = planner.plan((7.0, 5.0), (10.05, 0.15))
+    assert plan.status == "solved" and plan.cost > 15.0  # 6 m away
+    assert plan.touched < data.size / 2
+
+
+def test_a_goal_with_no_way_to_it_needs_no_upper_bound():
+    data = np.zeros((200, 200), np.int8)
+    data[100] = 100
+    planner = Planner(OccupancyMap(data, 0.1), Settings(slip=0.6, vi_max_states=0))
+    plan = planner.plan((10.0, 15.0), (10.0, 5.0))
+    assert plan.status == "unreachable"
+    assert plan.backups.heuristic < 11.5 * data.size / 2
+    assert planner.plan((2.0, 2.0), (10.0, 5.0)).status == "solved"
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_grids_own_backup_is_the_general_one_to_the_last_bit(seed):
     rng, planner, _ = drawn(40_000 + seed, largest=30)

@@ -14,7 +14,7 @@ from rtdp_planner.models.runs import LINE
 
 @kernel
 def copy_changed(
-    grid: ValueGrid, front: Front, harder: ValueGrid, copies: Front, anew: bool
+    grid: ValueGrid, front: Front, harder: ValueGrid, copies: Front, anew: bool, most_rise: float
 ) -> None:
     """Copy and schedule the tiles that have changed, and with `anew` those whose copies have."""
     for tile in range(len(front.keys)):
@@ -26,6 +26,6 @@ def copy_changed(
                 first = corner + row * grid.model.stride
                 store(harder.values, first, least(load(grid.values, first), DROPPED))
             # Cells that are left with no way to the goal would otherwise rise for ever.
-            copy["ceiling"] = record["high"] + grid.terms.detour
+            copy["ceiling"] = record["high"] + most_rise
             copies.opened[tile] = front.opened[tile]
             schedule_around(copies, tile, record["low"] if front.opened[tile] else 0.0)

@@ -8,7 +8,7 @@ The upper bound pays for walking back from an unsolved cell, or else never risks
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,15 +40,30 @@ _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
 _AVOIDANCE = 1.5
 """Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
-_WAY_ROUND = 3000.0
-"""In moves: more than a slip in a lane is likely to cost. Values that start too high fall in a
-few passes, while those that start too low rise by about one move in each."""
 _WHOLE_MAP_LINES, _FEWEST_TILES = 512, 32
 """About how many lines of each tile a whole map with lanes can take, and the least size counted."""
 _NO_GOALS = np.empty(0, np.int64)
 # Shares of the tolerance: for values that are too low, for rounding on either side, and for what
 # the harder problem adds.
 _RISE, _ROUNDING, _HARDER = 0.2, 0.02, 0.2
+
+
+class _Stage(NamedTuple):
+    """One way to an upper bound. The wave starts again with the next when one fails.
+
+    Values that start too high fall in a few passes, while those that start too low rise by about
+    a move in each. So where a slip means a way round, a higher cap is quicker.
+    """
+
+    whole: bool
+    """Whether the whole map is solved, and then checked with no cap on slips."""
+    cap: float = 1.0
+    """How many times the usual cap on slips."""
+
+
+_WALK_BACK = (_Stage(False),)
+_WHOLE_MAP = _Stage(True), _Stage(True, 200.0)
+_PART_FIRST = _Stage(False), _Stage(False, 100.0), *_WHOLE_MAP
 
 
 class Wave:
@@ -91,7 +106,7 @@ class Wave:
             forget_from(grid, front, 0.0, _NO_GOALS)
             draw(grid, front, robot, True, np.empty((0, 0), np.int64), np.empty(0, np.float32))
             if thorough or self._harder:
-                copy_changed(grid, front, grid, front, False)
+                copy_changed(grid, front, grid, front, False, 0.0)
 
     def image(self, box: Box) -> NDArray[np.float32]:
         """The settled values in a box of the map, and infinity in its other cells."""
@@ -117,9 +132,9 @@ class Wave:
             # Only a converged value is sure to have a lower neighbour. Another might outlive its
             # way to the goal, and then rise for ever.
             level = min(level, self._front.lowest_pending())
-        if self._high_cap:
+        if self._stage:
             # Even the lowest values may depend on the box, and would be slow to rise.
-            self._forget_from(0.0, self._space.goals, high_cap=True)
+            self._forget_from(0.0, self._space.goals, self._stage)
         elif level == 0.0 or self._is_outdated():
             self.restart()
         else:
@@ -133,7 +148,7 @@ class Wave:
         """
         if not self._is_bounded_below(state, margin):
             return False
-        if self._harder is None:
+        if self._harder is None or (state != NOWHERE and self.values[state] == math.inf):
             return True
         lower_scale, upper_scale = self._scales()
         allowed = (1.0 + 0.999 * self._tolerance) * lower_scale * float(self.values[state])
@@ -153,8 +168,10 @@ class Wave:
         while not self.covers(state, margin):
             if budget.spent():
                 return
-            if self._needs_high_cap(state):
-                self._forget_from(0.0, self._space.goals, high_cap=True)
+            if self._harder and state == NOWHERE:
+                self._forget_from(0.0, self._space.goals, self._stages.index(_WHOLE_MAP[0]))
+            elif self._has_failed():
+                self._forget_from(0.0, self._space.goals, self._stage + 1)
             elif self._harder is None or not self._is_bounded_below(state, margin):
                 self._grow(state, margin, lines, budget)
                 if on_round and not self._converged:
@@ -187,12 +204,11 @@ class Wave:
             harder * len(self.values),
         )
 
-    def _needs_high_cap(self, state: int) -> bool:
-        """Whether the check with no cap cannot succeed, or has cost what the whole map would."""
+    def _has_failed(self) -> bool:
+        """Whether to go on to the next stage: this one's check cannot succeed, or is too slow."""
         if self._spent > _WHOLE_MAP_LINES * LINE * max(len(self._front.keys), _FEWEST_TILES):
-            return not self._high_cap
-        has_failed = self._checked or self._anew or self.values[state] == math.inf
-        return self._lower_threshold == math.inf and bool(has_failed)
+            return self._stage < len(self._stages) - 1
+        return self._lower_threshold == math.inf and (self._checked or self._anew)
 
     def _is_bounded_below(self, state: int, margin: float) -> bool:
         if self._lower_threshold in (0.0, math.inf):
@@ -237,7 +253,7 @@ class Wave:
 
     def _prove_upper_bound(self, harder: ValueGrid, lines: int, budget: Budget) -> None:
         if not self._copied:
-            copy_changed(self._grid, self._front, harder, self._copies, self._anew)
+            copy_changed(self._grid, self._front, harder, self._copies, self._anew, self._most_rise)
         done = self._round(harder, self._copies, True, NOWHERE, -math.inf, -1.0, lines, budget)[0]
         self._copied, self._checked, self._anew = True, done, False
 
@@ -261,44 +277,46 @@ class Wave:
         budget.backups -= made * LINE
         return converged, highest, total, threshold
 
-    def _forget_from(self, level: float, goals: NDArray[np.int64], high_cap: bool = False) -> None:
+    def _forget_from(self, level: float, goals: NDArray[np.int64], stage: int = 0) -> None:
         forget_from(self._grid, self._front, level, goals)
         if self._proof.undo.tiles[0] > 1:
             self._proof.undo.saved[:], self._proof.undo.tiles[0] = False, 1
         self._lower_threshold, self._lead, self._highest = 0.0, 0.0, 0.0
         self.touched, self._keyed, self._spent, self._anew = 0, False, 0, False
         self._converged |= level < math.inf
-        if high_cap or self._whole or self._is_outdated():
-            real = self.values.dtype.type if self._walks_back else np.float32
-            self._choose_upper_bound(real, high_cap)
+        if stage or self._stage or self._whole or self._is_outdated():
+            real = self.values.dtype.type if self._stages is _WALK_BACK else np.float32
+            self._choose_upper_bound(real, stage)
 
     def _is_outdated(self) -> bool:
         """Whether the cap on slips no longer suits the model."""
         return (self._space.heaviest, self._space.slipperiest) != self._limits
 
-    def _choose_upper_bound(self, real: Any, high_cap: bool = False) -> None:
+    def _choose_upper_bound(self, real: Any, stage: int = 0) -> None:
         """Walk back if that is possible. Else eight moves can keep off the frontier; four not."""
         space, model = self._space, self._space.model
         self._limits, slip = (space.heaviest, space.slipperiest), space.slipperiest
         step = space.heaviest * model.resolution * DIAGONAL
         costliest = step + slip * model.bump_cost
-        self._walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
-        self._high_cap = high_cap
-        """Whether this goal has been found to need the cap of a way round."""
-        self._whole = not self._walks_back and (high_cap or model.turn != 1)
-        """Whether the whole map is solved, and then checked with no cap on slips."""
-        self._spare = 0.0 if self._walks_back or self._whole else _HARDER
+        walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
+        self._stages: tuple[_Stage, ...] = (
+            _WALK_BACK if walks_back else _PART_FIRST if model.turn == 1 else _WHOLE_MAP
+        )
+        self._stage = min(stage, len(self._stages) - 1)
+        self._whole, cap = self._stages[self._stage]
+        self._spare = 0.0 if walks_back or self._whole else _HARDER
         """The harder problem's share of the tolerance, if there is one."""
         # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
         self._detour = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
         if self._spare:
             self._detour = costliest + step * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
-        elif high_cap:
-            self._detour = costliest * _WAY_ROUND
+        self._most_rise = self._detour
+        """Metres above its tile at which the harder problem drops a cell."""
+        self._detour *= cap
         # No value is more than `drop` over a neighbour's, which a slip could lead to.
         drop = (costliest + slip * self._detour) / (1.0 - slip) * (1.0 + self._tolerance)
         self._depth = self._detour * (1.0 + self._tolerance)
-        if not self._walks_back:
+        if not walks_back:
             self._depth = max(self._depth, (costliest + slip * drop) / (1.0 - slip))
         self._use(real if self._largest(real) > 0.0 else np.float64)
 
