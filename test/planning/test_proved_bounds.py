@@ -268,6 +268,21 @@ def test_every_solver_proves_the_optimum_with_every_heuristic(solver, heuristic)
             assert plan.status == "unreachable" or (plan.status == "solved" and len(plan.path))
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_wave_ends_where_single_precision_is_only_just_enough(seed):
+    """Tight tolerances bring that limit down to the cost of a winding way through slow zones."""
+    rng, data = np.random.default_rng(seed), np.zeros((256, 256), np.int8)
+    width = rng.integers(6, 40)
+    data[width :: 2 * width, :-width] = data[2 * width :: 2 * width, width:] = 100
+    zones = np.kron(rng.choice([0, 80], (16, 16)), np.ones((16, 16), int))
+    tolerance, motion = 10 ** rng.uniform(-3.5, -2.5), ("grid4", "grid8")[seed % 2]
+    settings = Settings(motion=motion, tolerance=tolerance, slip=0.1, robot_radius=0.0)
+    planner = Planner(OccupancyMap(data, 0.05), replace(settings, vi_max_states=0))
+    planner.set_mask("speed", OccupancyMap(zones, 0.05))
+    start = 0.1, 12.7 if data[-1, 2] else 12.78
+    assert planner.plan(start, (0.1, 0.1), max_backups=1000 * data.size).status == "solved"
+
+
 def test_a_trip_too_long_for_single_precision_is_still_proved():
     data = np.zeros((301, 300), np.int8)
     data[1::2] = 100

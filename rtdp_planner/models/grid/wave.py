@@ -344,8 +344,9 @@ class Wave:
             return 0.0 if real is np.float32 else sums
         if 2.0 * self._detour + model.bump_cost >= sums:
             return 0.0
-        # Under this power of two, half the spacing of values is within what is allowed.
-        largest = math.ldexp(1.0 - unit, math.frexp(0.8 * allowed / unit)[1])
+        # Under this power of two, the spacing of values is within what is allowed. Half of that is
+        # not enough: a cell and its neighbours may each need a change that rounds to nothing.
+        largest = math.ldexp(1.0 - unit, math.frexp(0.4 * allowed / unit)[1])
         if self._spare:
             share = 0.75 * self._rise * self._spare / _RISE
             return min(largest, share / self._uncapped_rounding(unit) - self._depth)
