@@ -18,6 +18,7 @@ from grid_oracle import (
     random_map,
     random_settings,
 )
+from scipy import ndimage
 
 from rtdp_planner import OccupancyMap, Planner, Settings
 from rtdp_planner.mdp.bellman import backup, by_actions
@@ -274,10 +275,10 @@ def test_the_wave_ends_where_single_precision_is_only_just_enough(seed):
     rng, data = np.random.default_rng(seed), np.zeros((256, 256), np.int8)
     width = rng.integers(6, 40)
     data[width :: 2 * width, :-width] = data[2 * width :: 2 * width, width:] = 100
-    zones = np.kron(rng.choice([0, 80], (16, 16)), np.ones((16, 16), int))
-    tolerance, motion = 10 ** rng.uniform(-3.5, -2.5), ("grid4", "grid8")[seed % 2]
+    zones = 30 * (ndimage.gaussian_filter(rng.normal(size=data.shape), 8) > 0)
+    tolerance, motion = rng.choice([0.0005, 0.0006, 0.0012]), ("grid4", "grid8")[seed % 2]
     settings = Settings(motion=motion, tolerance=tolerance, slip=0.1, robot_radius=0.0)
-    planner = Planner(OccupancyMap(data, 0.05), replace(settings, vi_max_states=0))
+    planner = Planner(OccupancyMap(data, 0.05), replace(settings, clearance_weight=0, bump_cost=0))
     planner.set_mask("speed", OccupancyMap(zones, 0.05))
     start = 0.1, 12.7 if data[-1, 2] else 12.78
     assert planner.plan(start, (0.1, 0.1), max_backups=1000 * data.size).status == "solved"

@@ -176,7 +176,7 @@ def _guess(moves: Moves, ways: tuple[Way, ...], diagonals: bool) -> Vector:
     beside = least(ways[0][0], ways[4][0], ways[2][0], ways[6][0])
     if not diagonals:
         # A slip to the side makes no headway.
-        return beside + moves.straight * (1.0 + 2.5 * moves.miss)
+        return beside + moves.straight / moves.hit
     corner = least(ways[1][0], ways[3][0], ways[5][0], ways[7][0])
     return least(beside + moves.straight, corner + moves.diagonal)
 
