@@ -40,7 +40,7 @@ _WALK_BACK_SLIP = 0.47
 """Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
 _AVOIDANCE = 1.5
 """Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
-_WHOLE_MAP_LINES, _FEWEST_TILES = 512, 32
+_WHOLE_MAP_LINES, _FEWEST_TILES = 1024, 32
 """About how many lines of each tile a whole map with lanes can take, and the least size counted."""
 _NO_GOALS = np.empty(0, np.int64)
 # Shares of the tolerance: for values that are too low, for rounding on either side, and for what
