@@ -178,9 +178,10 @@ class Planner:
     def warm_up(self, thorough: bool = True) -> None:
         """Compile every kernel that these settings use, so that no plan waits for it.
 
-        Unless it is `thorough`, it leaves out those for rare trips, and is quicker.
+        Unless it is `thorough`, it leaves out those for rare trips and layers, and is quicker.
         """
-        Terrain.warm_up()
+        if thorough:
+            Terrain.warm_up()
         self._policy.motion.warm_up(thorough)
         size = self.grid.resolution
         small = without_files(self.settings).updated(

@@ -7,7 +7,6 @@ import numpy as np
 
 from rtdp_planner.jit.forks import helped_by
 from rtdp_planner.mapping.occupancy import OccupancyMap
-from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.models import smoothing
 from rtdp_planner.planner import Planner, without_files
 from rtdp_planner.settings import Settings
@@ -27,5 +26,4 @@ def compiling_in_two(grid: OccupancyMap, settings: Settings) -> Iterator[None]:
 
     with helped_by(rehearse):
         smoothing.warm_up()
-        Terrain.warm_up()
         yield
