@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable, Iterator, Sequence, Sized
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import cycle
 from typing import Any, NamedTuple, Protocol
@@ -72,10 +72,11 @@ def travel_times(
     routers = [router, router.variant()] if is_large else [router]
     solvers = [_Columns(each, origins, drive).times_to for each in routers]
     times = np.empty((len(origins), len(ends)))
-    columns = _in_turn(solvers, ends) if is_large else map(solvers[0], ends)
-    for column, found in enumerate(columns):
-        times[:, column] = found
-        on_goal()
+    with ExitStack() as stack:
+        columns = _in_turn(solvers, ends, stack) if is_large else map(solvers[0], ends)
+        for column, found in enumerate(columns):
+            times[:, column] = found
+            on_goal()
     first, last = (
         np.reshape([(*pose, math.nan)[:3] for pose in each], (-1, 3)) for each in (origins, ends)
     )
@@ -105,16 +106,14 @@ def at_rest(pose: Sequence[float]) -> Floats:
 
 
 def _in_turn(
-    solvers: Sequence[Callable[[Endpoint], Floats]], goals: list[Endpoint]
+    solvers: Sequence[Callable[[Endpoint], Floats]], goals: list[Endpoint], stack: ExitStack
 ) -> Iterator[Floats]:
-    """Each solver takes every so many of the goals, on a thread of its own."""
-    with ExitStack() as stack:
-        threads = [ThreadPoolExecutor(1) for _ in solvers]
-        for thread in threads:
-            stack.callback(thread.shutdown, cancel_futures=True)
-        turns = zip(cycle(threads), cycle(solvers), goals)
-        for future in [thread.submit(solve, goal) for thread, solve, goal in turns]:
-            yield future.result()
+    """Each solver takes every so many of the goals, on a thread that ends with the stack."""
+    threads = [ThreadPoolExecutor(1) for _ in solvers]
+    for thread in threads:
+        stack.callback(thread.shutdown, cancel_futures=True)
+    turns = zip(cycle(threads), cycle(solvers), goals)
+    return map(Future.result, [thread.submit(solve, goal) for thread, solve, goal in turns])
 
 
 class _Columns:

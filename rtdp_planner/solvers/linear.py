@@ -99,7 +99,7 @@ def _relaxed(system: sparse.csr_matrix, costs: Floats, guess: Floats) -> Floats 
 def _relax(matrix: Any, scales: Floats, costs: Floats, values: Floats, tops: Indices) -> bool:
     """False if it is slow. It ends only when a sweep of every row has changed nothing.
 
-    A window that ends before a row ends next before that row's entry in `tops`.
+    After each sweep, the window's upper end moves from a row to that row's entry in `tops`.
     """
     (data, columns, rows), count = matrix, len(costs)
     first, last, backup_budget = 0, 1, _WINDOW_SWEEPS * count
