@@ -9,7 +9,6 @@ from itertools import cycle
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba import config
 
 from rtdp_planner.drive.body import Floats
 from rtdp_planner.drive.time_model import TimeModel
@@ -21,6 +20,7 @@ from rtdp_planner.errors import (
     StartOutsideMapError,
 )
 from rtdp_planner.geometry import wrapped
+from rtdp_planner.jit.decorators import THREADS
 from rtdp_planner.mapping.terrain import Terrain
 from rtdp_planner.mdp.model import Heuristic, upper
 from rtdp_planner.models.endpoints import (
@@ -68,7 +68,7 @@ def travel_times(
     """Seconds from each start, by row, to each goal. See `Planner.travel_times`."""
     terrain = router.terrain
     origins, ends = _checked("start", starts, terrain), _checked("goal", goals, terrain)
-    is_large = min(len(origins), len(ends)) > FEW_STARTS and config.NUMBA_NUM_THREADS > 1
+    is_large = min(len(origins), len(ends)) > FEW_STARTS and THREADS > 1
     routers = [router, router.variant()] if is_large else [router]
     solvers = [_Columns(each, origins, drive).times_to for each in routers]
     times = np.empty((len(origins), len(ends)))

@@ -23,6 +23,9 @@ except (ImportError, AttributeError) as error:  # The second comes of an old `co
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+"""The cores that the process may use, unless `NUMBA_NUM_THREADS` is set."""
+
 
 def _extra(module: str, name: str) -> Any:
     """A speed-up that rests on numba's internals; None if those have moved."""

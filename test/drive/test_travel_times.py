@@ -1,7 +1,6 @@
 """Predicted times against the closed loop, and against what can be worked out by hand."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -103,7 +102,7 @@ def test_two_threads_give_the_matrix_that_one_does(robot, monkeypatch):
     planner, matrices = Planner(HALL, Settings(**robot)), []
     planner.set_obstacles([(8.0, 5.0), (4.0, 7.0)])
     for threads in (1, 2):
-        monkeypatch.setattr(travel, "config", SimpleNamespace(NUMBA_NUM_THREADS=threads))
+        monkeypatch.setattr(travel, "THREADS", threads)
         matrices.append(planner.travel_times(PLACES, PLACES))
     assert np.isfinite(matrices).all()
     assert matrices[1] == pytest.approx(matrices[0], rel=1e-6)
