@@ -94,7 +94,7 @@ class LocalMapper:
         kinds = kinds.repeat(split, 0).repeat(split, 1) if split > 1 else kinds
         frame = frame_of(given, box, cell * skip)
         inscribed = np.ascontiguousarray(
-            kinds[skip // 2 :: skip, skip // 2 :: skip] == Kind.INFLATED
+            kinds[skip // 2 :: skip, skip // 2 :: skip] == Kind.INFLATED.value
         )
         if solid not in self._fields:
             field = _distances(kinds >= solid.value, cell, horizon)

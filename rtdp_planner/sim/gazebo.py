@@ -34,7 +34,7 @@ def world_text(grid: OccupancyMap, settings: Settings, start: Sequence[float] | 
     """The world as SDF. Without a start (x, y[, yaw]), the robot stands in the most open place."""
     terrain = Terrain(grid, settings)
     grid = terrain.grid
-    solid = terrain.kind >= Kind.UNKNOWN
+    solid = terrain.kind >= Kind.UNKNOWN.value
     x, y, yaw = (*checked_pose("start", start or _most_open(grid, terrain.kind)), 0.0)[:3]
     cell = grid.cell_at(x, y)
     if cell is None:
@@ -93,7 +93,7 @@ def _run(flags: NDArray[np.bool_]) -> int:
 def _most_open(grid: OccupancyMap, kind: NDArray[np.uint8]) -> tuple[float, float]:
     from scipy import ndimage  # slow to import, and not needed when the start is given
 
-    room = ndimage.distance_transform_cdt(np.pad(kind == Kind.FREE, 1))[1:-1, 1:-1]
+    room = ndimage.distance_transform_cdt(np.pad(kind == Kind.FREE.value, 1))[1:-1, 1:-1]
     row, column = divmod(int(room.argmax()), grid.width)
     return grid.centre(float(row), float(column))
 

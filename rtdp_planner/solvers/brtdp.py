@@ -40,7 +40,7 @@ _TAU = 10.0
 """A trial ends where the expected gap ahead is this many times smaller than at its start."""
 
 
-@subroutine
+@inline
 def _back_up(search: Search, state: int) -> int:
     cost, _ = backup(search.model, Stored(search.store, search.heuristic, False), state)
     cursor, old = search.cursor, bound(search, state, False)

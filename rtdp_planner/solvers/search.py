@@ -58,7 +58,10 @@ CURSOR = np.dtype(
 
 
 class Search(NamedTuple):
-    """All that a step needs."""
+    """All that a step needs.
+
+    A call of a `subroutine` copies all of it, so the helpers of every step are `inline`.
+    """
 
     model: Model
     heuristic: Heuristic
@@ -107,7 +110,7 @@ def best_lower(search: Search, state: int) -> float:
     return max(bound(search, state, True), lower(search.heuristic, state))
 
 
-@subroutine
+@inline
 def raise_lower(search: Search, state: int) -> int:
     """Back up the lower value, which never falls, and return the greedy action."""
     cost, action = lower_backup(search, state)

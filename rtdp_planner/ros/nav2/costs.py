@@ -30,7 +30,7 @@ def cell_costs(terrain: Terrain, box: Box) -> NDArray[np.uint8]:
     graded *= np.float32(MAX_GRADED / (settings.clearance_weight or 1.0))
     costs = np.rint(np.clip(graded, 0, MAX_GRADED, out=graded), out=graded).astype(np.uint8)
     if settings.allow_unknown:
-        costs[(terrain.grid.data[box.slices] < 0) & (kind == Kind.FREE)] = UNKNOWN
+        costs[(terrain.grid.data[box.slices] < 0) & (kind == Kind.FREE.value)] = UNKNOWN
     return np.maximum(costs, _BY_KIND.take(kind), out=costs)
 
 
