@@ -174,7 +174,7 @@ class Floor:
         self.grid = self._world.grid
         labels = ndimage.label(self._world.walls.clearance > self._radius)[0]
         self._open = labels == np.bincount(labels[labels > 0]).argmax()
-        self.places = np.column_stack(self.grid.centre(*np.nonzero(self._open)))
+        self.places = self.grid.centres(*np.nonzero(self._open))
 
     def world(self) -> World:
         return self._world.emptied()

@@ -67,7 +67,7 @@ def racks(
     fleet = Fleet(grid, network, seed, **ROBOT | given)
     row, column = 1 + 3 * random.integers(17), 25 + 11 * random.integers(9)
     cells = np.add(np.argwhere(grid.data[row : row + 10, column : column + 23] == 0), (row, column))
-    places = np.column_stack(grid.centre(*random.permutation(cells).T))
+    places = grid.centres(*random.permutation(cells).T)
     for number in range(robots):
         fleet.add(f"r{number}", _facing(random, places[number]), [tuple(places[robots + number])])
     return fleet

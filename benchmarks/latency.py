@@ -51,7 +51,7 @@ class Stopwatch:
         planner = Planner(load_map(path))
         labels, _ = ndimage.label(planner.terrain.kind == Kind.FREE)
         largest = 1 + np.bincount(labels.ravel())[1:].argmax()
-        self.places = np.column_stack(planner.grid.centre(*np.nonzero(labels == largest)))
+        self.places = planner.grid.centres(*np.nonzero(labels == largest))
         self.probe, self.random = probe, np.random.default_rng(seed)
         self.actions = probe.listen("rtdp_planner/action", String, read=lambda m: m.data)
         self.targets = probe.listen("rtdp_planner/next_pose", PoseStamped, read=_place)

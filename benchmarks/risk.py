@@ -74,7 +74,7 @@ class Site:
         labels = ndimage.label(free)[0]
         largest = labels == np.bincount(labels[free]).argmax()
         roomy = ndimage.distance_transform_edt(largest) * grid.resolution >= 0.2
-        places = np.column_stack(grid.centre(*np.nonzero(roomy)))
+        places = grid.centres(*np.nonzero(roomy))
         for _ in range(1000 * count if len(places) else 0):
             start, goal = places[random.integers(len(places), size=2)].tolist()
             if TRIP_DISTANCE[0] <= math.dist(start, goal) <= TRIP_DISTANCE[1]:

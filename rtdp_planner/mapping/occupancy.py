@@ -1,8 +1,10 @@
 """An occupancy grid, and the one place that converts between metres and cells."""
 
+import cmath
 import math
 import reprlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -103,18 +105,23 @@ class OccupancyMap:
         object.__setattr__(self, "resolution", _checked_resolution(self.resolution))
         object.__setattr__(self, "origin", _checked_origin(self.origin))
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(self.data.shape[1])
 
-    @property
+    @cached_property
     def height(self) -> int:
         return int(self.data.shape[0])
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """The whole map."""
         return Box(0, self.height, 0, self.width)
+
+    @cached_property
+    def step(self) -> complex:
+        """From one column to the next, as x + y * 1j."""
+        return cmath.rect(self.resolution, self.origin[2])
 
     @property
     def geometry(self) -> tuple[object, ...]:
@@ -134,13 +141,17 @@ class OccupancyMap:
 
     def to_world(self, u: Coordinate, v: Coordinate) -> tuple[Coordinate, Coordinate]:
         """The inverse of `to_grid`."""
-        left, bottom, yaw = self.origin
-        cos, sin = math.cos(yaw) * self.resolution, math.sin(yaw) * self.resolution
+        (left, bottom, _), cos, sin = self.origin, self.step.real, self.step.imag
         return left + (cos * u - sin * v), bottom + (sin * u + cos * v)
 
     def centre(self, row: Coordinate, column: Coordinate) -> tuple[Coordinate, Coordinate]:
         """The x and y of a cell's centre."""
         return self.to_world(column + 0.5, row + 0.5)
+
+    def centres(self, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.float64]:
+        """The same for a list of cells, as rows of x and y."""
+        points = (rows * 1j + (0.5 + 0.5j) + columns) * self.step + complex(*self.origin[:2])
+        return points.view(np.float64).reshape(-1, 2)
 
     def corners(self, box: Box) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The x and y of a box's four outer corners."""

@@ -1,6 +1,5 @@
 """A plan's path: its cells made smooth, on the same side of each obstacle as the last path."""
 
-import cmath
 import math
 from collections import deque
 from typing import NamedTuple
@@ -9,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.geometry import wrapped
-from rtdp_planner.mapping.occupancy import Box, OccupancyMap
+from rtdp_planner.mapping.occupancy import OccupancyMap
 from rtdp_planner.mapping.snapshot import Snapshot
-from rtdp_planner.models.smoothing import Field, Points, smoothed
+from rtdp_planner.models.smoothing import Field, Points, in_cells, smoothed
 from rtdp_planner.settings import Settings
 
 Rows = NDArray[np.float64]
@@ -87,10 +86,9 @@ class PathMaker:
     def _smooth(self, route: Rows, rest: Rows | None, snapshot: Snapshot, edited: bool) -> Rows:
         grid, settings = self._grid, self._settings
         rows = np.ascontiguousarray(route if rest is None else np.vstack([route, rest]))
-        origin, step = complex(*grid.centre(0, 0)), cmath.rect(grid.resolution, grid.origin[2])
-        points = (rows.view(complex)[:, 0] - origin) * (1.0 / step)
-        box = Box.around(points.imag, points.real).grown(math.ceil(_MARGIN / grid.resolution) + 1)
-        box = box.overlap(grid.box) or box
+        origin, step = complex(*grid.centre(0, 0)), grid.step
+        points, box = in_cells(rows, origin, step)
+        box = box.grown(math.ceil(_MARGIN / grid.resolution) + 1).overlap(grid.box) or box
         with snapshot.reading(box.grown(1).overlap(grid.box) or box) as (arrays, (row, column)):
             weights, slips, lanes = arrays
             assert weights is not None
@@ -105,10 +103,11 @@ class PathMaker:
                 0.5 * settings.slip * settings.bump_cost / grid.resolution,
                 settings.clearance_distance,
             )
-            points -= complex(column, row)
+            if corner := complex(column, row):
+                points, origin = points - corner, origin + corner * step
 
             def in_metres(points: Points) -> Rows:
-                path = ((points + complex(column, row)) * step + origin)[:, None].view(np.float64)
+                path = (points * step + origin)[:, None].view(np.float64)
                 path[0], path[-1] = route[0], route[-1]
                 return path
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import kernel, subroutine
 from rtdp_planner.mdp.bellman import NO_ACTION, Values, backup, value
-from rtdp_planner.mdp.model import Model, outcome, outcome_count
+from rtdp_planner.mdp.model import Model, action_count, outcome, outcome_count
 from rtdp_planner.solvers.base import States
 
 _FIRST_PIECE = 128
@@ -20,14 +20,14 @@ def likeliest_route(model: Model, values: Values, start: int, known: States) -> 
     route cannot loop. Values that have not converged may lead to a state that has none.
     `known` is an earlier route, or empty. A route that has joined it goes on as it does.
     """
-    pieces, first = [np.array([start], np.int64)], NO_ACTION
-    while model.action_count(state := int(pieces[-1][-1])):
+    pieces, first, state, arrived = [np.array([start], np.int64)], NO_ACTION, int(start), False
+    while not arrived:
         if len(pieces) > 1 and len(joined := np.flatnonzero(known == state)):
             pieces.append(known[joined[0] + 1 :])
             break
         piece = np.empty(_FIRST_PIECE << (len(pieces) - 1 if len(known) else 6), np.int64)
-        count, action = _descend(model, values, state, piece)
-        if not count:
+        count, action, state, arrived = _descend(model, values, state, piece)
+        if not (count or arrived):
             return piece[:0], NO_ACTION
         first = action if len(pieces) == 1 else first
         pieces.append(piece[:count])
@@ -65,7 +65,8 @@ def _likeliest_step(model: Model, values: Values, state: int) -> tuple[int, int]
 
 
 @kernel
-def _descend(model: Model, values: Values, state: int, route: States) -> tuple[int, int]:
+def _descend(model: Model, values: Values, state: int, route: States) -> tuple[int, int, int, bool]:
+    """Returns the number of steps, the first action, the last state, and if that is a goal."""
     count, first = 0, NO_ACTION
     while count < len(route):
         successor, action = _likeliest_step(model, values, state)
@@ -74,7 +75,7 @@ def _descend(model: Model, values: Values, state: int, route: States) -> tuple[i
         first = first if count else action
         route[count] = state = successor
         count += 1
-    return count, first
+    return count, first, state, not action_count(model, state)
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
+from rtdp_planner.mapping.occupancy import Box
 
 Points = NDArray[np.complex128]
 
@@ -45,13 +46,20 @@ class Field(NamedTuple):
     clearance_distance: float
 
 
+def in_cells(rows: NDArray[np.float64], origin: complex, step: complex) -> tuple[Points, Box]:
+    """Rows of x and y as points, and their box, given point 0 and the step from there to 1."""
+    points = np.empty(len(rows), np.complex128)
+    return points, Box(*_in_cells(rows, origin, 1.0 / step, points))
+
+
 def smoothed(field: Field, cells: Points, unchecked: int = 0) -> tuple[Points, float]:
     """The route in steps of about a cell, and its cost in metres.
 
     The cost is infinite if one of the first `unchecked` steps breaks a rule. The first step and
     the last may have any length, and the others at most two cells.
     """
-    room = 8 * len(cells) + 2 * int(abs(cells[1] - cells[0]) + abs(cells[-1] - cells[-2])) + 8
+    ends = abs(cells.item(1) - cells.item(0)) + abs(cells.item(-1) - cells.item(-2))
+    room = 8 * len(cells) + 2 * int(ends) + 8
     points, spare, sums = (
         np.empty(room, np.complex128),
         np.empty(room, np.complex128),
@@ -62,10 +70,23 @@ def smoothed(field: Field, cells: Points, unchecked: int = 0) -> tuple[Points, f
 
 
 def warm_up() -> None:
-    """Compile the kernel."""
+    """Compile the kernels."""
     weights = np.ones((1, 2), np.float32)
     field = Field(weights, weights[:0], np.empty((0, 0), np.uint8), 0j, 1 + 0j, 1.0, 0.0, 0.0, 0.0)
-    smoothed(field, np.array([0j, 1 + 0j]))
+    smoothed(field, in_cells(np.array([[0.0, 0.0], [1.0, 0.0]]), 0j, 1 + 0j)[0])
+
+
+@kernel
+def _in_cells(
+    rows: NDArray[np.float64], origin: complex, scale: complex, points: Points
+) -> tuple[int, int, int, int]:
+    left = bottom = math.inf
+    right = top = -math.inf
+    for index in range(len(rows)):
+        points[index] = point = (complex(rows[index, 0], rows[index, 1]) - origin) * scale
+        left, right = min(left, point.real), max(right, point.real)
+        bottom, top = min(bottom, point.imag), max(top, point.imag)
+    return int(bottom), int(top) + 1, int(left), int(right) + 1
 
 
 @kernel

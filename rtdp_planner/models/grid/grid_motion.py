@@ -138,7 +138,7 @@ class GridMotion:
         return float(self._wave.values[state]) if self._wave else math.inf
 
     def path(self, states: States) -> NDArray[np.float64]:
-        return np.column_stack(self._terrain.grid.centre(*self.cells(states)))
+        return self._terrain.grid.centres(*self.cells(states))
 
     def cells(self, states: States) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         return self._space.cell(states)
