@@ -1,10 +1,11 @@
 """A second process helps with compiling only when there is some to do."""
 
-import os
 import subprocess
 import sys
 
 import pytest
+
+from rtdp_planner.jit.decorators import THREADS
 
 _PROGRAM = """
 import multiprocessing, sys, time
@@ -28,7 +29,7 @@ with helped_by(lambda: 1 / 0):
 """
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core has no use for a helper")
+@pytest.mark.skipif(THREADS < 2, reason="one core has no use for a helper")
 def test_the_helper_starts_with_the_first_compile_and_ends_quietly_with_the_block():
     done = subprocess.run(
         [sys.executable, "-c", _PROGRAM], capture_output=True, text=True, timeout=200

@@ -1,13 +1,14 @@
 """Compiling on a second core. Processes share their kernels through the cache on disk."""
 
 import multiprocessing
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from numba.core import event
+
+from rtdp_planner.jit.decorators import THREADS
 
 
 @contextmanager
@@ -16,7 +17,7 @@ def helped_by(rehearse: Callable[[], object]) -> Iterator[None]:
 
     Only for a program with no other threads at work. The process ends with the block.
     """
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+    if sys.platform != "linux" or THREADS < 2:
         yield
         return
     helper = _Helper(rehearse)

@@ -46,19 +46,26 @@ class Replanner:
         if last and not edited:
             seconds = self._seconds_due(time, last)
             obstacles = self._obstacles(pose, last, turns, seconds) if seconds else None
+            if obstacles is None:
+                return
             unchanged = key == self._key and obstacles is last.obstacles and not options.drive
-            if obstacles is None or (unchanged and (planning.threaded or not self._is_solving)):
+            if unchanged and (planning.threaded or not self._is_solving):
                 return
         else:
             obstacles, seconds = parts.obstacles(turns), math.inf
             self._solved_at, self._prepared = -math.inf, None
-        if not self.unanswered and (edited or not options.drive):
-            self.unanswered = time, planning.version
+        if edited or not options.drive:
+            self.await_answer(time, planning.version)
         radius = parts.follower.radius if options.drive else 0.0
         width = member.passing_width + SPACING if turns else 0.0
         given = obstacles, options, radius, kept_route, width, seconds, self._turns.obstacles
         self._key, self.request = key, Request(self._leg, pose, time, planning.version, *given)
         planning.ask(self.request)
+
+    def await_answer(self, time: float, version: int) -> float:
+        """Note that a version of the world needs a result. Gives the seconds waited so far."""
+        self.unanswered = self.unanswered or (time, version)
+        return time - self.unanswered[0]
 
     def take(self, time: float) -> Result | None:
         """The result that has come since the last call, if one has."""

@@ -235,8 +235,7 @@ class Task:
                 blocked = self._blockages.blockage
                 reason = self._blockages.reason(time) if blocked else result.command.reason
                 return replace(result.command, reason=reason)
-        replanner.unanswered = replanner.unanswered or (time, world.version)
-        return replace(PLANNING, pending=time - replanner.unanswered[0] < PATIENCE)
+        return replace(PLANNING, pending=replanner.await_answer(time, world.version) < PATIENCE)
 
     def _drive(self, time: float, dt: float) -> Command:
         parts, result, follower = self._parts, self.replanner.result, self._parts.follower

@@ -38,6 +38,7 @@ class DeadEnds(NamedTuple):
     opens: Words
     """For each direction in turn, whether it is open with no dead end blocked."""
     states: Words
+    """Whether the cell is free."""
     in_lane: Words
     alive: Words
     """Whether the cell has a way to the goal."""
