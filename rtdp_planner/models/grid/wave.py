@@ -8,7 +8,7 @@ The upper bound pays for walking back from an unsolved cell, or else never risks
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +20,10 @@ from rtdp_planner.models.grid.columns import Columns
 from rtdp_planner.models.grid.front import Front
 from rtdp_planner.models.grid.lines import Terms
 from rtdp_planner.models.grid.lower_bound import Undo
-from rtdp_planner.models.grid.model import DIAGONAL, DROPPED, WEIGHT_ONE
+from rtdp_planner.models.grid.model import DROPPED
 from rtdp_planner.models.grid.rounds import Proof, run_round
 from rtdp_planner.models.grid.space import GridSpace
+from rtdp_planner.models.grid.stages import WHOLE_MAP, Stage
 from rtdp_planner.models.grid.tile_values import draw, forget_from
 from rtdp_planner.models.grid.tiles import ValueGrid
 from rtdp_planner.models.grid.upper_bound import copy_changed
@@ -36,34 +37,9 @@ _LINES_PER_CALL = 32_768
 """Lines backed up in one call of a kernel: about 2 ms."""
 _WATCHED_LINES_PER_CALL = 4_096
 _MARGIN_STEPS = 8
-_WALK_BACK_SLIP = 0.47
-"""Walking back takes 1 / (1 - 2 slip) moves, so from about here on it proves nothing of use."""
-_AVOIDANCE = 1.5
-"""Without a walk back, a move that may slip into an unsolved cell costs about so many moves."""
 _WHOLE_MAP_LINES, _FEWEST_TILES = 1024, 32
 """About how many lines of each tile a whole map with lanes can take, and the least size counted."""
 _NO_GOALS = np.empty(0, np.int64)
-# Shares of the tolerance: for values that are too low, for rounding on either side, and for what
-# the harder problem adds.
-_RISE, _ROUNDING, _HARDER = 0.2, 0.02, 0.2
-
-
-class _Stage(NamedTuple):
-    """One way to an upper bound. The wave starts again with the next when one fails.
-
-    Values that start too high fall in a few passes, while those that start too low rise by about
-    a move in each. So where a slip means a way round, a higher cap is quicker.
-    """
-
-    whole: bool
-    """Whether the whole map is solved, and then checked with no cap on slips."""
-    cap: float = 1.0
-    """How many times the usual cap on slips."""
-
-
-_WALK_BACK = (_Stage(False),)
-_WHOLE_MAP = _Stage(True), _Stage(True, 200.0)
-_PART_FIRST = _Stage(False), _Stage(False, 100.0), *_WHOLE_MAP
 
 
 class Wave:
@@ -71,7 +47,7 @@ class Wave:
 
     def __init__(self, space: GridSpace, tolerance: float, steered: bool = True) -> None:
         """Unless it is `steered` toward the robot, it grows evenly on all sides."""
-        self._space, self._tolerance, self._steered = space, tolerance, steered
+        self._space, self._steered = space, steered
         self._front, self._scratch = Front.of(*space.tile_shape), Front.of(*space.tile_shape)
         self._heap = Heap.of(len(self._front.keys))
         self.values: NDArray[Any] = np.empty(0, np.int8)
@@ -91,7 +67,7 @@ class Wave:
         self._highest = self._first_lead = 0.0
         self._grid: ValueGrid
         self._proof: Proof
-        self._choose_upper_bound(np.float32)
+        self._begin(Stage.of(space, tolerance), np.float32)
         self.backups = 0
         """Made since the wave was built."""
         self.touched = 0
@@ -132,9 +108,9 @@ class Wave:
             # Only a converged value is sure to have a lower neighbour. Another might outlive its
             # way to the goal, and then rise for ever.
             level = min(level, self._front.lowest_pending())
-        if self._stage:
+        if self._stage.number:
             # Even the lowest values may depend on the box, and would be slow to rise.
-            self._forget_from(0.0, self._space.goals, self._stage)
+            self._forget_from(0.0, self._space.goals, self._stage.number)
         elif level == 0.0 or self._is_outdated():
             self.restart()
         else:
@@ -151,7 +127,7 @@ class Wave:
         if self._harder is None or (state != NOWHERE and self.values[state] == math.inf):
             return True
         lower_scale, upper_scale = self._scales()
-        allowed = (1.0 + 0.999 * self._tolerance) * lower_scale * float(self.values[state])
+        allowed = (1.0 + 0.999 * self._stage.tolerance) * lower_scale * float(self.values[state])
         return (
             self._checked and upper_scale * float(self._harder.values[state]) <= allowed < DROPPED
         )
@@ -169,9 +145,9 @@ class Wave:
             if budget.spent():
                 return
             if self._harder and state == NOWHERE:
-                self._forget_from(0.0, self._space.goals, self._stages.index(_WHOLE_MAP[0]))
+                self._forget_from(0.0, self._space.goals, WHOLE_MAP)
             elif self._has_failed():
-                self._forget_from(0.0, self._space.goals, self._stage + 1)
+                self._forget_from(0.0, self._space.goals, self._stage.number + 1)
             elif self._harder is None or not self._is_bounded_below(state, margin):
                 self._grow(state, margin, lines, budget)
                 if on_round and not self._converged:
@@ -182,9 +158,9 @@ class Wave:
                 # The robot risks a slip out of the solved cells, so more of them are needed.
                 self._lead = max(self._lead, 4.0 * self._headroom(state))
                 self._lower_threshold, self._anew = 0.0, True
-        if self._spare and self._lead:
+        if self._stage.spare and self._lead:
             # What a lane needed once, it will after the next edit.
-            self._first_lead = min(0.5 * self._lead, 3.0 * self._depth)
+            self._first_lead = min(0.5 * self._lead, 3.0 * self._stage.depth)
         self._lead, self._spent = 0.0, 0
 
     def bounds(self, blank: GridBounds) -> GridBounds:
@@ -207,7 +183,7 @@ class Wave:
     def _has_failed(self) -> bool:
         """Whether to go on to the next stage: this one's check cannot succeed, or is too slow."""
         if self._spent > _WHOLE_MAP_LINES * LINE * max(len(self._front.keys), _FEWEST_TILES):
-            return self._stage < len(self._stages) - 1
+            return not self._stage.is_last
         return self._lower_threshold == math.inf and (self._checked or self._anew)
 
     def _is_bounded_below(self, state: int, margin: float) -> bool:
@@ -223,13 +199,13 @@ class Wave:
         return self._lower_threshold - away - self.values.item(state)
 
     def _grow(self, state: int, margin: float, lines: int, budget: Budget) -> None:
-        model, watch = self._space.model, NOWHERE if self._whole else state
+        model, watch = self._space.model, NOWHERE if self._stage.whole else state
         if self._proof.undo.tiles[0] == 1:
             steered = self._steered and watch != NOWHERE
             robot = Distance.to(model, watch) if steered else Distance(model.stride)
             self._robot, self._keyed = robot, self._keyed and robot == self._robot
         self._lead = self._lead or max(self._first_lead, _MARGIN_STEPS * model.resolution)
-        capped = self._whole and self._grid.terms.detour < DROPPED
+        capped = self._stage.whole and self._grid.terms.detour < DROPPED
         provable = -1.0 if capped else self._provable
         self._converged, self._highest, self.touched, self._lower_threshold = self._round(
             self._grid,
@@ -242,7 +218,7 @@ class Wave:
             budget,
         )
         self._keyed, self._copied, self._checked = True, False, False
-        if self._highest > self._provable and (self._converged or not self._whole):
+        if self._highest > self._provable and (self._converged or not self._stage.whole):
             self._raise_precision()
         elif self._converged and capped:
             # No walk back is proved, so the finished values are checked without it.
@@ -253,7 +229,9 @@ class Wave:
 
     def _prove_upper_bound(self, harder: ValueGrid, lines: int, budget: Budget) -> None:
         if not self._copied:
-            copy_changed(self._grid, self._front, harder, self._copies, self._anew, self._most_rise)
+            copy_changed(
+                self._grid, self._front, harder, self._copies, self._anew, self._stage.most_rise
+            )
         done = self._round(harder, self._copies, True, NOWHERE, -math.inf, -1.0, lines, budget)[0]
         self._copied, self._checked, self._anew = True, done, False
 
@@ -284,110 +262,49 @@ class Wave:
         self._lower_threshold, self._lead, self._highest = 0.0, 0.0, 0.0
         self.touched, self._keyed, self._spent, self._anew = 0, False, 0, False
         self._converged |= level < math.inf
-        if stage or self._stage or self._whole or self._is_outdated():
-            real = self.values.dtype.type if self._stages is _WALK_BACK else np.float32
-            self._choose_upper_bound(real, stage)
+        old = self._stage
+        if stage or old.number or old.whole or self._is_outdated():
+            real = self.values.dtype.type if old.walks_back else np.float32
+            self._begin(Stage.of(self._space, old.tolerance, stage), real)
 
     def _is_outdated(self) -> bool:
         """Whether the cap on slips no longer suits the model."""
-        return (self._space.heaviest, self._space.slipperiest) != self._limits
+        return (self._space.heaviest, self._space.slipperiest) != self._stage.limits
 
-    def _choose_upper_bound(self, real: Any, stage: int = 0) -> None:
-        """Walk back if that is possible. Else eight moves can keep off the frontier; four not."""
-        space, model = self._space, self._space.model
-        self._limits, slip = (space.heaviest, space.slipperiest), space.slipperiest
-        step = space.heaviest * model.resolution * DIAGONAL
-        costliest = step + slip * model.bump_cost
-        walks_back = not slip or (space.reversible and slip < _WALK_BACK_SLIP)
-        self._stages: tuple[_Stage, ...] = (
-            _WALK_BACK if walks_back else _PART_FIRST if model.turn == 1 else _WHOLE_MAP
-        )
-        self._stage = min(stage, len(self._stages) - 1)
-        self._whole, cap = self._stages[self._stage]
-        self._spare = 0.0 if walks_back or self._whole else _HARDER
-        """The harder problem's share of the tolerance, if there is one."""
-        # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
-        self._detour = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
-        if self._spare:
-            self._detour = costliest + step * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
-        self._most_rise = self._detour
-        """Metres above its tile at which the harder problem drops a cell."""
-        self._detour *= cap
-        # No value is more than `drop` over a neighbour's, which a slip could lead to.
-        drop = (costliest + slip * self._detour) / (1.0 - slip) * (1.0 + self._tolerance)
-        self._depth = self._detour * (1.0 + self._tolerance)
-        if not walks_back:
-            self._depth = max(self._depth, (costliest + slip * drop) / (1.0 - slip))
-        self._use(real if self._largest(real) > 0.0 else np.float64)
-
-    @property
-    def _rise(self) -> float:
-        return _RISE * self._tolerance / (1.0 + self._tolerance)
+    def _begin(self, stage: Stage, real: Any) -> None:
+        self._stage = stage
+        self._use(real if stage.largest(real) > 0.0 else np.float64)
 
     def _scales(self) -> tuple[float, float]:
-        """What turns values into lower bounds, and into upper ones."""
-        fall, rise = (1.0 - _RISE - _ROUNDING - self._spare) * self._tolerance, self._rise
-        if self._spare:
-            rise += self._uncapped_rounding(self._unit) * (self._highest + self._depth)
-        return 1.0 / (1.0 + fall), 1.0 / (1.0 - rise)
-
-    def _uncapped_rounding(self, unit: float) -> float:
-        """The harder problem's error, as a share of a move, for each metre of its top value."""
-        return 16.0 * unit * self._space.slipperiest / self._space.model.resolution
-
-    def _largest(self, real: Any) -> float:
-        """The largest value for which a type's rounding fits in its shares of the tolerance."""
-        model, unit = self._space.model, float(np.finfo(real).eps) / 2.0
-        allowed = self._rise * model.resolution
-        sums = allowed * _ROUNDING / _RISE / (8.0 * unit)
-        if self._whole:
-            return 0.0 if real is np.float32 else sums
-        if 2.0 * self._detour + model.bump_cost >= sums:
-            return 0.0
-        # Under this power of two, the spacing of values is within what is allowed. Half of that is
-        # not enough: a cell and its neighbours may each need a change that rounds to nothing.
-        largest = math.ldexp(1.0 - unit, math.frexp(0.4 * allowed / unit)[1])
-        if self._spare:
-            share = 0.75 * self._rise * self._spare / _RISE
-            return min(largest, share / self._uncapped_rounding(unit) - self._depth)
-        return largest
+        return self._stage.scales(self.values.dtype.type, self._highest)
 
     def _raise_precision(self) -> None:
         """Go on in double precision, and if even that is too coarse, prove what it allows."""
-        while self._largest(np.float64) <= self._highest:
-            self._tolerance *= 2.0
+        while self._stage.largest(np.float64) <= self._highest:
+            self._stage = self._stage._replace(tolerance=2.0 * self._stage.tolerance)
         self._use(np.float64)
         self._front.schedule_opened()
 
     def _use(self, real: Any) -> None:
         """Set the values' type, and the terms of a backup."""
-        size, times = len(self._space.model.cells), 2 if self._spare else 1
+        size, times = len(self._space.model.cells), 2 if self._stage.spare else 1
         if self.values.dtype != real or len(self._both) != times * size:
             old, self._both = self.values, self._space.by_state(real, times)
             self._both.fill(math.inf)
             self.values = self._both[:size]
             self.values[: len(old)] = old
             self._undo = Undo.of(len(self._front.keys), real)
-            self._copies = Front.of(*self._space.tile_shape) if self._spare else self._scratch
+            self._copies = Front.of(*self._space.tile_shape) if self._stage.spare else self._scratch
             self._front.tiles["changed"] = self._front.opened
-        self._unit, self._provable = float(np.finfo(real).eps) / 2.0, self._largest(real)
+        self._provable = self._stage.largest(real)
         self._grid = self._grid_of(self.values)
         easier = self._grid.terms._replace(rise=real(DROPPED))
-        self._proof = Proof(easier, self._depth, self._scratch, self._undo)
+        self._proof = Proof(easier, self._stage.depth, self._scratch, self._undo)
         self._harder: ValueGrid | None = None
-        if self._spare:
+        if self._stage.spare:
             self._harder = self._grid_of(self._both[size:], detour=DROPPED, fall=DROPPED)
 
     def _grid_of(self, values: NDArray[Any], **changes: float) -> ValueGrid:
         model, real = self._space.model, values.dtype.type
-        step = model.resolution / WEIGHT_ONE
-        terms = Terms(
-            straight=step,
-            diagonal=step * DIAGONAL,
-            slip=model.slip,
-            bump_cost=model.bump_cost,
-            detour=self._detour * (1.0 + self._tolerance),
-            fall=(1.0 - _RISE - 2.0 * _ROUNDING - self._spare) * self._tolerance * step,
-            rise=self._rise * (1.0 - _ROUNDING / _RISE) * step,
-        )._replace(**changes)
+        terms = self._stage.terms()._replace(**changes)
         return ValueGrid(model, values, Terms(*map(real, terms)), Columns.of(model, real))
