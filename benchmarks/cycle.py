@@ -26,7 +26,7 @@ from rtdp_planner.sim.robot import SimulatedRobot
 from rtdp_planner.sim.trip import Trip
 
 PEOPLE = 30
-TRIPS, SECONDS = 3, 20.0
+TRIPS, SECONDS = 10, 20.0
 ROBOTS: dict[str, dict[str, Any]] = {"round robot": {"max_speed": 1.0}, **VEHICLES}
 _SCAN = 0.4 * np.exp(1j * np.linspace(0.0, np.pi, 60))
 """The echoes of a round obstacle."""

@@ -29,6 +29,8 @@ def test_yaw_turns_the_map_about_its_origin():
 def test_a_centre_lies_in_its_own_cell(row, column, yaw, offset):
     grid = OccupancyMap(EMPTY, 0.03, (offset, -offset, yaw))
     assert grid.cell_at(*grid.centre(row, column)) == (row, column)
+    listed = grid.centres(np.array([0, row]), np.array([0, column]))
+    assert listed == pytest.approx(np.array([grid.centre(0, 0), grid.centre(row, column)]))
 
 
 @pytest.mark.parametrize("resolution", [0.05, float(np.float32(0.05)), np.float32(0.05)])
