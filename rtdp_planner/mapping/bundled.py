@@ -1,4 +1,4 @@
-"""The maps that come with the package, and its version."""
+"""The maps and other files that come with the package, and its version."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -28,19 +28,19 @@ def bundled_map(name: str = "warehouse") -> Path:
     """The YAML of `warehouse` or `small_warehouse`."""
     if name not in BUNDLED:
         raise MapError(f"there is no bundled map {name!r}; ask for {' or '.join(BUNDLED)}")
-    return _shared_file(f"maps/{name}.yaml")
+    return shared_file(f"maps/{name}.yaml")
 
 
 def bundled_site() -> Path:
     """The site file of the bundled `warehouse`."""
-    return _shared_file("maps/warehouse.geojson")
+    return shared_file("maps/warehouse.geojson")
 
 
 def package_version() -> str:
-    return ElementTree.parse(_shared_file("package.xml")).findtext("version", "")
+    return ElementTree.parse(shared_file("package.xml")).findtext("version", "")
 
 
-def _shared_file(name: str) -> Path:
+def shared_file(name: str) -> Path:
     """A file of the package's, in a checkout or under an install's prefix."""
     package = Path(__file__).resolve().parents[1]
     shares = [prefix / "share" / package.name for prefix in package.parents]

@@ -19,6 +19,7 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
+from rtdp_planner.mapping.bundled import shared_file
 from rtdp_planner.ros.clock import header
 from rtdp_planner.ros.convert import read_status, stamped_pose
 from rtdp_planner.ros.topics import STREAM, advertise
@@ -40,8 +41,12 @@ def start_ros() -> None:
         os.environ.pop(name, None)
     os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    if os.environ.get("ROS_DISTRO") == "humble":
+    distribution = os.environ.get("ROS_DISTRO")
+    if distribution == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    # Without this profile, a new client's first request sometimes gets no reply.
+    prefix = "FASTRTPS" if distribution in ("humble", "jazzy") else "FASTDDS"
+    os.environ[f"{prefix}_DEFAULT_PROFILES_FILE"] = str(shared_file("config/fastdds.xml"))
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
 
 
