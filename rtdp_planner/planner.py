@@ -178,7 +178,7 @@ class Planner:
     def warm_up(self, thorough: bool = True) -> None:
         """Compile every kernel that these settings use, so that no plan waits for it.
 
-        Unless it is `thorough`, it leaves out those for rare trips and layers, and is quicker.
+        Unless it is `thorough`, it leaves out those for pictures, rare trips and layers.
         """
         if thorough:
             Terrain.warm_up()
@@ -196,8 +196,9 @@ class Planner:
             )
             trip = (0.5 * size, 0.5 * size, 0.0), (2.5 * size, 2.5 * size)
             rehearsal.plan(*trip).path  # noqa: B018
-            rehearsal.arrows(1)
             rehearsal.risk()
+            if thorough:
+                rehearsal.arrows(1)
         if thorough:
             # An escape from a zone, to a goal that a sensed obstacle covers.
             rehearsal.configure(replace(rehearsal.settings, goal_tolerance=min(size, 5.0)))

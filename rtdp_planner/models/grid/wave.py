@@ -73,14 +73,15 @@ class Wave:
         self.touched = 0
 
     def warm_up(self, thorough: bool) -> None:
-        """Compile the kernels; with `thorough`, also for the precision that long trips need."""
+        """Compile the kernels; with `thorough`, also for images and the precision of long trips."""
         front, robot = Front.of(0, 1), self._robot
         for real in (np.float32, np.float64) if thorough else (self.values.dtype.type,):
             grid = self._grid_of(np.empty(0, real))
             proof = Proof(grid.terms, 0.0, front, Undo.of(0, real))
             run_round(grid, front, self._heap, proof, robot, True, NOWHERE, 0.0, 0.0, 0)
             forget_from(grid, front, 0.0, _NO_GOALS)
-            draw(grid, front, robot, True, np.empty((0, 0), np.int64), np.empty(0, np.float32))
+            if thorough:
+                draw(grid, front, robot, True, np.empty((0, 0), np.int64), np.empty(0, np.float32))
             if thorough or self._harder:
                 copy_changed(grid, front, grid, front, False, 0.0)
 
