@@ -60,7 +60,7 @@ CURSOR = np.dtype(
 class Search(NamedTuple):
     """All that a step needs.
 
-    A call of a `subroutine` copies all of it, so the helpers of every step are `inline`.
+    A call of a `subroutine` copies all of it, so those that every step uses call no others.
     """
 
     model: Model
