@@ -149,9 +149,8 @@ class OccupancyMap:
         return self.to_world(column + 0.5, row + 0.5)
 
     def centres(self, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.float64]:
-        """The same for a list of cells, as rows of x and y."""
-        points = (rows * 1j + (0.5 + 0.5j) + columns) * self.step + complex(*self.origin[:2])
-        return points.view(np.float64).reshape(-1, 2)
+        """The centres of a list of cells, as rows of x and y."""
+        return np.column_stack(self.centre(rows, columns))
 
     def corners(self, box: Box) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The x and y of a box's four outer corners."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from rtdp_planner.jit.decorators import inline, kernel, subroutine
 from rtdp_planner.mapping.occupancy import Box
+from rtdp_planner.models.footprint import extent
 
 Points = NDArray[np.complex128]
 
@@ -47,9 +48,13 @@ class Field(NamedTuple):
 
 
 def in_cells(rows: NDArray[np.float64], origin: complex, step: complex) -> tuple[Points, Box]:
-    """Rows of x and y as points, and their box, given point 0 and the step from there to 1."""
-    points = np.empty(len(rows), np.complex128)
-    return points, Box(*_in_cells(rows, origin, 1.0 / step, points))
+    """Rows of x and y as points, and the box of cells that holds them.
+
+    `origin` is the centre of cell (0, 0), and `step` leads from one column to the next.
+    """
+    cells = np.empty_like(rows)
+    left, right, bottom, top = map(int, _in_cells(rows, origin, 1.0 / step, cells))
+    return cells.view(complex)[:, 0], Box(bottom, top + 1, left, right + 1)
 
 
 def smoothed(field: Field, cells: Points, unchecked: int = 0) -> tuple[Points, float]:
@@ -78,15 +83,12 @@ def warm_up() -> None:
 
 @kernel
 def _in_cells(
-    rows: NDArray[np.float64], origin: complex, scale: complex, points: Points
-) -> tuple[int, int, int, int]:
-    left = bottom = math.inf
-    right = top = -math.inf
+    rows: NDArray[np.float64], origin: complex, scale: complex, cells: NDArray[np.float64]
+) -> tuple[float, float, float, float]:
     for index in range(len(rows)):
-        points[index] = point = (complex(rows[index, 0], rows[index, 1]) - origin) * scale
-        left, right = min(left, point.real), max(right, point.real)
-        bottom, top = min(bottom, point.imag), max(top, point.imag)
-    return int(bottom), int(top) + 1, int(left), int(right) + 1
+        point = (complex(rows[index, 0], rows[index, 1]) - origin) * scale
+        cells[index, 0], cells[index, 1] = point.real, point.imag
+    return extent(cells)
 
 
 @kernel
