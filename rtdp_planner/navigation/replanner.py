@@ -55,14 +55,14 @@ class Replanner:
             obstacles, seconds = parts.obstacles(turns), math.inf
             self._solved_at, self._prepared = -math.inf, None
         if edited or not options.drive:
-            self.await_answer(time, planning.version)
+            self.note_unanswered(time, planning.version)
         radius = parts.follower.radius if options.drive else 0.0
         width = member.passing_width + SPACING if turns else 0.0
         given = obstacles, options, radius, kept_route, width, seconds, self._turns.obstacles
         self._key, self.request = key, Request(self._leg, pose, time, planning.version, *given)
         planning.ask(self.request)
 
-    def await_answer(self, time: float, version: int) -> float:
+    def note_unanswered(self, time: float, version: int) -> float:
         """Note that a version of the world needs a result. Gives the seconds waited so far."""
         self.unanswered = self.unanswered or (time, version)
         return time - self.unanswered[0]

@@ -235,7 +235,8 @@ class Task:
                 blocked = self._blockages.blockage
                 reason = self._blockages.reason(time) if blocked else result.command.reason
                 return replace(result.command, reason=reason)
-        return replace(PLANNING, pending=replanner.await_answer(time, world.version) < PATIENCE)
+        waited = replanner.note_unanswered(time, world.version)
+        return replace(PLANNING, pending=waited < PATIENCE)
 
     def _drive(self, time: float, dt: float) -> Command:
         parts, result, follower = self._parts, self.replanner.result, self._parts.follower

@@ -31,7 +31,7 @@ WHOLE_MAP = len(_PART_CAPS)
 
 
 class Stage(NamedTuple):
-    """It holds for a space until that has a heavier or a more slippery cell."""
+    """One way to an upper bound. It must be made anew when the space's `limits` change."""
 
     model: GridModel
     limits: tuple[float, float]
@@ -40,13 +40,15 @@ class Stage(NamedTuple):
     number: int
     is_last: bool
     walks_back: bool
+    """Whether the robot can undo a slip by moving back."""
     whole: bool
     """Whether the whole map is solved, and then checked with no cap on slips."""
-    spare: float
+    harder_share: float
     """The harder problem's share of the tolerance, if there is one."""
     most_rise: float
     """Metres above its tile at which the harder problem drops a cell."""
     detour: float
+    """The cap on slips: the most metres that one adds to a cell's own value."""
     depth: float
     """A cell that is so far under its neighbours' cutoffs gains nothing by them."""
 
@@ -61,10 +63,10 @@ class Stage(NamedTuple):
         caps = (1.0,) if walks_back else parts + _WHOLE_MAP_CAPS
         number = min(number, len(caps) - 1)
         whole = not walks_back and number >= len(parts)
-        spare = 0.0 if walks_back or whole else _HARDER
+        harder_share = 0.0 if walks_back or whole else _HARDER
         # What one sure step costs at most: a slip is undone by two more, so K = c + 2 slip K.
         usual = costliest / (1.0 - 2.0 * min(slip, _WALK_BACK_SLIP))
-        if spare:
+        if harder_share:
             usual = costliest + step * _AVOIDANCE / max(min(slip, model.slip or slip), 0.01)
         detour = usual * caps[number]
         # No value is more than `drop` over a neighbour's, which a slip could lead to.
@@ -72,8 +74,19 @@ class Stage(NamedTuple):
         depth = detour * (1.0 + tolerance)
         if not walks_back:
             depth = max(depth, (costliest + slip * drop) / (1.0 - slip))
-        kind = number, number == len(caps) - 1, walks_back, whole
-        return cls(model, (space.heaviest, slip), tolerance, *kind, spare, usual, detour, depth)
+        return cls(
+            model=model,
+            limits=(space.heaviest, slip),
+            tolerance=tolerance,
+            number=number,
+            is_last=number == len(caps) - 1,
+            walks_back=walks_back,
+            whole=whole,
+            harder_share=harder_share,
+            most_rise=usual,
+            detour=detour,
+            depth=depth,
+        )
 
     def terms(self) -> Terms:
         model, tolerance = self.model, self.tolerance
@@ -84,14 +97,14 @@ class Stage(NamedTuple):
             slip=model.slip,
             bump_cost=model.bump_cost,
             detour=self.detour * (1.0 + tolerance),
-            fall=(1.0 - _RISE - 2.0 * _ROUNDING - self.spare) * tolerance * step,
+            fall=(1.0 - _RISE - 2.0 * _ROUNDING - self.harder_share) * tolerance * step,
             rise=self._rise * (1.0 - _ROUNDING / _RISE) * step,
         )
 
     def scales(self, real: Any, highest: float) -> tuple[float, float]:
         """What turns values of a type, up to `highest`, into lower bounds and into upper ones."""
-        fall, rise = (1.0 - _RISE - _ROUNDING - self.spare) * self.tolerance, self._rise
-        if self.spare:
+        fall, rise = (1.0 - _RISE - _ROUNDING - self.harder_share) * self.tolerance, self._rise
+        if self.harder_share:
             rise += self._uncapped_rounding(real) * (highest + self.depth)
         return 1.0 / (1.0 + fall), 1.0 / (1.0 - rise)
 
@@ -107,8 +120,8 @@ class Stage(NamedTuple):
         # Under this power of two, the spacing of values is within what is allowed. Half of that is
         # not enough: a cell and its neighbours may each need a change that rounds to nothing.
         largest = math.ldexp(1.0 - unit, math.frexp(0.4 * allowed / unit)[1])
-        if self.spare:
-            share = 0.75 * self._rise * self.spare / _RISE
+        if self.harder_share:
+            share = 0.75 * self._rise * self.harder_share / _RISE
             return min(largest, share / self._uncapped_rounding(real) - self.depth)
         return largest
 
@@ -118,7 +131,8 @@ class Stage(NamedTuple):
 
     def _uncapped_rounding(self, real: Any) -> float:
         """The harder problem's error, as a share of a move, for each metre of its top value."""
-        return 16.0 * _unit(real) * self.limits[1] / self.model.resolution
+        _, slip = self.limits
+        return 16.0 * _unit(real) * slip / self.model.resolution
 
 
 def _unit(real: Any) -> float:

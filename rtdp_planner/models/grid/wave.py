@@ -159,7 +159,7 @@ class Wave:
                 # The robot risks a slip out of the solved cells, so more of them are needed.
                 self._lead = max(self._lead, 4.0 * self._headroom(state))
                 self._lower_threshold, self._anew = 0.0, True
-        if self._stage.spare and self._lead:
+        if self._stage.harder_share and self._lead:
             # What a lane needed once, it will after the next edit.
             self._first_lead = min(0.5 * self._lead, 3.0 * self._stage.depth)
         self._lead, self._spent = 0.0, 0
@@ -288,21 +288,23 @@ class Wave:
 
     def _use(self, real: Any) -> None:
         """Set the values' type, and the terms of a backup."""
-        size, times = len(self._space.model.cells), 2 if self._stage.spare else 1
+        size, times = len(self._space.model.cells), 2 if self._stage.harder_share else 1
         if self.values.dtype != real or len(self._both) != times * size:
             old, self._both = self.values, self._space.by_state(real, times)
             self._both.fill(math.inf)
             self.values = self._both[:size]
             self.values[: len(old)] = old
             self._undo = Undo.of(len(self._front.keys), real)
-            self._copies = Front.of(*self._space.tile_shape) if self._stage.spare else self._scratch
+            self._copies = (
+                Front.of(*self._space.tile_shape) if self._stage.harder_share else self._scratch
+            )
             self._front.tiles["changed"] = self._front.opened
         self._provable = self._stage.largest(real)
         self._grid = self._grid_of(self.values)
         easier = self._grid.terms._replace(rise=real(DROPPED))
         self._proof = Proof(easier, self._stage.depth, self._scratch, self._undo)
         self._harder: ValueGrid | None = None
-        if self._stage.spare:
+        if self._stage.harder_share:
             self._harder = self._grid_of(self._both[size:], detour=DROPPED, fall=DROPPED)
 
     def _grid_of(self, values: NDArray[Any], **changes: float) -> ValueGrid:
